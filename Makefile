@@ -1,0 +1,3 @@
+.PHONY: build
+build: ## Build ./berth
+	go build -o berth ./cmd/berth
