@@ -1,0 +1,200 @@
+package admission
+
+import (
+	"fmt"
+	"iter"
+	"math"
+	"reflect"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// containersAt yields each container with its path.
+func containersAt(spec *v1.PodSpec, path *field.Path) iter.Seq2[*field.Path, *v1.Container] {
+	return func(yield func(*field.Path, *v1.Container) bool) {
+		for i := range spec.Containers {
+			if !yield(path.Child("containers").Index(i), &spec.Containers[i]) {
+				return
+			}
+		}
+		for i := range spec.InitContainers {
+			if !yield(path.Child("initContainers").Index(i), &spec.InitContainers[i]) {
+				return
+			}
+		}
+	}
+}
+
+func validateNewPod(pod *v1.Pod) field.ErrorList {
+	var c checker
+	if len(pod.Spec.EphemeralContainers) > 0 {
+		c.forbidden(specPath.Child("ephemeralContainers"), "cannot be set on create")
+	}
+	if pod.Spec.NodeName != "" && len(pod.Spec.SchedulingGates) > 0 {
+		c.forbidden(specPath.Child("nodeName"), "cannot be set until all schedulingGates have been cleared")
+	}
+	for path, container := range containersAt(&pod.Spec, specPath) {
+		if container.Image != strings.TrimSpace(container.Image) {
+			c.invalid(path.Child("image"), container.Image, "must not have leading or trailing whitespace")
+		}
+	}
+	return c.errs
+}
+
+func (c *checker) podSpec(spec *v1.PodSpec, path *field.Path) {
+	volumes := c.volumes(spec.Volumes, path.Child("volumes"))
+	c.require(len(spec.Containers) > 0, path.Child("containers"), "")
+	names := sets.New[string]()
+	for at, container := range containersAt(spec, path) {
+		c.requiredFormat(container.Name, validation.IsDNS1123Label, at.Child("name"))
+		c.unique(names, container.Name, at.Child("name"))
+		c.container(container, volumes, at)
+		c.ports(container.Ports, at.Child("ports"))
+	}
+	c.hostPortsApart(spec, path)
+	if spec.HostNetwork {
+		c.hostNetworkPorts(spec.Containers, path.Child("containers"))
+	}
+	c.podResources(spec, path)
+	c.placement(spec, path)
+	c.resourceClaims(spec, path)
+
+	oneOf(c, spec.RestartPolicy, path.Child("restartPolicy"), v1.RestartPolicyAlways, v1.RestartPolicyOnFailure, v1.RestartPolicyNever)
+	c.optionalFormat(spec.Hostname, validation.IsDNS1123Label, path.Child("hostname"))
+	c.optionalFormat(spec.Subdomain, validation.IsDNS1123Label, path.Child("subdomain"))
+	if seconds := spec.ActiveDeadlineSeconds; seconds != nil && (*seconds < 1 || *seconds > math.MaxInt32) {
+		c.invalid(path.Child("activeDeadlineSeconds"), *seconds, validation.InclusiveRangeError(1, math.MaxInt32))
+	}
+	if spec.OS != nil {
+		requiredOneOf(c, spec.OS.Name, path.Child("os", "name"), v1.Linux, v1.Windows)
+	}
+}
+
+func (c *checker) container(container *v1.Container, volumes sets.Set[string], path *field.Path) {
+	c.require(container.Image != "", path.Child("image"), "")
+	optionalOneOf(c, container.RestartPolicy, path.Child("restartPolicy"),
+		v1.ContainerRestartPolicyAlways, v1.ContainerRestartPolicyNever, v1.ContainerRestartPolicyOnFailure)
+	c.requirements(&container.Resources, containerResourceFaults, path.Child("resources"))
+	for i, mount := range container.VolumeMounts {
+		if at := path.Child("volumeMounts").Index(i).Child("name"); c.require(mount.Name != "", at, "") && !volumes.Has(mount.Name) {
+			c.add(field.NotFound(at, mount.Name))
+		}
+	}
+}
+
+func (c *checker) ports(ports []v1.ContainerPort, path *field.Path) {
+	inRange := func(number int32, path *field.Path) {
+		for _, why := range validation.IsValidPortNum(int(number)) {
+			c.invalid(path, number, why)
+		}
+	}
+	for i, port := range ports {
+		at := path.Index(i)
+		if c.require(port.ContainerPort != 0, at.Child("containerPort"), "") {
+			inRange(port.ContainerPort, at.Child("containerPort"))
+		}
+		if port.HostPort != 0 {
+			inRange(port.HostPort, at.Child("hostPort"))
+		}
+		oneOf(c, port.Protocol, at.Child("protocol"), v1.ProtocolSCTP, v1.ProtocolTCP, v1.ProtocolUDP)
+	}
+}
+
+func (c *checker) hostNetworkPorts(containers []v1.Container, path *field.Path) {
+	for i := range containers {
+		for j, port := range containers[i].Ports {
+			if port.HostPort != 0 && port.HostPort != port.ContainerPort {
+				c.invalid(path.Index(i).Child("ports").Index(j).Child("hostPort"), port.HostPort, "must match `containerPort` when `hostNetwork` is true")
+			}
+		}
+	}
+}
+
+// hostPortsApart checks the main containers together and each init container alone, sidecar or not.
+func (c *checker) hostPortsApart(spec *v1.PodSpec, path *field.Path) {
+	check := func(taken sets.Set[string], ports []v1.ContainerPort, path *field.Path) {
+		for i, port := range ports {
+			if port.HostPort != 0 {
+				c.unique(taken, fmt.Sprintf("%s/%s/%d", port.Protocol, port.HostIP, port.HostPort), path.Child("ports").Index(i).Child("hostPort"))
+			}
+		}
+	}
+	taken := sets.New[string]()
+	for i := range spec.Containers {
+		check(taken, spec.Containers[i].Ports, path.Child("containers").Index(i))
+	}
+	for i := range spec.InitContainers {
+		check(sets.New[string](), spec.InitContainers[i].Ports, path.Child("initContainers").Index(i))
+	}
+}
+
+func (c *checker) resourceClaims(spec *v1.PodSpec, path *field.Path) {
+	names := sets.New[string]()
+	for i, claim := range spec.ResourceClaims {
+		at := path.Child("resourceClaims").Index(i)
+		c.requiredFormat(claim.Name, validation.IsDNS1123Label, at.Child("name"))
+		c.unique(names, claim.Name, at.Child("name"))
+		if (claim.ResourceClaimName == nil) == (claim.ResourceClaimTemplateName == nil) {
+			c.invalid(at, field.OmitValueType{}, "must specify one of: `resourceClaimName`, `resourceClaimTemplateName`")
+		}
+	}
+	for at, container := range containersAt(spec, path) {
+		for i, claim := range container.Resources.Claims {
+			if !names.Has(claim.Name) {
+				c.add(field.NotFound(at.Child("resources", "claims").Index(i), claim.Name))
+			}
+		}
+	}
+}
+
+// volumes returns the names that containers may mount.
+func (c *checker) volumes(volumes []v1.Volume, path *field.Path) sets.Set[string] {
+	names := sets.New[string]()
+	for i := range volumes {
+		volume, at := &volumes[i], path.Index(i)
+		c.requiredFormat(volume.Name, validation.IsDNS1123Label, at.Child("name"))
+		c.unique(names, volume.Name, at.Child("name"))
+		c.oneSource(volume.VolumeSource, at)
+		switch {
+		case volume.PersistentVolumeClaim != nil:
+			c.require(volume.PersistentVolumeClaim.ClaimName != "", at.Child("persistentVolumeClaim", "claimName"), "")
+		case volume.CSI != nil:
+			c.driverName(volume.CSI.Driver, at.Child("csi", "driver"))
+		case volume.Ephemeral != nil:
+			template, at := volume.Ephemeral.VolumeClaimTemplate, at.Child("ephemeral", "volumeClaimTemplate")
+			if c.require(template != nil, at, "") {
+				c.labels(template.Labels, at.Child("metadata", "labels"))
+				c.claimSpec(&template.Spec, at.Child("spec"))
+			}
+		}
+	}
+	return names
+}
+
+// oneSource checks a struct of pointers, of which exactly one must be set.
+func (c *checker) oneSource(source any, path *field.Path) {
+	set := 0
+	for member, value := range reflect.ValueOf(source).Fields() {
+		if value.IsNil() {
+			continue
+		}
+		if set++; set > 1 {
+			name, _, _ := strings.Cut(member.Tag.Get("json"), ",")
+			c.forbidden(path.Child(name), "may not specify more than 1 volume type")
+		}
+	}
+	c.require(set > 0, path, "must specify a volume type")
+}
+
+func (c *checker) driverName(name string, path *field.Path) {
+	const longest = 63
+	c.requiredFormat(name, content.IsDNS1123SubdomainCaseless, path)
+	if len(name) > longest {
+		c.add(field.TooLong(path, name, longest))
+	}
+}

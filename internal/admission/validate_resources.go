@@ -1,0 +1,144 @@
+package admission
+
+import (
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	podresource "k8s.io/component-helpers/resource"
+)
+
+var (
+	computeResources = []v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory, v1.ResourceEphemeralStorage}
+	countedResources = []v1.ResourceName{
+		v1.ResourcePods, v1.ResourceQuotas, v1.ResourceServices, v1.ResourceReplicationControllers, v1.ResourceSecrets,
+		v1.ResourceConfigMaps, v1.ResourcePersistentVolumeClaims, v1.ResourceServicesNodePorts, v1.ResourceServicesLoadBalancers,
+	}
+)
+
+func containerResourceFaults(value string) []string {
+	name := v1.ResourceName(value)
+	switch faults := content.IsLabelKey(value); {
+	case len(faults) > 0:
+		return faults
+	case !strings.Contains(value, "/") && !slices.Contains(computeResources, name) && !isHugePages(name):
+		return []string{"must be a standard resource for containers"}
+	case !isNative(name) && !IsExtended(name):
+		return []string{"doesn't follow extended resource name standard"}
+	}
+	return nil
+}
+
+func podLevelResourceFaults(value string) []string {
+	if !podresource.IsSupportedPodLevelResource(v1.ResourceName(value)) {
+		return []string{`supported values: "cpu", "hugepages-", "memory"`}
+	}
+	return content.IsLabelKey(value)
+}
+
+func (c *checker) quantity(name v1.ResourceName, quantity resource.Quantity, path *field.Path) {
+	if quantity.Sign() < 0 {
+		c.invalid(path, quantity.String(), "must be greater than or equal to 0")
+	}
+	if slices.Contains(countedResources, name) || IsExtended(name) {
+		if whole := quantity.DeepCopy(); !whole.RoundUp(0) {
+			c.invalid(path, quantity.String(), "must be an integer")
+		}
+	}
+}
+
+func (c *checker) resourceList(list v1.ResourceList, nameFaults func(string) []string, path *field.Path) {
+	for _, name := range keys(list) {
+		c.format(string(name), nameFaults, path.Key(string(name)))
+		c.quantity(name, list[name], path.Key(string(name)))
+	}
+}
+
+func (c *checker) requirements(resources *v1.ResourceRequirements, nameFaults func(string) []string, path *field.Path) {
+	c.resourceList(resources.Limits, nameFaults, path.Child("limits"))
+	c.resourceList(resources.Requests, nameFaults, path.Child("requests"))
+	for _, name := range keys(resources.Requests) {
+		request := resources.Requests[name]
+		switch limit, limited := resources.Limits[name]; {
+		case !limited:
+			c.require(mayOvercommit(name), path.Child("limits"), "Limit must be set for non overcommitable resources")
+		case !mayOvercommit(name) && !request.Equal(limit):
+			c.invalid(path.Child("requests"), request.String(), "must be equal to "+string(name)+" limit of "+limit.String())
+		case request.Cmp(limit) > 0:
+			c.invalid(path.Child("requests"), request.String(), "must be less than or equal to "+string(name)+" limit of "+limit.String())
+		}
+	}
+	c.hugePages(resources, path)
+}
+
+func (c *checker) hugePages(resources *v1.ResourceRequirements, path *field.Path) {
+	huge, ordinary := false, false
+	for _, list := range []namedList{{"limits", resources.Limits}, {"requests", resources.Requests}} {
+		for _, name := range keys(list.resources) {
+			ordinary = ordinary || name == v1.ResourceCPU || name == v1.ResourceMemory
+			if !isHugePages(name) {
+				continue
+			}
+			huge = true
+			if quantity := list.resources[name]; !wholePages(name, quantity) {
+				c.invalid(path.Child(list.name).Key(string(name)), quantity.String(), quantity.String()+" is not positive integer multiple of "+string(name))
+			}
+		}
+	}
+	if huge && !ordinary {
+		c.forbidden(path, "HugePages require cpu or memory")
+	}
+}
+
+func wholePages(name v1.ResourceName, quantity resource.Quantity) bool {
+	size := strings.TrimPrefix(string(name), v1.ResourceHugePagesPrefix)
+	// No page size has an exponent, and a long negative one would take for ever to parse.
+	if strings.Contains(size, "-") {
+		return false
+	}
+	page, err := resource.ParseQuantity(size)
+	return err == nil && page.Sign() > 0 && units(name, page) <= maxRequested && page.RoundUp(0) && quantity.Value()%page.Value() == 0
+}
+
+func (c *checker) overhead(overhead v1.ResourceList, path *field.Path) {
+	c.requirements(&v1.ResourceRequirements{Limits: overhead}, containerResourceFaults, path)
+}
+
+// podResources checks what is asked for the pod as a whole against what its containers ask.
+func (c *checker) podResources(spec *v1.PodSpec, specPath *field.Path) {
+	c.overhead(spec.Overhead, specPath.Child("overhead"))
+	own, path := spec.Resources, specPath.Child("resources")
+	if own == nil {
+		return
+	}
+	if spec.OS != nil && spec.OS.Name == v1.Windows {
+		c.forbidden(path, "may not be set for a windows pod")
+	}
+	if own.Claims != nil {
+		c.forbidden(path.Child("claims"), "claims may not be set for Resources at pod-level")
+	}
+	c.requirements(own, podLevelResourceFaults, path)
+
+	covers := func(kind string, own, sum v1.ResourceList) {
+		for _, name := range keys(sum) {
+			if have, ok := own[name]; ok && have.Cmp(sum[name]) < 0 {
+				c.invalid(path.Child(kind).Key(string(name)), have.String(), "must be greater than or equal to aggregate container "+kind+" of "+amount(sum, name))
+			}
+		}
+	}
+	pod := &v1.Pod{Spec: *spec}
+	covers("requests", own.Requests, podresource.AggregateContainerRequests(pod, podresource.PodResourcesOptions{}))
+	covers("limits", own.Limits, only(podresource.AggregateContainerLimits(pod, podresource.PodResourcesOptions{}), isHugePages))
+	for i := range spec.Containers {
+		limits := spec.Containers[i].Resources.Limits
+		for _, name := range keys(limits) {
+			if most, ok := own.Limits[name]; ok && most.Cmp(limits[name]) < 0 {
+				c.invalid(specPath.Child("containers").Index(i).Child("resources", "limits").Key(string(name)), amount(limits, name),
+					"must be less than or equal to pod limits of "+most.String())
+			}
+		}
+	}
+}

@@ -1,0 +1,259 @@
+package admission
+
+import (
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	v1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+var same = equality.Semantic.DeepEqual
+
+// ValidateUpdate returns what an API server would object to in a change to an object.
+// Both have their defaults, and are of one kind.
+func ValidateUpdate(old, updated runtime.Object) field.ErrorList {
+	if errs := CheckLimits(updated); len(errs) > 0 {
+		return errs
+	}
+	c := checker{errs: newFaults(old, updated)}
+	before, after := old.(metav1.Object), updated.(metav1.Object)
+	c.immutable(after.GetName(), before.GetName(), metadataPath.Child("name"))
+	c.immutable(after.GetNamespace(), before.GetNamespace(), metadataPath.Child("namespace"))
+	selector := specPath.Child("selector")
+	switch o := updated.(type) {
+	case *v1.Pod:
+		c.podUpdate(&old.(*v1.Pod).Spec, &o.Spec)
+	case *v1.Node:
+		c.nodeUpdate(&old.(*v1.Node).Spec, &o.Spec)
+	case *v1.ResourceQuota:
+		if !sets.New(o.Spec.Scopes...).Equal(sets.New(old.(*v1.ResourceQuota).Spec.Scopes...)) {
+			c.invalid(specPath.Child("scopes"), o.Spec.Scopes, "field is immutable")
+		}
+	case *v1.PersistentVolume:
+		c.volumeUpdate(&old.(*v1.PersistentVolume).Spec, &o.Spec)
+	case *v1.PersistentVolumeClaim:
+		c.claimUpdate(old.(*v1.PersistentVolumeClaim), o)
+	case *appsv1.Deployment:
+		c.immutable(o.Spec.Selector, old.(*appsv1.Deployment).Spec.Selector, selector)
+	case *appsv1.ReplicaSet:
+		c.immutable(o.Spec.Selector, old.(*appsv1.ReplicaSet).Spec.Selector, selector)
+	case *appsv1.DaemonSet:
+		c.immutable(o.Spec.Selector, old.(*appsv1.DaemonSet).Spec.Selector, selector)
+	case *appsv1.StatefulSet:
+		c.statefulSetUpdate(&old.(*appsv1.StatefulSet).Spec, &o.Spec)
+	case *batchv1.Job:
+		c.jobUpdate(old.(*batchv1.Job), &o.Spec)
+	case *schedulingv1.PriorityClass:
+		was := old.(*schedulingv1.PriorityClass)
+		if o.Value != was.Value {
+			c.forbidden(field.NewPath("value"), "may not be changed in an update.")
+		}
+		c.immutable(o.PreemptionPolicy, was.PreemptionPolicy, field.NewPath("preemptionPolicy"))
+	case *nodev1.RuntimeClass:
+		c.immutable(o.Handler, old.(*nodev1.RuntimeClass).Handler, field.NewPath("handler"))
+	case *storagev1.StorageClass:
+		c.storageClassUpdate(old.(*storagev1.StorageClass), o)
+	case *storagev1.CSIDriver:
+		c.immutable(o.Spec.AttachRequired, old.(*storagev1.CSIDriver).Spec.AttachRequired, specPath.Child("attachRequired"))
+	case *storagev1.CSIStorageCapacity:
+		was := old.(*storagev1.CSIStorageCapacity)
+		c.immutable(o.NodeTopology, was.NodeTopology, field.NewPath("nodeTopology"))
+		c.immutable(o.StorageClassName, was.StorageClassName, field.NewPath("storageClassName"))
+	}
+	return c.errs
+}
+
+// newFaults leaves out what was already wrong. The server does likewise wherever a rule is younger than
+// the object, and a dump that a snapshot or a person has trimmed must still take a label.
+func newFaults(old, updated runtime.Object) field.ErrorList {
+	errs := validateContent(updated)
+	if len(errs) == 0 {
+		return nil
+	}
+	known := sets.New[string]()
+	for _, err := range validateContent(old) {
+		known.Insert(err.Error())
+	}
+	return slices.DeleteFunc(errs, func(err *field.Error) bool { return known.Has(err.Error()) })
+}
+
+func (c *checker) nodeUpdate(old, updated *v1.NodeSpec) {
+	if old.PodCIDR != "" && old.PodCIDR != updated.PodCIDR {
+		c.forbidden(specPath.Child("podCIDRs"), `node updates may not change podCIDR except from "" to valid`)
+	}
+	if old.ProviderID != "" && old.ProviderID != updated.ProviderID {
+		c.invalid(specPath.Child("providerID"), updated.ProviderID, "field cannot be modified once set")
+	}
+}
+
+func (c *checker) statefulSetUpdate(old, updated *appsv1.StatefulSetSpec) {
+	c.immutable(updated.Selector, old.Selector, specPath.Child("selector"))
+	c.immutable(updated.ServiceName, old.ServiceName, specPath.Child("serviceName"))
+	c.immutable(updated.PodManagementPolicy, old.PodManagementPolicy, specPath.Child("podManagementPolicy"))
+	c.unchanged(updated.VolumeClaimTemplates, old.VolumeClaimTemplates, specPath.Child("volumeClaimTemplates"))
+}
+
+// unchanged is immutable for a value that is too long to print.
+func (c *checker) unchanged(updated, old any, path *field.Path) {
+	if !same(updated, old) {
+		c.invalid(path, field.OmitValueType{}, "field is immutable")
+	}
+}
+
+func (c *checker) jobUpdate(job *batchv1.Job, updated *batchv1.JobSpec) {
+	old := &job.Spec
+	c.immutable(updated.Selector, old.Selector, specPath.Child("selector"))
+	c.immutable(updated.CompletionMode, old.CompletionMode, specPath.Child("completionMode"))
+	c.unchanged(updated.PodFailurePolicy, old.PodFailurePolicy, specPath.Child("podFailurePolicy"))
+	switch path := specPath.Child("completions"); {
+	case !isIndexed(updated):
+		c.immutable(updated.Completions, old.Completions, path)
+	case !same(updated.Completions, old.Completions) && !same(updated.Completions, updated.Parallelism):
+		c.invalid(path, updated.Completions, "can only be modified in tandem with spec.parallelism")
+	}
+	allowed := old.Template.DeepCopy()
+	// A Job that is suspended, with no pod running, may still be steered and resized.
+	if old.Suspend != nil && *old.Suspend && job.Status.Active == 0 {
+		spec := &updated.Template.Spec
+		allowed.Labels, allowed.Annotations = updated.Template.Labels, updated.Template.Annotations
+		allowed.Spec.NodeSelector, allowed.Spec.Tolerations, allowed.Spec.SchedulingGates = spec.NodeSelector, spec.Tolerations, spec.SchedulingGates
+		adoptNodeAffinity(&allowed.Spec, spec)
+		pairContainers(&allowed.Spec, spec, func(to, from *v1.Container) { to.Resources = from.Resources })
+	}
+	c.unchanged(&updated.Template, allowed, templatePath)
+}
+
+func pairContainers(to, from *v1.PodSpec, adopt func(to, from *v1.Container)) {
+	for i := range min(len(to.Containers), len(from.Containers)) {
+		adopt(&to.Containers[i], &from.Containers[i])
+	}
+	for i := range min(len(to.InitContainers), len(from.InitContainers)) {
+		adopt(&to.InitContainers[i], &from.InitContainers[i])
+	}
+}
+
+// adoptNodeAffinity gives to the node affinity of from, and leaves it its own pod affinities.
+func adoptNodeAffinity(to, from *v1.PodSpec) {
+	var affinity v1.Affinity
+	if to.Affinity != nil {
+		affinity = *to.Affinity
+	}
+	affinity.NodeAffinity = nil
+	if from.Affinity != nil {
+		affinity.NodeAffinity = from.Affinity.NodeAffinity
+	}
+	to.Affinity = &affinity
+	if from.Affinity == nil && affinity == (v1.Affinity{}) {
+		to.Affinity = nil
+	}
+}
+
+func (c *checker) podUpdate(old, updated *v1.PodSpec) {
+	if len(old.Containers) != len(updated.Containers) || len(old.InitContainers) != len(updated.InitContainers) {
+		c.forbidden(specPath.Child("containers"), "pod updates may not add or remove containers")
+		return
+	}
+	if was, now := old.ActiveDeadlineSeconds, updated.ActiveDeadlineSeconds; was != nil && (now == nil || *now > *was) {
+		c.invalid(specPath.Child("activeDeadlineSeconds"), now, "must be less than or equal to previous value")
+	}
+	for _, toleration := range old.Tolerations {
+		if !slices.ContainsFunc(updated.Tolerations, func(t v1.Toleration) bool { return t.MatchToleration(&toleration) }) {
+			c.forbidden(specPath.Child("tolerations"), "existing toleration can not be modified except its tolerationSeconds")
+			break
+		}
+	}
+	for i, gate := range updated.SchedulingGates {
+		if !slices.Contains(old.SchedulingGates, gate) {
+			c.forbidden(specPath.Child("schedulingGates").Index(i).Child("name"), "only deletion is allowed, but found new scheduling gate '"+gate.Name+"'")
+		}
+	}
+	allowed := old.DeepCopy()
+	allowed.ActiveDeadlineSeconds, allowed.Tolerations, allowed.SchedulingGates = updated.ActiveDeadlineSeconds, updated.Tolerations, updated.SchedulingGates
+	pairContainers(allowed, updated, func(to, from *v1.Container) { to.Image = from.Image })
+	if len(old.SchedulingGates) > 0 {
+		c.onlyNarrowed(old, updated)
+		allowed.NodeSelector = updated.NodeSelector
+		adoptNodeAffinity(allowed, updated)
+	}
+	if !same(allowed, updated) {
+		c.forbidden(specPath, "pod updates may not change fields other than `spec.containers[*].image`,`spec.initContainers[*].image`,"+
+			"`spec.activeDeadlineSeconds`,`spec.tolerations` (only additions to existing tolerations),"+
+			"`spec.terminationGracePeriodSeconds` (allow it to be set to 1 if it was previously negative)")
+	}
+}
+
+// onlyNarrowed checks that a gated pod's choice of nodes gains no node.
+func (c *checker) onlyNarrowed(old, updated *v1.PodSpec) {
+	merged := map[string]string{}
+	maps.Copy(merged, updated.NodeSelector)
+	maps.Copy(merged, old.NodeSelector)
+	if !maps.Equal(merged, updated.NodeSelector) {
+		c.invalid(specPath.Child("nodeSelector"), updated.NodeSelector, "only additions to spec.nodeSelector are allowed (no mutations or deletions)")
+	}
+	was, now := requiredNodeTerms(old), requiredNodeTerms(updated)
+	path := specPath.Child("affinity", "nodeAffinity", requiredTerms, "nodeSelectorTerms")
+	if len(was) > 0 && len(was) != len(now) {
+		c.invalid(path, now, "no additions/deletions to non-empty NodeSelectorTerms list are allowed")
+		return
+	}
+	startsWith := func(list, prefix []v1.NodeSelectorRequirement) bool {
+		return len(list) >= len(prefix) && same(list[:len(prefix)], prefix)
+	}
+	for i, term := range was {
+		// An empty term matches no node, so adding to it would widen the choice.
+		widened := len(term.MatchExpressions)+len(term.MatchFields) == 0 && !same(term, now[i])
+		if widened || !startsWith(now[i].MatchExpressions, term.MatchExpressions) || !startsWith(now[i].MatchFields, term.MatchFields) {
+			c.invalid(path.Index(i), now[i], "only additions are allowed (no mutations or deletions)")
+		}
+	}
+}
+
+func requiredNodeTerms(spec *v1.PodSpec) []v1.NodeSelectorTerm {
+	if a := spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
+		return a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+	}
+	return nil
+}
+
+func (c *checker) volumeUpdate(old, updated *v1.PersistentVolumeSpec) {
+	if !same(old.PersistentVolumeSource, updated.PersistentVolumeSource) {
+		c.forbidden(specPath.Child("persistentvolumesource"), "spec.persistentvolumesource is immutable after creation")
+	}
+	c.immutable(updated.VolumeMode, old.VolumeMode, specPath.Child("volumeMode"))
+	if old.NodeAffinity != nil {
+		c.unchanged(updated.NodeAffinity, old.NodeAffinity, specPath.Child("nodeAffinity"))
+	}
+}
+
+func (c *checker) claimUpdate(old, updated *v1.PersistentVolumeClaim) {
+	allowed := old.Spec
+	fill(&allowed.VolumeName, updated.Spec.VolumeName)
+	fill(&allowed.StorageClassName, updated.Spec.StorageClassName)
+	if old.Status.Phase == v1.ClaimBound {
+		allowed.Resources.Requests, allowed.VolumeAttributesClassName = updated.Spec.Resources.Requests, updated.Spec.VolumeAttributesClassName
+	}
+	if !same(allowed, updated.Spec) {
+		c.forbidden(specPath, "spec is immutable after creation except resources.requests and volumeAttributesClassName for bound claims")
+	}
+	size := updated.Spec.Resources.Requests.Storage()
+	if size.Cmp(*old.Spec.Resources.Requests.Storage()) < 0 && size.Cmp(*old.Status.Capacity.Storage()) <= 0 {
+		c.forbidden(specPath.Child("resources", "requests", "storage"), "field can not be less than status.capacity")
+	}
+}
+
+func (c *checker) storageClassUpdate(old, updated *storagev1.StorageClass) {
+	c.immutable(updated.Parameters, old.Parameters, field.NewPath("parameters"))
+	c.immutable(updated.Provisioner, old.Provisioner, field.NewPath("provisioner"))
+	c.immutable(updated.ReclaimPolicy, old.ReclaimPolicy, field.NewPath("reclaimPolicy"))
+	c.immutable(updated.VolumeBindingMode, old.VolumeBindingMode, field.NewPath("volumeBindingMode"))
+}

@@ -1,0 +1,33 @@
+package step
+
+import (
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// A Cluster is what steps act on, as kubectl acts on an API server. A kind is named as in a manifest, and the
+// namespace of a cluster-wide object is "". The objects that it returns must not be changed, and its
+// refusals are status errors.
+type Cluster interface {
+	Get(kind, namespace, name string) (runtime.Object, bool)
+	// List returns objects in any order, and those of all namespaces for "".
+	List(kind, namespace string, selector labels.Selector) []runtime.Object
+	PodsOn(node string) []*v1.Pod
+
+	// Create and Update admit an object and keep it. Update ignores its status.
+	Create(obj runtime.Object) error
+	Update(obj runtime.Object) error
+	Delete(obj runtime.Object, opts metav1.DeleteOptions) error
+	// Evict fails with TooManyRequests while a disruption budget forbids it.
+	Evict(pod *v1.Pod, opts metav1.DeleteOptions) error
+
+	// Wait lets the controllers and the scheduler act. If that changes nothing, it runs the clock to the next
+	// timer within limit, where 0 is no limit. It reports no change only if none can come within limit.
+	Wait(limit time.Duration) (waited time.Duration, changed bool)
+	// LoseNodes makes these nodes' kubelets fall silent.
+	LoseNodes(names []string)
+}
