@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+type budgets struct {
+	byNamespace map[string][]*budget // each list by name
+	// version counts all changes; selectorsVersion those that alter which pods a budget covers.
+	version, selectorsVersion uint64
+}
+
+type budget struct {
+	obj      *policyv1.PodDisruptionBudget
+	selector labels.Selector
+	left     int32 // within divide
+}
+
+func (e *Engine) setBudget(k key, obj *policyv1.PodDisruptionBudget) {
+	b := &e.budgets
+	list := b.byNamespace[k.namespace]
+	at, known := slices.BinarySearchFunc(list, k.name, func(b *budget, name string) int { return cmp.Compare(b.obj.Name, name) })
+	b.version++
+	e.version++
+	if known && obj != nil && equality.Semantic.DeepEqual(list[at].obj.Spec.Selector, obj.Spec.Selector) {
+		list[at].obj = obj
+		return
+	}
+	if known {
+		list = slices.Delete(list, at, at+1)
+	}
+	if obj != nil {
+		// To preemption, unlike eviction, an empty selector covers no pod.
+		selector, err := metav1.LabelSelectorAsSelector(obj.Spec.Selector)
+		if err != nil || selector.Empty() {
+			selector = labels.Nothing()
+		}
+		list = slices.Insert(list, at, &budget{obj: obj, selector: selector})
+	}
+	if b.byNamespace[k.namespace] = list; len(list) == 0 {
+		delete(b.byNamespace, k.namespace)
+	}
+	b.selectorsVersion++
+}
+
+func (b *budgets) covering(k *kin) []*budget {
+	if k.budgetsVersion != b.selectorsVersion {
+		k.budgets, k.budgetsVersion = nil, b.selectorsVersion
+		for _, candidate := range b.byNamespace[k.namespace.name] {
+			if len(k.labels) > 0 && candidate.selector.Matches(k.labels) {
+				k.budgets = append(k.budgets, candidate)
+			}
+		}
+	}
+	return k.budgets
+}
+
+// divide spends the budgets on the pods in order, and sets apart those for which one has run out.
+func (b *budgets) divide(pods []*Pod) (protected, others []*Pod) {
+	covered := false
+	for _, p := range pods {
+		for _, budget := range b.covering(p.kin) {
+			budget.left, covered = budget.obj.Status.DisruptionsAllowed, true
+		}
+	}
+	if !covered {
+		return nil, pods
+	}
+	for _, p := range pods {
+		if overspends(p) {
+			protected = append(protected, p)
+		} else {
+			others = append(others, p)
+		}
+	}
+	return protected, others
+}
+
+func overspends(p *Pod) bool {
+	for _, budget := range p.kin.budgets {
+		if _, alreadyCounted := budget.obj.Status.DisruptedPods[p.obj.Name]; alreadyCounted {
+			continue
+		}
+		if budget.left--; budget.left < 0 {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,101 @@
+package engine
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// podRules is a shape's pod affinity and anti-affinity, each list in the pod's order.
+type podRules struct {
+	affinity, antiAffinity, preferred []*podTerm
+	// companions are the pods that satisfy the required affinity: those that match all of its terms.
+	companions *selector
+}
+
+// A podTerm is an affinity term, and the census of the placed pods that carry it.
+type podTerm struct {
+	census
+	podTermKey
+	selector *selector
+}
+
+type podTermKey struct {
+	topologyKey string
+	role        termRole
+	weight      int64 // of a preference; negative for anti-affinity
+}
+
+type termRole int
+
+const (
+	requires termRole = iota
+	forbids
+	prefers
+)
+
+func (e *Engine) compilePodRules(s *shape, pod *corev1.Pod) {
+	if pod.Spec.Affinity == nil {
+		return
+	}
+	enroll := func(term *corev1.PodAffinityTerm, role termRole, weight int32) *podTerm {
+		t := e.podTerm(s.clause(pod, term), podTermKey{term.TopologyKey, role, int64(weight)})
+		t.enroll(&s.cohort)
+		return t
+	}
+	r := &s.podRules
+	if a := pod.Spec.Affinity.PodAffinity; a != nil {
+		var clauses []clause
+		for _, term := range a.RequiredDuringSchedulingIgnoredDuringExecution {
+			t := enroll(&term, requires, 0)
+			r.affinity, clauses = append(r.affinity, t), append(clauses, t.selector.clauses...)
+		}
+		if clauses != nil {
+			r.companions = e.catalog.selector(clauses...)
+		}
+		for _, term := range a.PreferredDuringSchedulingIgnoredDuringExecution {
+			r.preferred = append(r.preferred, enroll(&term.PodAffinityTerm, prefers, term.Weight))
+		}
+	}
+	if a := pod.Spec.Affinity.PodAntiAffinity; a != nil {
+		for _, term := range a.RequiredDuringSchedulingIgnoredDuringExecution {
+			r.antiAffinity = append(r.antiAffinity, enroll(&term, forbids, 0))
+		}
+		for _, term := range a.PreferredDuringSchedulingIgnoredDuringExecution {
+			r.preferred = append(r.preferred, enroll(&term.PodAffinityTerm, prefers, -term.Weight))
+		}
+	}
+}
+
+func (s *shape) clause(pod *corev1.Pod, term *corev1.PodAffinityTerm) clause {
+	c := clause{labels: s.parse(term.LabelSelector), namespaces: term.Namespaces}
+	if term.NamespaceSelector != nil {
+		c.namespaceLabels = s.parse(term.NamespaceSelector)
+	} else if len(c.namespaces) == 0 {
+		c.namespaces = []string{pod.Namespace}
+	}
+	return c
+}
+
+func (e *Engine) podTerm(c clause, key podTermKey) *podTerm {
+	s := e.catalog.selector(c)
+	if at := slices.IndexFunc(s.terms, func(t *podTerm) bool { return t.podTermKey == key }); at >= 0 {
+		return s.terms[at]
+	}
+	t := &podTerm{podTermKey: key, selector: s}
+	s.terms = append(s.terms, t)
+	e.generation++
+	return t
+}
+
+// termsAimedAtKin returns the terms, of any pod, that select the attempt's pods.
+func (a *attempt) termsAimedAtKin() (terms []*podTerm) {
+	for _, s := range a.kin.selectors {
+		terms = append(terms, s.terms...)
+	}
+	return terms
+}
+
+func (a *attempt) tallyBy(c *census, topologyKey string) *tally {
+	return a.layout.tally(c, scope{topology: a.layout.topology(topologyKey)})
+}

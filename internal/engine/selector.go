@@ -1,0 +1,119 @@
+package engine
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+)
+
+// A clause picks pods by their labels, in the namespaces that it lists or selects.
+type clause struct {
+	labels          labels.Selector
+	namespaces      []string
+	namespaceLabels labels.Selector // nil selects none
+}
+
+func (c *clause) matches(k *kin) bool {
+	inScope := slices.Contains(c.namespaces, k.namespace.name) ||
+		c.namespaceLabels != nil && c.namespaceLabels.Matches(k.namespace.labels)
+	return inScope && c.labels.Matches(k.labels)
+}
+
+// String words the clause for people. Clauses that read the same pick the same pods.
+func (c *clause) String() string {
+	var pods string
+	switch _, selects := c.labels.Requirements(); {
+	case !selects:
+		return "no pod (there is no labelSelector)"
+	case c.labels.Empty():
+		pods = "any pod"
+	default:
+		pods = c.labels.String()
+	}
+	var places []string
+	if len(c.namespaces) > 0 {
+		places = append(places, "namespace "+strings.Join(c.namespaces, " or "))
+	}
+	if s := c.namespaceLabels; s != nil && s.Empty() {
+		places = append(places, "any namespace")
+	} else if s != nil {
+		places = append(places, "namespaces with "+s.String())
+	}
+	return pods + " in " + strings.Join(places, " or ")
+}
+
+// A selector is the census of the pods that match all of its clauses.
+type selector struct {
+	census
+	clauses []clause
+	text    string
+	// terms are the affinity terms, of any shape in the catalog, that have this selector.
+	terms []*podTerm
+}
+
+func (s *selector) selects(k *kin) bool { return s.times(&k.cohort) > 0 }
+
+func (s *selector) consider(k *kin) {
+	for i := range s.clauses {
+		if !s.clauses[i].matches(k) {
+			return
+		}
+	}
+	s.enroll(&k.cohort)
+	k.selectors = append(k.selectors, s)
+}
+
+// selector returns the catalog's selector for the clauses. A new one is tried only on the kins
+// that carry a label that it insists on, and is filed under that label for kins to come.
+func (c *catalog) selector(clauses ...clause) *selector {
+	texts := make([]string, len(clauses))
+	for i := range clauses {
+		texts[i] = clauses[i].String()
+	}
+	text := strings.Join(texts, " and ")
+	if s := c.selectors[text]; s != nil {
+		return s
+	}
+	s := &selector{clauses: clauses, text: text}
+	c.selectors[text] = s
+	for _, cl := range clauses {
+		if cl.namespaceLabels != nil && !cl.namespaceLabels.Empty() {
+			c.readsNamespaceLabels = true
+		}
+	}
+	for _, p := range c.rarestPostings(clauses) {
+		p.selectors = append(p.selectors, s)
+		for _, k := range p.kins {
+			s.consider(k)
+		}
+	}
+	return s
+}
+
+// rarestPostings returns disjoint postings that between them hold every kin that can match.
+func (c *catalog) rarestPostings(clauses []clause) []*posting {
+	rarest, fewest := []*posting{&c.everything}, len(c.everything.kins)+1
+	for _, cl := range clauses {
+		requirements, selects := cl.labels.Requirements()
+		if !selects {
+			return nil
+		}
+		for _, r := range requirements {
+			if op := r.Operator(); op != selection.In && op != selection.Equals {
+				continue
+			}
+			var postings []*posting
+			kins := 0
+			for _, value := range slices.Compact(slices.Sorted(slices.Values(r.ValuesUnsorted()))) {
+				p := c.posting(label{r.Key(), value})
+				postings, kins = append(postings, p), kins+len(p.kins)
+			}
+			if kins < fewest {
+				rarest, fewest = postings, kins
+			}
+		}
+	}
+	return rarest
+}
