@@ -94,6 +94,9 @@ func (c *Chain) Create(object runtime.Object) error {
 	if !ok || kinds.Of(obj) == nil {
 		return apierrors.NewBadRequest(fmt.Sprintf("%T is not a kind that berth plays", object))
 	}
+	if obj.GetName() == "" && obj.GetGenerateName() == "" {
+		return invalid(obj, field.ErrorList{field.Required(metadataPath.Child("name"), "name or generateName is required")})
+	}
 	if pod, ok := obj.(*v1.Pod); ok {
 		admitted, err := c.Template(pod).Admit(pod.ObjectMeta)
 		if err == nil {
@@ -129,13 +132,15 @@ func (c *Chain) Create(object runtime.Object) error {
 // Update does to updated, in place, what the server does to a change before any plugin that needs
 // other objects has its say: it gives it defaults, restores what a client cannot write, and validates it.
 func Update(oldObject, updatedObject runtime.Object) error {
-	old, updated := oldObject.(kinds.Object), updatedObject.(kinds.Object)
+	// A dump from an older release, or one that was trimmed by hand, may lack defaults that updated is about to get.
+	old, updated := oldObject.DeepCopyObject().(kinds.Object), updatedObject.(kinds.Object)
+	Default(old)
 	if err := invalid(updated, CheckLimits(updated)); err != nil {
 		return err
 	}
 	Default(updated)
 	if status := statusOf(updated); status.IsValid() {
-		status.Set(statusOf(old))
+		status.Set(statusOf(oldObject.(kinds.Object)))
 	}
 	updated.SetUID(old.GetUID())
 	updated.SetCreationTimestamp(old.GetCreationTimestamp())

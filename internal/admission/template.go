@@ -206,7 +206,9 @@ func podAffinityTerms(spec *v1.PodSpec) iter.Seq[v1.PodAffinityTerm] {
 func readmitPod(old, pod *v1.Pod) {
 	fill(&pod.Spec.Priority, old.Spec.Priority)
 	fill(&pod.Spec.PreemptionPolicy, old.Spec.PreemptionPolicy)
-	fill(&pod.Spec.PriorityClassName, old.Spec.PriorityClassName)
+	if !same(old.Spec.Resources, pod.Spec.Resources) {
+		defaultPodLevelResources(pod)
+	}
 	if !same(old.Spec.Tolerations, pod.Spec.Tolerations) {
 		tolerateOutages(&pod.Spec)
 	}

@@ -80,7 +80,9 @@ func (c *checker) container(container *v1.Container, volumes sets.Set[string], p
 	optionalOneOf(c, container.RestartPolicy, path.Child("restartPolicy"),
 		v1.ContainerRestartPolicyAlways, v1.ContainerRestartPolicyNever, v1.ContainerRestartPolicyOnFailure)
 	c.requirements(&container.Resources, containerResourceFaults, path.Child("resources"))
+	mountPaths := sets.New[string]()
 	for i, mount := range container.VolumeMounts {
+		c.unique(mountPaths, mount.MountPath, path.Child("volumeMounts").Index(i).Child("mountPath"))
 		if at := path.Child("volumeMounts").Index(i).Child("name"); c.require(mount.Name != "", at, "") && !volumes.Has(mount.Name) {
 			c.add(field.NotFound(at, mount.Name))
 		}

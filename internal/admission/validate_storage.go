@@ -71,6 +71,7 @@ func (c *checker) storageClass(class *storagev1.StorageClass) {
 	terms := sets.New[string]()
 	for i, term := range class.AllowedTopologies {
 		path := field.NewPath("allowedTopologies").Index(i).Child("matchLabelExpressions")
+		c.require(len(term.MatchLabelExpressions) > 0, path, "")
 		var parts []string
 		seenKeys := sets.New[string]()
 		for j, requirement := range term.MatchLabelExpressions {

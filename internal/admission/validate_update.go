@@ -63,6 +63,8 @@ func ValidateUpdate(old, updated runtime.Object) field.ErrorList {
 		c.immutable(o.Handler, old.(*nodev1.RuntimeClass).Handler, field.NewPath("handler"))
 	case *storagev1.StorageClass:
 		c.storageClassUpdate(old.(*storagev1.StorageClass), o)
+	case *storagev1.CSINode:
+		c.csiNodeUpdate(old.(*storagev1.CSINode).Spec.Drivers, o.Spec.Drivers)
 	case *storagev1.CSIDriver:
 		c.immutable(o.Spec.AttachRequired, old.(*storagev1.CSIDriver).Spec.AttachRequired, specPath.Child("attachRequired"))
 	case *storagev1.CSIStorageCapacity:
@@ -120,6 +122,11 @@ func (c *checker) jobUpdate(job *batchv1.Job, updated *batchv1.JobSpec) {
 		c.immutable(updated.Completions, old.Completions, path)
 	case !same(updated.Completions, old.Completions) && !same(updated.Completions, updated.Parallelism):
 		c.invalid(path, updated.Completions, "can only be modified in tandem with spec.parallelism")
+	}
+	for _, key := range keys(jobLabels(job)) {
+		if value, had := old.Template.Labels[key]; had && !hasManualSelector(job) {
+			c.require(updated.Template.Labels[key] != "", templatePath.Child("metadata", "labels").Key(key), "must be '"+value+"'")
+		}
 	}
 	allowed := old.Template.DeepCopy()
 	// A Job that is suspended, with no pod running, may still be steered and resized.
@@ -256,4 +263,15 @@ func (c *checker) storageClassUpdate(old, updated *storagev1.StorageClass) {
 	c.immutable(updated.Provisioner, old.Provisioner, field.NewPath("provisioner"))
 	c.immutable(updated.ReclaimPolicy, old.ReclaimPolicy, field.NewPath("reclaimPolicy"))
 	c.immutable(updated.VolumeBindingMode, old.VolumeBindingMode, field.NewPath("volumeBindingMode"))
+}
+
+// csiNodeUpdate lets drivers come and go, and change only how many volumes they can attach.
+func (c *checker) csiNodeUpdate(old, updated []storagev1.CSINodeDriver) {
+	for _, was := range old {
+		for i, driver := range updated {
+			if was.Allocatable = driver.Allocatable; was.Name == driver.Name {
+				c.unchanged(driver, was, specPath.Child("drivers").Index(i))
+			}
+		}
+	}
 }
