@@ -157,7 +157,7 @@ func TestWhatCannotBeCountedIsRefusedByName(t *testing.T) {
 		kind       *kinds.Kind
 		text, want string
 	}{
-		{kinds.Deployment, `spec: {replicas: 2000000000}`, "spec.replicas: Invalid value: 2000000000: is past berth's limit of 5000000 pods"},
+		{kinds.Deployment, `spec: {replicas: 2000000000}`, "spec.replicas: Invalid value: 2000000000: is past berth's limit of 2000000 pods"},
 		{kinds.Job, `spec: {parallelism: 2000000000}`, "spec.parallelism"},
 		{kinds.Pod, `spec: {containers: [` + container(`cpu: "1e999999999"`) + `]}`, "spec.containers[0].resources.requests[cpu]"},
 		{kinds.Pod, `spec: {containers: [` + container(`cpu: 10P`) + `]}`, "spec.containers[0].resources.requests[cpu]"},

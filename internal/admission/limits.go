@@ -17,7 +17,7 @@ import (
 )
 
 // MaxReplicas is the most pods that one workload may ask for. An API server has no such limit.
-const MaxReplicas = 5_000_000
+const MaxReplicas = 2_000_000
 
 // The scheduler counts in 64 bits: cpu in thousandths, and everything else in whole units.
 const (
