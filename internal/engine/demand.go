@@ -108,54 +108,68 @@ func (r *resourceNames) allocatable(obj *corev1.Node) amounts {
 	return a
 }
 
-// A demand is what a pod asks of a node's resources. Its three views differ only
-// for a pod that is being resized, or that has pod-level requests.
+// A demand is what a pod asks of a node's resources. Upstream takes three views of it, which differ
+// for a pod that is being resized or has pod-level requests, and in what they assume.
 type demand struct {
 	asked  amounts // must be free for it to fit
-	scored amounts // what the scores add to a node's use
-	held   amounts // what it takes up once placed
-	key    string  // equal where asked and scored are
+	scored amounts // what NodeResourcesFit scores: the containers' requests only
+	held   amounts // what it takes up once placed, and what balance is scored on
+	key    string  // equal where all three are
 }
 
 func (r *resourceNames) demandOf(pod *corev1.Pod) demand {
-	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
-	d := demand{asked: r.amounts(requests)}
-	d.asked[podSlots] = 1
-	d.scored = slices.Clone(d.asked)
-	if resizing(pod) {
-		requests = resourcehelper.PodRequests(pod, withStatus(nil))
-		d.scored = r.amounts(requests)
-		d.scored[podSlots] = 1
+	view := func(options resourcehelper.PodResourcesOptions) amounts {
+		a := r.amounts(PodRequests(pod, options))
+		a[podSlots], a[assumedCPU], a[assumedMemory] = 1, a[cpu], a[memory]
+		return a
 	}
-	d.held = slices.Clone(d.scored)
-
-	assume := func(a amounts, assumed corev1.ResourceList) {
-		list := requests
-		if len(assumed) > 0 && (resizing(pod) || omitsRequests(pod)) {
-			list = resourcehelper.PodRequests(pod, withStatus(assumed))
-		}
-		a[assumedCPU], a[assumedMemory] = list.Cpu().MilliValue(), list.Memory().Value()
-	}
-	assume(d.scored, assumedRequests)
-	d.held[assumedCPU], d.held[assumedMemory] = d.scored[assumedCPU], d.scored[assumedMemory]
-	if resourcehelper.IsPodLevelRequestsSet(pod) {
-		// Once such a pod is placed, upstream assumes a request only where the whole pod has none.
-		assumed := maps.Clone(assumedRequests)
-		maps.DeleteFunc(assumed, func(name corev1.ResourceName, _ resource.Quantity) bool {
-			_, requested := requests[name]
-			return requested
-		})
-		assume(d.held, assumed)
+	asked := view(resourcehelper.PodResourcesOptions{})
+	d := demand{asked: asked, scored: asked, held: asked}
+	if resizing(pod) || omitsRequests(pod) || resourcehelper.IsPodLevelRequestsSet(pod) {
+		d.scored = view(resourcehelper.PodResourcesOptions{SkipPodLevelResources: true, NonMissingContainerRequests: assumedRequests})
+		d.held = view(withStatus(nil))
+		assumed := view(withStatus(assumedOncePlaced(pod)))
+		d.held[assumedCPU], d.held[assumedMemory] = assumed[cpu], assumed[memory]
 	}
 
-	key := binary.AppendVarint(make([]byte, 0, 64), int64(len(d.asked)))
-	for _, a := range [...]amounts{d.asked, d.scored} {
+	key := make([]byte, 0, 96)
+	for _, a := range [...]amounts{d.asked, d.scored, d.held} {
+		key = binary.AppendVarint(key, int64(len(a)))
 		for _, value := range a {
 			key = binary.AppendVarint(key, value)
 		}
 	}
 	d.key = string(key)
 	return d
+}
+
+// PodRequests is the function of that name in k8s.io/component-helpers, made safe for pods that are shared.
+// The original adds the overhead into the pod's own pod-level request, if that is written like "1.5Gi".
+func PodRequests(pod *corev1.Pod, options resourcehelper.PodResourcesOptions) corev1.ResourceList {
+	if options.ExcludeOverhead {
+		return resourcehelper.PodRequests(pod, options)
+	}
+	options.ExcludeOverhead = true
+	requests := resourcehelper.PodRequests(pod, options)
+	for name, overhead := range pod.Spec.Overhead {
+		sum := requests[name].DeepCopy()
+		sum.Add(overhead)
+		requests[name] = sum
+	}
+	return requests
+}
+
+// assumedOncePlaced returns the requests to assume for each container that lacks them.
+// With pod-level requests, upstream assumes only those that the whole pod lacks.
+func assumedOncePlaced(pod *corev1.Pod) corev1.ResourceList {
+	if !resourcehelper.IsPodLevelRequestsSet(pod) {
+		return assumedRequests
+	}
+	assumed := maps.Clone(assumedRequests)
+	for name := range PodRequests(pod, withStatus(nil)) {
+		delete(assumed, name)
+	}
+	return assumed
 }
 
 func withStatus(assumed corev1.ResourceList) resourcehelper.PodResourcesOptions {

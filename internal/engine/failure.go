@@ -80,8 +80,8 @@ func (e *Engine) verbatim(outcome Outcome, message string) Decision {
 	return Decision{Outcome: outcome, failure: &failure{text: message, triggers: []*Trigger{&e.triggers.cluster}}}
 }
 
-func (a *attempt) narrowers() string {
-	return fmt.Sprint(slices.Sorted(slices.Values(a.narrowedBy)))
+func unsatisfied(rules []string) string {
+	return fmt.Sprint("node(s) didn't satisfy plugin(s) ", slices.Compact(slices.Sorted(slices.Values(rules))))
 }
 
 // refuse is the decision for a pod that a pre-filter turned away.
@@ -123,11 +123,14 @@ func (a *attempt) diagnose(f *failure) (hopeful nodeset.Set) {
 	l := a.layout
 	hopeful, rest := l.none(), l.none()
 	a.fillCandidates(rest)
+	blamed := a.narrowedBy
 	if n := a.pod.nominated; n != nil && n.obj != nil {
 		rest.Add(n.index)
+		// Upstream tries this node first, and lists the rule that rejects it with those that narrowed the search.
+		blamed = append(slices.Clone(blamed), a.judge(n).name)
 	}
 	if untried := len(l.nodes) - rest.Count(); untried > 0 {
-		f.rejected.add(untried, "node(s) didn't satisfy plugin(s) "+a.narrowers())
+		f.rejected.add(untried, unsatisfied(blamed))
 	}
 
 	rejecting := make([]bool, len(a.filters))
@@ -169,8 +172,9 @@ func (a *attempt) diagnose(f *failure) (hopeful nodeset.Set) {
 		}
 	}
 
+	f.rules = slices.Clone(a.narrowedBy)
 	for at, filter := range a.filters {
-		if rejecting[at] || slices.Contains(a.narrowedBy, filter.name) {
+		if rejecting[at] && !slices.Contains(f.rules, filter.name) {
 			f.rules = append(f.rules, filter.name)
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/utils/ptr"
 )
 
@@ -47,8 +46,8 @@ func (f *fingerprinter) shape(pod *corev1.Pod, pinned bool) []byte {
 		f.resources(spec.Resources.Requests)
 	}
 	if f.flag(resizing(pod)) {
-		f.resources(resourcehelper.PodRequests(pod, withStatus(nil)))
-		f.resources(resourcehelper.PodRequests(pod, withStatus(assumedRequests)))
+		f.resources(PodRequests(pod, withStatus(nil)))
+		f.resources(PodRequests(pod, withStatus(assumedOncePlaced(pod))))
 	}
 	for i := range spec.Volumes {
 		if image := spec.Volumes[i].Image; image != nil {

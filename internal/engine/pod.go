@@ -227,7 +227,7 @@ func (e *Engine) count(p *Pod, by int) {
 	e.countIn(p.kin.censuses, p, by)
 	e.countIn(p.shape.censuses, p, by)
 	if p.volumes > 0 {
-		e.storage.countUser(p.obj, by)
+		e.storage.countUser(p, by)
 	}
 }
 

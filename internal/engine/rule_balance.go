@@ -13,7 +13,7 @@ type balanceScorer struct {
 func scoreBalance(a *attempt) usageScorer {
 	s, requests := &balanceScorer{}, false
 	for _, name := range a.profile.BalancedResources {
-		if r, ok := a.scoredResource(name, false); ok {
+		if r, ok := a.scoredResource(name, a.shape.demand.held); ok {
 			s.resources = append(s.resources, r)
 			requests = requests || r.request != 0
 		}

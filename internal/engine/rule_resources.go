@@ -26,7 +26,7 @@ func (n *need) free(node int) int64 { return n.allocatable[node] - n.used[node] 
 func needsOf(a *attempt) (needs []need) {
 	for i, amount := range a.shape.demand.asked {
 		id, name := resourceID(i), a.engine.resources.names[i]
-		if amount <= 0 || a.profile.Fit.ignores(name) {
+		if amount <= 0 || id == assumedCPU || id == assumedMemory || a.profile.Fit.ignores(name) {
 			continue
 		}
 		reason := "Too many pods"
@@ -126,22 +126,18 @@ func (f *resourcesFilter) nodeLocal() bool { return true }
 // A scoredResource is a resource that a usage score reads, with what the pod would add to it.
 type scoredResource struct {
 	*resourceColumn
+	id              resourceID
 	request, weight int64
 }
 
 // scoredResource returns false for a resource that takes no part: an extended one counts only if the pod asks for it.
-func (a *attempt) scoredResource(name corev1.ResourceName, assume bool) (scoredResource, bool) {
+func (a *attempt) scoredResource(name corev1.ResourceName, requests amounts) (scoredResource, bool) {
 	id, known := a.engine.resources.ids[name]
-	if assume && id == cpu {
-		id = assumedCPU
-	} else if assume && id == memory {
-		id = assumedMemory
-	}
-	request := a.shape.demand.scored.of(id)
+	request := requests.of(id)
 	if !known || id == podSlots || id >= firstScalar && request == 0 {
 		return scoredResource{}, false
 	}
-	return scoredResource{resourceColumn: a.layout.column(id), request: request}, true
+	return scoredResource{resourceColumn: a.layout.column(id), id: id, request: request}, true
 }
 
 type resourcesScorer struct {
@@ -152,7 +148,13 @@ type resourcesScorer struct {
 func scoreResources(a *attempt) usageScorer {
 	s := &resourcesScorer{settings: &a.profile.Fit}
 	for _, w := range s.settings.Resources {
-		if r, ok := a.scoredResource(corev1.ResourceName(w.Name), true); ok {
+		if r, ok := a.scoredResource(corev1.ResourceName(w.Name), a.shape.demand.scored); ok {
+			switch r.id {
+			case cpu:
+				r.resourceColumn = a.layout.column(assumedCPU)
+			case memory:
+				r.resourceColumn = a.layout.column(assumedMemory)
+			}
 			r.weight = w.Weight
 			s.resources = append(s.resources, r)
 		}

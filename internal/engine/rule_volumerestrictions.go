@@ -55,10 +55,14 @@ type volumeRestrictionsFilter struct {
 	disks    []*corev1.Volume
 	visitors visitors
 
-	exclusive []string // the pod's ReadWriteOncePod claims
-	taken     []key    // those that are in use
+	exclusive []string     // the pod's ReadWriteOncePod claims
+	taken     []takenClaim // those that are in use
 	shifted   int
-	users     []*Pod // of taken, for explain
+}
+
+type takenClaim struct {
+	name  string
+	users []*Pod
 }
 
 func filterVolumeRestrictions(a *attempt) filter {
@@ -77,8 +81,11 @@ func filterVolumeRestrictions(a *attempt) filter {
 		if claim == nil || use.ephemeral || !slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod) || slices.Contains(f.exclusive, use.name) {
 			continue
 		}
-		if f.exclusive = append(f.exclusive, use.name); s.users[use.key] > 0 {
-			f.taken = append(f.taken, use.key)
+		f.exclusive = append(f.exclusive, use.name)
+		// A pod whose node is gone holds nothing.
+		if users := slices.DeleteFunc(slices.Clone(s.users[use.key]), func(p *Pod) bool { return p.node.obj == nil }); len(users) > 0 {
+			slices.SortFunc(users, compareNames)
+			f.taken = append(f.taken, takenClaim{use.name, users})
 		}
 	}
 	if len(f.disks)+len(f.taken) == 0 {
@@ -124,18 +131,12 @@ func (f *volumeRestrictionsFilter) explain(n *node) (blockers []Blocker) {
 	if !f.claimTaken() {
 		return blockers
 	}
-	claim := f.exclusive[0]
+	claim := takenClaim{name: f.exclusive[0]}
 	if len(f.taken) > 0 {
-		claim = f.taken[0].name
+		claim = f.taken[0]
 	}
-	if f.users == nil && len(f.taken) > 0 {
-		f.users = slices.DeleteFunc(slices.Clone(f.attempt.engine.pods), func(p *Pod) bool {
-			return p.node == nil || p.volumes == 0 || !slices.Contains(slices.Collect(claimsOf(p.obj)), claimUse{key: f.taken[0]})
-		})
-		slices.SortFunc(f.users, compareNames)
-	}
-	detail := fmt.Sprintf("claim %s is ReadWriteOncePod and in use by %s", claim, listPods(f.users))
-	return append(blockers, Blocker{Kind: VolumeInUse, Reason: reasonClaimInUse, Claim: claim, Pods: f.users, Detail: detail})
+	detail := fmt.Sprintf("claim %s is ReadWriteOncePod and in use by %s", claim.name, listPods(claim.users))
+	return append(blockers, Blocker{Kind: VolumeInUse, Reason: reasonClaimInUse, Claim: claim.name, Pods: claim.users, Detail: detail})
 }
 
 // shift compares claims by name alone, across namespaces, because upstream does.

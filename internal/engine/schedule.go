@@ -68,7 +68,7 @@ func (e *Engine) Schedule(p *Pod) Decision {
 	case a.refused != nil:
 		return a.refuse(a.refused.reason, a.refused.rule)
 	case len(a.narrowedBy) > 0 && len(a.candidates) == 0:
-		return a.refuse("node(s) didn't satisfy plugin(s) "+a.narrowers()+" simultaneously", a.narrowedBy...)
+		return a.refuse(unsatisfied(a.narrowedBy)+" simultaneously", a.narrowedBy...)
 	}
 	return a.decide()
 }

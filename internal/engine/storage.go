@@ -29,7 +29,7 @@ type storage struct {
 	// selected holds the nodes that Reserve chose for claims, until the claims show them.
 	selected map[key]chosenNode
 
-	users       map[key]int // placed pods, by claim
+	users       map[key][]*Pod // the placed pods of each claim
 	csiNodeSeen bool
 }
 
@@ -63,7 +63,7 @@ func newStorage() storage {
 		unclaimed:         map[string][]*volume{},
 		promised:          map[key][]*volume{},
 		selected:          map[key]chosenNode{},
-		users:             map[key]int{},
+		users:             map[key][]*Pod{},
 	}
 }
 
@@ -176,12 +176,15 @@ func deleteSorted[K comparable, V any](lists map[K][]V, k K, item V, compare fun
 	}
 }
 
-func (s *storage) countUser(pod *corev1.Pod, by int) {
-	for use := range claimsOf(pod) {
-		if use.ephemeral {
-			continue
-		}
-		if s.users[use.key] += by; s.users[use.key] == 0 {
+func (s *storage) countUser(p *Pod, by int) {
+	for use := range claimsOf(p.obj) {
+		switch {
+		case use.ephemeral:
+		case by > 0:
+			s.users[use.key] = append(s.users[use.key], p)
+		case len(s.users[use.key]) > 1:
+			s.users[use.key] = without(s.users[use.key], p)
+		default:
 			delete(s.users, use.key)
 		}
 	}
