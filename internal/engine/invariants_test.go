@@ -1,0 +1,98 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// CheckInvariants recounts what the engine keeps, from the pods and nodes alone.
+func (e *Engine) CheckInvariants() error {
+	return errors.Join(e.checkNodes(), e.checkSelectors(), e.checkTallies(), e.checkTables())
+}
+
+func (e *Engine) checkNodes() error {
+	for _, n := range e.nodes {
+		var used amounts
+		lowest := n.lowestPriority
+		for _, p := range n.pods {
+			used.add(p.shape.demand.held, 1)
+			lowest = min(lowest, p.shape.priority)
+			if p.node != n || p.kin.pods[p.inCohort[kinCohort]] != p || p.shape.pods[p.inCohort[shapeCohort]] != p {
+				return fmt.Errorf("pod %s is not where its node and cohorts have it", p.obj.Name)
+			}
+		}
+		used.add(n.used, -1)
+		if lowest != n.lowestPriority || slices.ContainsFunc(used, func(left int64) bool { return left != 0 }) {
+			return fmt.Errorf("node %s is off by %v, with lowest priority %d for %d", n.name, used, n.lowestPriority, lowest)
+		}
+	}
+	return nil
+}
+
+func (e *Engine) checkSelectors() error {
+	if e.catalog.stale {
+		return nil
+	}
+	for _, s := range e.catalog.selectors {
+		for _, k := range e.catalog.kins {
+			want := 1
+			if slices.ContainsFunc(s.clauses, func(c clause) bool { return !c.matches(k) }) {
+				want = 0
+			}
+			if got := s.times(&k.cohort); got != want {
+				return fmt.Errorf("selector %q counts %v %d times, not %d", s.text, k.labels, got, want)
+			}
+		}
+	}
+	return nil
+}
+
+func (e *Engine) checkTallies() error {
+	if e.layout == nil {
+		return nil
+	}
+	for _, c := range e.layout.tallied {
+		for _, t := range c.tallies {
+			want := map[int32]int{}
+			for _, p := range e.pods {
+				if p.node != nil && (!t.living || !p.terminating) {
+					want[t.domainFor(p.node)] += c.counts(p)
+				}
+			}
+			for d := range t.topology.domains {
+				if got := t.in(int32(d)); got != want[int32(d)] {
+					return fmt.Errorf("a tally by %q has %d in %q, not %d", t.topology.key, got, t.topology.domains[d].value, want[int32(d)])
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// checkTables looks only at the tables that are up to date, so as to leave the others behind.
+func (e *Engine) checkTables() error {
+	l := e.layout
+	if l == nil {
+		return nil
+	}
+	for id, c := range l.usage.columns {
+		for i, n := range l.nodes {
+			if c != nil && (c.allocatable[i] != n.allocatable.of(resourceID(id)) || c.used[i] != n.used.of(resourceID(id))) {
+				return fmt.Errorf("the column of resource %d is out of date for %s", id, n.name)
+			}
+		}
+	}
+	for _, t := range l.usage.tables {
+		if t.seen != l.usage.trimmed+len(l.usage.touched) {
+			continue
+		}
+		for i, n := range l.nodes {
+			roomy := !slices.ContainsFunc(t.needs, func(d need) bool { return d.amount > n.allocatable.of(d.id)-n.used.of(d.id) })
+			if t.roomy.Has(i) != roomy || t.scores.Get(i) != t.totals(l, i, 1)[0] {
+				return fmt.Errorf("a usage table is out of date for %s", n.name)
+			}
+		}
+	}
+	return nil
+}
