@@ -1,0 +1,5 @@
+// Package conformance holds berth's engine against kube-scheduler, which it links as a library:
+// decision by decision in its tests, and for speed in its benchmarks.
+//
+// It is a module of its own because k8s.io/kubernetes needs replace lines, which would break go install.
+package conformance
