@@ -1,0 +1,94 @@
+// Package mirror follows the objects that scheduling reads and reports them as one stream of changes.
+package mirror
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+)
+
+// Change says that an object now is as given, or has gone. The object is stripped, and must not be modified.
+// An object that was replaced by another of its name is reported as gone first.
+type Change struct {
+	Object runtime.Object
+	Gone   bool
+}
+
+// Update is a set of changes to apply as a whole: half of a fresh list is a state that the cluster never had.
+type Update struct {
+	Changes []Change
+	// InSync marks the point in the stream at which the lists asked for by Run or RelistPods have all been delivered.
+	InSync bool
+}
+
+// Mirror follows one cluster.
+type Mirror struct {
+	client  kubernetes.Interface
+	log     *slog.Logger
+	updates chan Update
+	relist  chan struct{}
+}
+
+// New returns a Mirror that does nothing until it is Run.
+func New(client kubernetes.Interface, log *slog.Logger) *Mirror {
+	return &Mirror{client: client, log: log, updates: make(chan Update, 1024), relist: make(chan struct{}, 1)}
+}
+
+// Updates is the stream. The watches wait while it is not read.
+func (m *Mirror) Updates() <-chan Update { return m.updates }
+
+// RelistPods asks for the pods to be read afresh, because a watch cannot say how far behind it is.
+func (m *Mirror) RelistPods() {
+	select {
+	case m.relist <- struct{}{}:
+	default:
+	}
+}
+
+// Run follows the cluster until ctx ends.
+func (m *Mirror) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	// Optional kinds go second. By then the cluster's roles are in force, so a refusal is not a passing one.
+	pods := m.newFollower(podKind(m.client))
+	required := append(m.newFollowers(requiredKinds(m.client)), pods)
+	for _, followers := range [][]*follower{required, m.newFollowers(optionalKinds(m.client))} {
+		for _, f := range followers {
+			running.Go(func() { f.run(ctx) })
+		}
+		for _, f := range followers {
+			f.awaitList(ctx)
+		}
+	}
+	for m.send(ctx, Update{InSync: true}) {
+		select {
+		case <-ctx.Done():
+			return
+		case <-m.relist:
+			pods.relist(ctx)
+		}
+	}
+}
+
+func (m *Mirror) newFollowers(kinds []kind) []*follower {
+	followers := make([]*follower, len(kinds))
+	for i, k := range kinds {
+		followers[i] = m.newFollower(k)
+	}
+	return followers
+}
+
+func (m *Mirror) send(ctx context.Context, update Update) bool {
+	if ctx.Err() != nil {
+		return false
+	}
+	select {
+	case m.updates <- update:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,110 @@
+// Package serve offers health checks, metrics and profiles over TLS, and leaves it to the cluster to say who may see them.
+package serve
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"time"
+
+	"k8s.io/client-go/rest"
+)
+
+// Options say where and how to serve.
+type Options struct {
+	// Address is a host and port.
+	Address string
+	// CertFile and KeyFile hold the serving certificate. Without them it is self-signed.
+	CertFile, KeyFile string
+	MinTLSVersion     uint16
+	CipherSuites      []uint16
+	// ClientCAFile verifies client certificates. Without it the cluster's own client CA does.
+	ClientCAFile string
+	// Authentication and Authorization reach the API server that reviews tokens and access.
+	Authentication, Authorization *rest.Config
+	// OpenPaths need no authorisation. One that ends in * is a prefix.
+	OpenPaths []string
+	Profiling bool
+}
+
+// Endpoints are what is served.
+type Endpoints struct {
+	// Live and Ready return nil when all is well.
+	Live, Ready func() error
+	Metrics     http.Handler
+}
+
+// Server is listening.
+type Server struct {
+	listener net.Listener
+	server   *http.Server
+}
+
+// Listen opens the port, so that a taken port or a bad certificate is reported before anything else starts.
+func Listen(options Options, endpoints Endpoints, log *slog.Logger) (*Server, error) {
+	certificate, err := servingCertificate(options.CertFile, options.KeyFile)
+	if err != nil {
+		return nil, fmt.Errorf("serving certificate: %w", err)
+	}
+	guard, err := newGuard(options, routes(endpoints, options.Profiling), log)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", options.Address)
+	if err != nil {
+		return nil, err
+	}
+	log.Info("Serving securely", "address", listener.Addr().String())
+	return &Server{listener: listener, server: &http.Server{
+		Handler:           guard,
+		ReadHeaderTimeout: 30 * time.Second,
+		IdleTimeout:       90 * time.Second,
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+		TLSConfig: &tls.Config{
+			GetCertificate: certificate,
+			MinVersion:     max(options.MinTLSVersion, tls.VersionTLS12),
+			CipherSuites:   options.CipherSuites,
+			// The guard verifies certificates, since the cluster's CA can change and probes present none.
+			ClientAuth: tls.RequestClientCert,
+		},
+	}}, nil
+}
+
+// Serve answers requests until ctx ends.
+func (s *Server) Serve(ctx context.Context) error {
+	defer s.listener.Close()
+	defer context.AfterFunc(ctx, func() { _ = s.server.Close() })()
+	if err := s.server.ServeTLS(s.listener, "", ""); !errors.Is(err, http.ErrServerClosed) {
+		return fmt.Errorf("serving on %s: %w", s.listener.Addr(), err)
+	}
+	return nil
+}
+
+func routes(endpoints Endpoints, profiling bool) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /healthz", check(endpoints.Live))
+	mux.Handle("GET /livez", check(endpoints.Live))
+	mux.Handle("GET /readyz", check(endpoints.Ready))
+	mux.Handle("GET /metrics", endpoints.Metrics)
+	if profiling {
+		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
+		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+		mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
+	}
+	return mux
+}
+
+type check func() error
+
+func (c check) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
+	if err := c(); err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	fmt.Fprint(w, "ok")
+}
