@@ -1,0 +1,122 @@
+package live
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/internal/live/writer"
+)
+
+// binding is a pod's way from a reservation to its node. The engine counts the pod there for exactly as long as it exists.
+type binding struct {
+	node  string
+	began time.Time
+	// volumes is set until the pod's claims are bound. Until then nothing has been sent that could bind the pod.
+	volumes *volumeWait
+	// cancel stops further requests from being sent.
+	cancel    context.CancelFunc
+	announced bool
+}
+
+// reserve leaves the pod popped but known to the queue, so that it keeps its place and its back-off if the binding fails.
+func (s *scheduler) reserve(p *pod, node string, began time.Time) {
+	volumes := s.engine.Reserve(p.handle, node)
+	p.binding = &binding{node: node, began: began, cancel: func() {}}
+	s.reserved[p] = struct{}{}
+	delete(s.nominees, p)
+	p.status.Store(nil)
+	if len(volumes) > 0 {
+		s.bindVolumes(p, slices.Clone(volumes))
+	} else {
+		s.bind(p)
+	}
+}
+
+func (s *scheduler) bind(p *pod) {
+	b, obj := p.binding, p.seen
+	wanted, cancel := context.WithCancel(s.tasks.ctx)
+	b.cancel = cancel
+	s.logPod(levelDetail, "Attempting to bind pod to node", p, slog.String("node", b.node))
+	s.tasks.start(func(ctx context.Context) error {
+		defer cancel()
+		return s.writer.Bind(ctx, wanted, obj, b.node)
+	}, func(err error) {
+		if p.holds(b) {
+			s.finishBinding(p, obj, err)
+		}
+	})
+}
+
+func (p *pod) holds(b *binding) bool { return p.pending != nil && p.binding == b }
+
+func (s *scheduler) finishBinding(p *pod, sent *v1.Pod, err error) {
+	switch began := p.binding.began; {
+	case err == nil:
+		s.announce(p)
+	case errors.Is(err, writer.ErrPodGone), errors.Is(err, writer.ErrBoundElsewhere):
+		// The mirror is about to say so.
+	case errors.Is(err, writer.ErrWithdrawn), !writer.SameDemands(sent, p.seen):
+		s.release(p)
+		s.enqueue(p)
+	case errors.Is(err, writer.ErrPodChanged):
+		// Deciding again is pointless until the mirror shows the change.
+		s.release(p)
+		s.queue.BackOff(p.handle, time.Now())
+	default:
+		s.release(p)
+		s.fail(p, err.Error(), began)
+	}
+}
+
+// confirm notes that the cluster shows a pending pod on a node. That may come before the binding's own answer.
+func (s *scheduler) confirm(p *pod) {
+	switch b := p.binding; {
+	case b == nil:
+	case b.volumes == nil && b.node == p.seen.Spec.NodeName:
+		s.announce(p)
+	default:
+		s.release(p)
+	}
+	s.stopScheduling(p)
+}
+
+func (s *scheduler) announce(p *pod) {
+	b := p.binding
+	if b.announced {
+		return
+	}
+	b.announced = true
+	s.logPod(levelOutcome, "Successfully bound pod to node", p, slog.String("node", b.node))
+	s.metrics.scheduled(p, b.began)
+	s.record(writer.Scheduled(p.seen, b.node))
+}
+
+// withdraw gives up a pod's binding, if it has one. One that may have been sent is given up only when its task says that it failed.
+func (s *scheduler) withdraw(p *pod) {
+	switch {
+	case p.pending == nil || p.binding == nil:
+	case p.binding.volumes != nil:
+		s.release(p)
+		s.enqueue(p)
+	default:
+		p.binding.cancel()
+	}
+}
+
+func (s *scheduler) release(p *pod) {
+	s.dropBinding(p)
+	s.engine.Release(p.handle)
+}
+
+func (s *scheduler) dropBinding(p *pod) {
+	if p.binding != nil {
+		p.binding.cancel()
+		p.binding = nil
+		delete(s.reserved, p)
+	}
+}

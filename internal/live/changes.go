@@ -1,0 +1,71 @@
+package live
+
+import (
+	"maps"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/berth-sched/berth/internal/live/mirror"
+)
+
+func (s *scheduler) apply(update mirror.Update) {
+	for _, change := range update.Changes {
+		obj, isPod := change.Object.(*v1.Pod)
+		switch {
+		case isPod && change.Gone:
+			s.removePod(obj)
+		case isPod:
+			s.setPod(obj)
+		case change.Gone:
+			s.engine.Remove(change.Object)
+		default:
+			s.engine.Set(change.Object)
+		}
+		switch obj := change.Object.(type) {
+		case *v1.Node:
+			s.nodeChanged(obj, change.Gone)
+		case *v1.PersistentVolume:
+			record(s.volumes, obj.Name, obj, change.Gone)
+			s.storageChanged = true
+		case *v1.PersistentVolumeClaim:
+			record(s.claims, cache.MetaObjectToName(obj), obj, change.Gone)
+			s.storageChanged = true
+		}
+	}
+}
+
+func record[K comparable, V any](objects map[K]V, key K, obj V, gone bool) {
+	if gone {
+		delete(objects, key)
+	} else {
+		objects[key] = obj
+	}
+}
+
+// nodeChanged withdraws the bindings that were decided for a node that is no longer the same. The API server would not
+// refuse them: it binds a pod to any name.
+func (s *scheduler) nodeChanged(node *v1.Node, gone bool) {
+	old := s.nodes[node.Name]
+	record(s.nodes, node.Name, node, gone)
+	if old == nil || !gone && sameOffer(old, node) {
+		return
+	}
+	for p := range s.reserved {
+		if p.binding.node == node.Name {
+			s.withdraw(p)
+		}
+	}
+	for p := range s.nominees {
+		if p.handle.NominatedNodeName() == node.Name {
+			s.enqueue(p)
+		}
+	}
+}
+
+func sameOffer(a, b *v1.Node) bool {
+	return maps.Equal(a.Labels, b.Labels) && a.Spec.Unschedulable == b.Spec.Unschedulable &&
+		equality.Semantic.DeepEqual(a.Spec.Taints, b.Spec.Taints) &&
+		equality.Semantic.DeepEqual(a.Status.Allocatable, b.Status.Allocatable)
+}

@@ -1,0 +1,62 @@
+package live
+
+import (
+	"context"
+	"time"
+
+	"github.com/berth-sched/berth/internal/live/writer"
+)
+
+// eventRefresh is when an unchanged FailedScheduling event is written anew. The API server deletes events after an hour,
+// and a pod that has waited longer than that should still say why.
+const eventRefresh = 30 * time.Minute
+
+// report says why a pod waits, in its status and in an event, unless that has been said.
+func (s *scheduler) report(p *pod, reason, message string) {
+	status := writer.Status{Reason: reason, Message: message, Generation: p.seen.Generation, NominatedNode: p.handle.NominatedNodeName()}
+	if p.lastEvent == "" && status.ConditionShownBy(p.seen) {
+		// An earlier leader said it.
+		p.lastEvent, p.lastEventAt = message, time.Now()
+	}
+	s.recordFailure(p, message)
+	s.setStatus(p, status)
+}
+
+func (s *scheduler) recordFailure(p *pod, message string) {
+	if message != p.lastEvent || time.Since(p.lastEventAt) > eventRefresh {
+		p.lastEvent, p.lastEventAt = message, time.Now()
+		s.record(writer.FailedScheduling(p.seen, message))
+	}
+}
+
+func (s *scheduler) clearNomination(p *pod) {
+	var status writer.Status
+	if current := p.status.Load(); current != nil {
+		status = *current
+	}
+	status.NominatedNode = ""
+	s.setStatus(p, status)
+}
+
+func (s *scheduler) setStatus(p *pod, status writer.Status) {
+	previous := p.status.Swap(&status)
+	// The cluster's copy proves nothing while a different status may be on its way there.
+	if status.ShownBy(p.seen) && (previous == nil && p.attempts <= 1 || previous != nil && *previous == status) {
+		return
+	}
+	obj, current := p.seen, p.status.Load
+	s.outbox.Post(writer.Key{Pod: obj.UID, Topic: "status"}, func(ctx context.Context) error {
+		return s.writer.SetStatus(ctx, obj, current)
+	})
+}
+
+// record may be called from any goroutine.
+func (s *scheduler) record(event *writer.Event) {
+	s.outbox.Post(event.Key(), func(ctx context.Context) error { return s.writer.Record(ctx, event) })
+}
+
+// noteDropped is called from any goroutine.
+func (s *scheduler) noteDropped(key writer.Key, err error) {
+	s.metrics.dropped.Inc()
+	s.log.Error("Gave up a write", "uid", key.Pod, "what", key.Topic, "err", err)
+}

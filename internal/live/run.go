@@ -1,0 +1,197 @@
+package live
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/berth-sched/berth/internal/engine"
+	"github.com/berth-sched/berth/internal/live/lease"
+	"github.com/berth-sched/berth/internal/live/mirror"
+	"github.com/berth-sched/berth/internal/live/serve"
+	"github.com/berth-sched/berth/internal/live/writer"
+)
+
+// SchedulerName is the name that berth answers to unless it is given others.
+const SchedulerName = "berth"
+
+// Options configure Run. The zero value schedules for SchedulerName, elects no leader, serves nothing and logs nothing.
+type Options struct {
+	Profiles []engine.Profile
+	// Seed breaks ties between nodes.
+	Seed   uint64
+	Logger *slog.Logger
+	// Lease, if set, is held while scheduling.
+	Lease *lease.Options
+	// Serving, if set, offers health checks and metrics.
+	Serving *serve.Options
+	// InitialBackOff and MaxBackOff pace the retries of a pod after errors. The defaults are 1 and 10 seconds.
+	InitialBackOff, MaxBackOff time.Duration
+	// RetryPending is how often Pending pods are tried although nothing has changed. The default is 5 minutes.
+	RetryPending time.Duration
+}
+
+func (o Options) withDefaults() Options {
+	if len(o.Profiles) == 0 {
+		o.Profiles = []engine.Profile{engine.DefaultProfile(SchedulerName)}
+	}
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	o.InitialBackOff = cmp.Or(o.InitialBackOff, time.Second)
+	o.MaxBackOff = cmp.Or(o.MaxBackOff, 10*time.Second)
+	o.RetryPending = cmp.Or(o.RetryPending, 5*time.Minute)
+	return o
+}
+
+// Run schedules the cluster's pods until ctx ends. It then finishes the bindings in flight, releases the Lease and
+// returns nil. It outlasts any outage of the API server. A config with no QPS is not rate-limited.
+func Run(ctx context.Context, config *rest.Config, options Options) error {
+	r, err := newReplica(config, options.withDefaults())
+	if err != nil {
+		return err
+	}
+	// client-go logs through the context.
+	group, ctx := errgroup.WithContext(logr.NewContext(ctx, logr.FromSlogHandler(r.log.Handler())))
+	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopServing()
+	if options.Serving != nil {
+		server, err := serve.Listen(*options.Serving, serve.Endpoints{Live: r.live, Ready: r.ready, Metrics: r.metrics.handler()}, r.log)
+		if err != nil {
+			return err
+		}
+		group.Go(func() error { return server.Serve(serving) })
+	}
+	group.Go(func() error {
+		defer stopServing()
+		for ctx.Err() == nil {
+			if err := r.runTerm(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return group.Wait()
+}
+
+// replica is what lasts from one term of leadership to the next.
+type replica struct {
+	options   Options
+	log       *slog.Logger
+	config    *rest.Config
+	client    kubernetes.Interface
+	candidate *lease.Candidate
+	metrics   *metrics
+	// current is nil until the caches are in sync.
+	current atomic.Pointer[scheduler]
+}
+
+func newReplica(config *rest.Config, options Options) (*replica, error) {
+	r := &replica{options: options, log: options.Logger, metrics: newMetrics(options.Profiles)}
+	r.config = clientConfig(config, r.metrics)
+	var err error
+	if r.client, err = kubernetes.NewForConfig(r.config); err != nil {
+		return nil, err
+	}
+	if options.Lease != nil {
+		r.metrics.leading.WithLabelValues(options.Lease.Name).Set(0)
+		r.candidate, err = lease.NewCandidate(r.config, *options.Lease)
+	}
+	return r, err
+}
+
+func (r *replica) ready() error {
+	if r.current.Load() == nil {
+		return errors.New("the caches are not in sync")
+	}
+	return nil
+}
+
+func (r *replica) live() error {
+	if s := r.current.Load(); s != nil {
+		return s.checkProgress()
+	}
+	return nil
+}
+
+// runTerm fills a new scheduler's caches, wins the Lease if there is one, and schedules until that is lost or stop ends.
+func (r *replica) runTerm(stop context.Context) error {
+	var watches sync.WaitGroup
+	defer watches.Wait()
+	running, finish := context.WithCancel(context.WithoutCancel(stop))
+	defer finish()
+	cluster := mirror.New(r.client, r.log)
+	watches.Go(func() { cluster.Run(running) })
+
+	r.log.Info("Reading the cluster", "server", r.config.Host)
+	s := newScheduler(r.options, cluster, r.metrics)
+	if !s.catchUp(stop) {
+		return nil
+	}
+	s.nominatesForVolumes = clearsNominations(stop, r.client)
+	r.log.Info("Caches are in sync", "nodes", len(s.nodes), "pods", len(s.pods))
+	r.current.Store(s)
+	defer r.current.Store(nil)
+	if r.candidate != nil {
+		return r.leadIfElected(stop, s)
+	}
+	w, err := writer.New(r.config)
+	if err == nil {
+		s.lead(running, stop, w)
+	}
+	return err
+}
+
+func (r *replica) leadIfElected(stop context.Context, s *scheduler) error {
+	term, err := r.campaign(stop, s)
+	if term == nil {
+		return err
+	}
+	defer term.Abandon()
+	w, err := writer.New(guardedBy(term, r.config))
+	if err != nil {
+		return err
+	}
+	leading := r.metrics.leading.WithLabelValues(r.options.Lease.Name)
+	leading.Set(1)
+	defer leading.Set(0)
+
+	// The last leader's final bindings may not have come down the watch yet.
+	s.cluster.RelistPods()
+	starting, cancel := context.WithCancel(term.Context())
+	defer cancel()
+	defer context.AfterFunc(stop, cancel)()
+	settled := !s.catchUp(starting) || s.lead(term.Context(), stop, w)
+
+	if lost := context.Cause(term.Context()); lost != nil {
+		r.log.Error("Stopped scheduling", "err", lost)
+	} else if !settled {
+		r.log.Warn("Leaving the Lease to expire, since some bindings may still land")
+	} else if err := term.Resign(); err != nil {
+		r.log.Warn("Cannot release the Lease; it will expire", "err", err)
+	}
+	return nil
+}
+
+// campaign keeps the scheduler's caches current while it waits for the Lease. It returns no term if stop ends first.
+func (r *replica) campaign(stop context.Context, s *scheduler) (term *lease.Term, err error) {
+	r.log.Info("Standing for election", "identity", r.candidate.Identity())
+	decided := make(chan struct{})
+	go func() {
+		defer close(decided)
+		term, err = r.candidate.Campaign(stop)
+	}()
+	s.standBy(decided)
+	if err != nil && stop.Err() == nil {
+		return nil, fmt.Errorf("leader election: %w", err)
+	}
+	return term, nil
+}

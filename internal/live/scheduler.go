@@ -1,0 +1,208 @@
+package live
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/berth-sched/berth/internal/engine"
+	"github.com/berth-sched/berth/internal/live/mirror"
+	"github.com/berth-sched/berth/internal/live/writer"
+	"github.com/berth-sched/berth/internal/queue"
+)
+
+const (
+	// drainTimeout leaves time to release the Lease within a pod's default grace period of 30 seconds.
+	drainTimeout = 20 * time.Second
+	// longestTurn is how long the loop may be busy with one turn before the process counts as stuck.
+	longestTurn = 2 * time.Minute
+)
+
+// The -v levels of kube-scheduler's messages about each pod.
+const (
+	levelOutcome = slog.Level(-2)
+	levelDetail  = slog.Level(-4)
+)
+
+// scheduler is the state of one term. All of it but busySince belongs to the goroutine that runs its loop.
+type scheduler struct {
+	options Options
+	log     *slog.Logger
+	metrics *metrics
+	cluster *mirror.Mirror
+	engine  *engine.Engine
+	queue   *queue.Queue
+
+	pods    map[types.UID]*pod
+	nodes   map[string]*v1.Node
+	volumes map[string]*v1.PersistentVolume
+	claims  map[cache.ObjectName]*v1.PersistentVolumeClaim
+
+	// boundPods counts the pods that the cluster shows on a node.
+	boundPods int
+	// reserved are the pods that have a binding, and nominees those for which this term has had to preempt.
+	reserved, nominees map[*pod]struct{}
+	// storageChanged says that a pod that waits for its volumes may have something to see.
+	storageChanged bool
+	// nominatesForVolumes tells autoscalers where such a pod is going, as kube-scheduler does from 1.35.
+	nominatesForVolumes bool
+
+	// Set while leading.
+	writer *writer.Writer
+	outbox *writer.Outbox
+	tasks  *tasks
+
+	busySince atomic.Pointer[time.Time]
+}
+
+func newScheduler(options Options, cluster *mirror.Mirror, m *metrics) *scheduler {
+	e := engine.New(engine.Options{Profiles: options.Profiles, Seed: options.Seed})
+	q := queue.New(e)
+	q.SetBackOff(options.InitialBackOff, options.MaxBackOff)
+	m.unschedulable.Reset()
+	return &scheduler{
+		options: options, log: options.Logger, metrics: m, cluster: cluster, engine: e, queue: q,
+		pods: map[types.UID]*pod{}, nodes: map[string]*v1.Node{},
+		volumes: map[string]*v1.PersistentVolume{}, claims: map[cache.ObjectName]*v1.PersistentVolumeClaim{},
+		reserved: map[*pod]struct{}{}, nominees: map[*pod]struct{}{},
+	}
+}
+
+// catchUp applies changes until the mirror is in sync. It returns false if ctx ends first.
+func (s *scheduler) catchUp(ctx context.Context) bool {
+	for {
+		select {
+		case update := <-s.cluster.Updates():
+			s.apply(update)
+			if update.InSync {
+				s.publishSizes()
+				return true
+			}
+		case <-ctx.Done():
+			return false
+		}
+	}
+}
+
+// standBy applies changes, and decides nothing.
+func (s *scheduler) standBy(until <-chan struct{}) {
+	for {
+		select {
+		case update := <-s.cluster.Updates():
+			s.apply(update)
+			s.publishSizes()
+		case <-until:
+			return
+		}
+	}
+}
+
+// lead schedules until the term ends, which cuts every write short, or until stop ends, which lets them finish.
+// It reports whether they all did.
+func (s *scheduler) lead(term, stop context.Context, w *writer.Writer) (settled bool) {
+	ctx, cancel := context.WithCancel(term)
+	s.writer, s.outbox, s.tasks = w, writer.NewOutbox(s.noteDropped), newTasks(ctx)
+	var delivering sync.WaitGroup
+	delivering.Go(func() { s.outbox.Run(ctx) })
+	s.metrics.outbox.Store(s.outbox)
+	defer func() {
+		cancel()
+		s.tasks.wait()
+		delivering.Wait()
+		s.metrics.outbox.Store(nil)
+	}()
+
+	s.log.Info("Scheduling")
+	s.loop(ctx, stop)
+	draining, giveUp := context.WithTimeout(ctx, drainTimeout)
+	defer giveUp()
+	return s.drain(draining)
+}
+
+func (s *scheduler) loop(ctx, stop context.Context) {
+	retryPending := time.NewTicker(s.options.RetryPending)
+	defer retryPending.Stop()
+	alarm := time.NewTimer(0)
+	defer alarm.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-stop.Done():
+			return
+		case update := <-s.cluster.Updates():
+			s.apply(update)
+		case finish := <-s.tasks.results:
+			finish()
+		case <-retryPending.C:
+			s.queue.WakeAll()
+		case <-alarm.C:
+		}
+		if next, due := s.turn(); due {
+			alarm.Reset(time.Until(next))
+		}
+	}
+}
+
+// turn takes in what has happened, then decides. It returns when the next turn is due even if nothing more happens.
+func (s *scheduler) turn() (next time.Time, due bool) {
+	now := time.Now()
+	s.busySince.Store(&now)
+	defer s.busySince.Store(nil)
+	defer s.publishSizes()
+	// Only what is there already, so that a stream of changes cannot put decisions off for ever.
+	for range len(s.cluster.Updates()) {
+		s.apply(<-s.cluster.Updates())
+	}
+	for range len(s.tasks.results) {
+		(<-s.tasks.results)()
+	}
+	s.checkVolumes()
+	s.queue.Advance(now)
+	more := s.decideSome()
+	s.outbox.Hold(!s.tasks.hasRoom())
+	if more {
+		return now, true
+	}
+	return s.queue.Advance(now)
+}
+
+// drain sees the tasks in flight through, then the events and statuses. Pods that wait for volumes are left to the next leader.
+func (s *scheduler) drain(ctx context.Context) (settled bool) {
+	if ctx.Err() == nil {
+		s.log.Info("Finishing", "bindingsAndEvictions", s.tasks.running, "eventsAndStatuses", s.outbox.Len())
+	}
+	for s.tasks.running > 0 {
+		select {
+		case update := <-s.cluster.Updates():
+			s.apply(update)
+		case finish := <-s.tasks.results:
+			finish()
+		case <-ctx.Done():
+			return false
+		}
+	}
+	s.outbox.Flush(ctx)
+	return true
+}
+
+// checkProgress may be called from any goroutine.
+func (s *scheduler) checkProgress() error {
+	if since := s.busySince.Load(); since != nil && time.Since(*since) > longestTurn {
+		return fmt.Errorf("the scheduler has been stuck since %s", since.Format(time.RFC3339))
+	}
+	return nil
+}
+
+func (s *scheduler) logPod(level slog.Level, message string, p *pod, attributes ...slog.Attr) {
+	if ctx := context.Background(); s.log.Enabled(ctx, level) {
+		s.log.LogAttrs(ctx, level, message, append([]slog.Attr{slog.String("pod", p.name())}, attributes...)...)
+	}
+}
