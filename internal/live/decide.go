@@ -48,6 +48,7 @@ func (s *scheduler) attempt(p *pod) {
 	s.metrics.algorithmSeconds.Observe(time.Since(began).Seconds())
 	if p.attempts++; p.attempts == 1 {
 		p.firstAttempt = began
+		p.recallLastEvent()
 	}
 	switch decision.Outcome {
 	case engine.Fits:

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/berth-sched/berth/internal/live/writer"
 )
 
@@ -13,19 +15,32 @@ const eventRefresh = 30 * time.Minute
 
 // report says why a pod waits, in its status and in an event, unless that has been said.
 func (s *scheduler) report(p *pod, reason, message string) {
-	status := writer.Status{Reason: reason, Message: message, Generation: p.seen.Generation, NominatedNode: p.handle.NominatedNodeName()}
-	if p.lastEvent == "" && status.ConditionShownBy(p.seen) {
-		// An earlier leader said it.
-		p.lastEvent, p.lastEventAt = message, time.Now()
-	}
 	s.recordFailure(p, message)
-	s.setStatus(p, status)
+	s.setStatus(p, writer.Status{Reason: reason, Message: message, Generation: p.seen.Generation, NominatedNode: p.handle.NominatedNodeName()})
 }
 
 func (s *scheduler) recordFailure(p *pod, message string) {
-	if message != p.lastEvent || time.Since(p.lastEventAt) > eventRefresh {
+	if message != p.lastEvent {
 		p.lastEvent, p.lastEventAt = message, time.Now()
 		s.record(writer.FailedScheduling(p.seen, message))
+	}
+}
+
+// recallLastEvent takes it that whoever wrote a pod's PodScheduled condition also wrote the event that goes with it.
+func (p *pod) recallLastEvent() {
+	for _, c := range p.seen.Status.Conditions {
+		if c.Type == v1.PodScheduled {
+			p.lastEvent, p.lastEventAt = c.Message, time.Now()
+		}
+	}
+}
+
+func (s *scheduler) refreshEvents() {
+	for _, p := range s.pods {
+		if p.pending != nil && p.lastEvent != "" && p.binding == nil && time.Since(p.lastEventAt) > eventRefresh {
+			p.lastEventAt = time.Now()
+			s.record(writer.FailedScheduling(p.seen, p.lastEvent))
+		}
 	}
 }
 

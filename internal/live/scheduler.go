@@ -143,6 +143,7 @@ func (s *scheduler) loop(ctx, stop context.Context) {
 			finish()
 		case <-retryPending.C:
 			s.queue.WakeAll()
+			s.refreshEvents()
 		case <-alarm.C:
 		}
 		if next, due := s.turn(); due {

@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
@@ -96,7 +97,9 @@ func (f *follower) run(ctx context.Context) {
 
 func (f *follower) follow(ctx context.Context, into *store) {
 	source := pagedSource{&cache.ListWatch{ListWithContextFunc: f.list, WatchFuncWithContext: f.watch}}
-	reflector := cache.NewReflectorWithOptions(source, f.example, into, cache.ReflectorOptions{Name: f.resource, Backoff: reconnect()})
+	// At -v=2 it would remark on the lack of streamed lists, once for each kind.
+	quieter := logr.FromSlogHandler(f.log.Handler()).V(3)
+	reflector := cache.NewReflectorWithOptions(source, f.example, into, cache.ReflectorOptions{Name: f.resource, Logger: &quieter, Backoff: reconnect()})
 	pause := reconnect()
 	for {
 		began := time.Now()

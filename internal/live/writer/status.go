@@ -25,11 +25,10 @@ type Status struct {
 
 // ShownBy reports whether the pod says this already.
 func (s Status) ShownBy(pod *v1.Pod) bool {
-	return pod.Status.NominatedNodeName == s.NominatedNode && (s.Reason == "" || s.ConditionShownBy(pod))
+	return pod.Status.NominatedNodeName == s.NominatedNode && (s.Reason == "" || s.conditionShownBy(pod))
 }
 
-// ConditionShownBy is ShownBy without regard to the nominated node.
-func (s Status) ConditionShownBy(pod *v1.Pod) bool {
+func (s Status) conditionShownBy(pod *v1.Pod) bool {
 	c := condition(pod, v1.PodScheduled)
 	// Clusters before 1.34 drop the observed generation.
 	return c != nil && c.Status == v1.ConditionFalse && c.Reason == s.Reason && c.Message == s.Message &&
