@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	podresource "k8s.io/component-helpers/resource"
 
+	"github.com/berth-sched/berth/internal/engine"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
@@ -108,7 +109,10 @@ func podCost(pod *v1.Pod, identity podIdentity) *cost {
 	}
 	c.usage[v1.ResourcePods] = count(1)
 	options := podresource.PodResourcesOptions{UseStatusResources: true}
-	addComputeUsage(c.usage, podresource.PodRequests(pod, options), podresource.PodLimits(pod, options))
+	// PodLimits may add the overhead to the pod's own quantities, which its siblings share.
+	own := *pod
+	own.Spec.Resources = pod.Spec.Resources.DeepCopy()
+	addComputeUsage(c.usage, engine.PodRequests(pod, options), podresource.PodLimits(&own, options))
 	if podresource.IsPodLevelResourcesSet(pod) {
 		return c
 	}

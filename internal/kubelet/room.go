@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/berth-sched/berth/internal/admission"
+	"github.com/berth-sched/berth/internal/engine"
 )
 
 // The status of a pod that the kubelet ends to make room for a critical one.
@@ -34,7 +35,7 @@ func amountsOf(list v1.ResourceList) amounts {
 }
 
 func requests(pod *v1.Pod) amounts {
-	result := amountsOf(podresource.PodRequests(pod, podresource.PodResourcesOptions{UseStatusResources: true}))
+	result := amountsOf(engine.PodRequests(pod, podresource.PodResourcesOptions{UseStatusResources: true}))
 	result[v1.ResourcePods] = 1
 	return result
 }
