@@ -115,6 +115,9 @@ func (w *world) nextPod(t *template) *corev1.Pod {
 
 func (w *world) schedule(pod *corev1.Pod) {
 	switch d := w.subject.Decide(pod); {
+	case d.Outcome == engine.Fits && repeatsClaim(pod):
+		// Upstream would reserve two volumes for the one claim, and the volume controller free one again.
+		w.deletePod(pod)
 	case d.Outcome == engine.Fits:
 		w.bind(pod, d.Node)
 	case d.Outcome == engine.Preempts:

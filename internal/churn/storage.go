@@ -250,3 +250,16 @@ func (w *world) finishBindings() {
 	}
 	w.storage.inFlight = nil
 }
+
+func repeatsClaim(pod *corev1.Pod) bool {
+	named := map[string]bool{}
+	for _, v := range pod.Spec.Volumes {
+		if source := v.PersistentVolumeClaim; source != nil {
+			if named[source.ClaimName] {
+				return true
+			}
+			named[source.ClaimName] = true
+		}
+	}
+	return false
+}

@@ -133,6 +133,7 @@ func newVolumeBinder(a *attempt) *volumeBinder {
 	}
 	slices.SortStableFunc(b.waiting, func(x, y *waitingClaim) int { return cmp.Compare(order(x), order(y)) })
 	for i, c := range b.waiting {
+		c.repeated = slices.ContainsFunc(b.waiting[:i], func(other *waitingClaim) bool { return other.obj == c.obj })
 		if a.findProvisioning(c); c.selected == "" {
 			a.findOffers(c, i+1)
 		}

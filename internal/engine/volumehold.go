@@ -23,6 +23,9 @@ func (e *Engine) holdVolumes(p *Pod, n *node) {
 	}
 	s := &e.storage
 	for i, c := range b.waiting {
+		if c.repeated {
+			continue
+		}
 		binding := Binding{Claim: c.obj}
 		if v := b.matches[i]; v != nil {
 			if binding.Volume = v.obj; v.claim == nil {
@@ -33,9 +36,7 @@ func (e *Engine) holdVolumes(p *Pod, n *node) {
 		} else if c.selected == "" {
 			s.selected[keyOf(c.obj)] = chosenNode{n.name, p}
 		}
-		if !slices.Contains(p.holds, binding) {
-			p.holds = append(p.holds, binding)
-		}
+		p.holds = append(p.holds, binding)
 	}
 }
 

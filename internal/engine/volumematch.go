@@ -81,6 +81,10 @@ type waitingClaim struct {
 	size     int64
 	selected string // the node that an earlier decision chose
 
+	// Upstream looks for a volume each time that a pod names the claim. A repeated one gets past
+	// the volume that it is promised, though only on the nodes that reach that volume.
+	repeated, promised bool
+
 	// offers holds, for each node, its best few volumes for the claim; nil if there are none at all.
 	offers  []*volume
 	perNode int
@@ -96,8 +100,11 @@ func (a *attempt) findOffers(c *waitingClaim, perNode int) {
 	c.perNode = perNode
 	for _, v := range s.promised[keyOf(c.obj)] {
 		if (v.claim.UID == "" || v.claim.UID == c.obj.UID) && volumehelpers.GetPersistentVolumeClass(v.obj) == c.class.Name && c.canUse(v) {
-			a.offer(c, v)
-			return
+			if a.offer(c, v); !c.repeated {
+				return
+			}
+			c.promised = true
+			break
 		}
 	}
 	selector := labels.Everything()
@@ -140,7 +147,7 @@ func (a *attempt) offer(c *waitingClaim, v *volume) {
 	}
 	for _, node := range r.nodes {
 		offers := c.offersAt(int(node))
-		if free := slices.Index(offers, nil); free >= 0 {
+		if free := slices.Index(offers, nil); free > 0 || free == 0 && !c.promised {
 			offers[free] = v
 		}
 	}
