@@ -7,11 +7,12 @@ var balanceRule = rule{name: NodeResourcesBalancedAllocation, weight: 1, usageSc
 // A balanceScorer favours the nodes whose resources the pod would leave more evenly used than they are.
 type balanceScorer struct {
 	resources     []scoredResource
+	quick         bool
 	before, after []float64 // the fractions in use on one node
 }
 
 func scoreBalance(a *attempt) usageScorer {
-	s, requests := &balanceScorer{}, false
+	s, requests := &balanceScorer{quick: !a.engine.noCaches}, false
 	for _, name := range a.profile.BalancedResources {
 		if r, ok := a.scoredResource(name, a.shape.demand.held); ok {
 			s.resources = append(s.resources, r)
@@ -26,6 +27,10 @@ func scoreBalance(a *attempt) usageScorer {
 }
 
 func (s *balanceScorer) addScores(first int, weight int64, totals []int64) {
+	if s.quick && regularPair(s.resources) {
+		s.addScoresOfPair(first, weight, totals)
+		return
+	}
 	for i := range totals {
 		node, present := first+i, 0
 		for r := range s.resources {
@@ -36,23 +41,34 @@ func (s *balanceScorer) addScores(first int, weight int64, totals []int64) {
 				present++
 			}
 		}
-		gain := evenness(s.after[:present]) - evenness(s.before[:present])
-		totals[i] += weight * (maxScore/2 + (maxScore/2+gain)/2)
+		totals[i] += weight * balanceScore(evenness(s.after[:present])-evenness(s.before[:present]))
 	}
 }
 
-func fraction(part, whole int64) float64 {
-	if uint64(part) >= uint64(whole) {
-		return 1
+func (s *balanceScorer) addScoresOfPair(first int, weight int64, totals []int64) {
+	x, y, n := &s.resources[0], &s.resources[1], len(totals)
+	xAllocatable, xUsed, xBefore := x.allocatable[first:][:n], x.used[first:][:n], x.fractionUsed[first:][:n]
+	yAllocatable, yUsed, yBefore := y.allocatable[first:][:n], y.used[first:][:n], y.fractionUsed[first:][:n]
+	for i := range totals {
+		after := evennessOfPair(fraction(xUsed[i]+x.request, xAllocatable[i]), fraction(yUsed[i]+y.request, yAllocatable[i]))
+		totals[i] += weight * balanceScore(after-evennessOfPair(xBefore[i], yBefore[i]))
 	}
-	return float64(part) / float64(whole)
+}
+
+// balanceScore maps a gain in evenness, from -50 to 50, onto the upper half of the scores.
+func balanceScore(gain int64) int64 { return maxScore/2 + (maxScore/2+gain)>>1 }
+
+func evennessOfPair(x, y float64) int64 { return int64((1 - math.Abs(x-y)/2) * maxScore) }
+
+func fraction(part, whole int64) float64 {
+	return float64(min(part, whole)) / float64(whole)
 }
 
 // evenness falls from maxScore with the standard deviation. Its rounding is upstream's,
 // which depends on the order of these operations.
 func evenness(fractions []float64) int64 {
 	if len(fractions) == 2 {
-		return int64((1 - math.Abs(fractions[0]-fractions[1])/2) * maxScore)
+		return evennessOfPair(fractions[0], fractions[1])
 	}
 	return int64((1 - deviation(fractions)) * maxScore)
 }

@@ -47,12 +47,17 @@ func (s *FitSettings) ignores(name corev1.ResourceName) bool {
 func haveRoom(needs []need, first, count int) uint64 {
 	short := uint64(0)
 	for n := range needs {
-		allocatable, used, amount := needs[n].allocatable[first:first+count], needs[n].used[first:first+count], needs[n].amount
-		for i := range allocatable {
-			short |= uint64(allocatable[i]-used[i]-amount) >> 63 << (uint(i) % nodeset.WordSize)
+		if needs[n].amount <= needs[n].leastFree[first/nodeset.WordSize] {
+			continue
 		}
+		allocatable, used, amount := needs[n].allocatable[first:first+count], needs[n].used[first:first+count], needs[n].amount
+		var signs uint64
+		for i := range allocatable {
+			signs = signs>>1 | uint64(allocatable[i]-used[i]-amount)&(1<<63)
+		}
+		short |= signs
 	}
-	return ^short & (math.MaxUint64 >> (nodeset.WordSize - count))
+	return ^short >> (nodeset.WordSize - count)
 }
 
 type resourcesFilter struct {
@@ -143,10 +148,11 @@ func (a *attempt) scoredResource(name corev1.ResourceName, requests amounts) (sc
 type resourcesScorer struct {
 	settings  *FitSettings
 	resources []scoredResource
+	quick     bool
 }
 
 func scoreResources(a *attempt) usageScorer {
-	s := &resourcesScorer{settings: &a.profile.Fit}
+	s := &resourcesScorer{settings: &a.profile.Fit, quick: !a.engine.noCaches}
 	for _, w := range s.settings.Resources {
 		if r, ok := a.scoredResource(corev1.ResourceName(w.Name), a.shape.demand.scored); ok {
 			switch r.id {
@@ -163,16 +169,34 @@ func scoreResources(a *attempt) usageScorer {
 }
 
 func (s *resourcesScorer) addScores(first int, weight int64, totals []int64) {
-	switch s.settings.Strategy {
-	case RequestedToCapacityRatio:
+	switch strategy := s.settings.Strategy; {
+	case strategy == LeastAllocated && s.quick && regularPair(s.resources):
+		s.addFreeSharesOfPair(first, weight, totals)
+	case strategy == RequestedToCapacityRatio:
 		for i := range totals {
 			totals[i] += weight * s.alongCurve(first+i)
 		}
 	default:
-		most := s.settings.Strategy == MostAllocated
 		for i := range totals {
-			totals[i] += weight * s.share(first+i, most)
+			totals[i] += weight * s.share(first+i, strategy == MostAllocated)
 		}
+	}
+}
+
+// regularPair reports whether there are two resources of equal weight, as by default, that every node has.
+func regularPair(r []scoredResource) bool {
+	return len(r) == 2 && r[0].weight == r[1].weight && r[0].irregular+r[1].irregular == 0
+}
+
+// addFreeSharesOfPair is share for a regular pair, without a division.
+func (s *resourcesScorer) addFreeSharesOfPair(first int, weight int64, totals []int64) {
+	x, y, n := &s.resources[0], &s.resources[1], len(totals)
+	xAllocatable, xUsed, xPercent := x.allocatable[first:][:n], x.used[first:][:n], x.percentPerUnit[first:][:n]
+	yAllocatable, yUsed, yPercent := y.allocatable[first:][:n], y.used[first:][:n], y.percentPerUnit[first:][:n]
+	for i := range totals {
+		xFree := int64(float64(max(xAllocatable[i]-xUsed[i]-x.request, 0))*xPercent[i] + roundingSlack)
+		yFree := int64(float64(max(yAllocatable[i]-yUsed[i]-y.request, 0))*yPercent[i] + roundingSlack)
+		totals[i] += weight * ((xFree + yFree) >> 1)
 	}
 }
 
@@ -191,9 +215,6 @@ func (s *resourcesScorer) share(node int, inUse bool) int64 {
 		}
 		sum += min(uint64(part)*maxScore/uint64(allocatable), maxScore) * uint64(r.weight)
 		weights += uint64(r.weight)
-	}
-	if weights == 2 {
-		return int64(sum / 2) // the default, where a shift saves a division
 	}
 	return int64(sum / max(weights, 1))
 }

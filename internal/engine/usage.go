@@ -1,6 +1,11 @@
 package engine
 
-import "github.com/berth-sched/berth/internal/engine/nodeset"
+import (
+	"math"
+	"slices"
+
+	"github.com/berth-sched/berth/internal/engine/nodeset"
+)
 
 // usage is the nodes' resources as columns, and the tables that are computed from them.
 type usage struct {
@@ -15,6 +20,42 @@ type usage struct {
 // A resourceColumn is one resource of every node.
 type resourceColumn struct {
 	allocatable, used []int64
+	// leastFree is, for each word of nodes, no more than what the fullest of them has free.
+	leastFree []int64
+
+	// These spare the usage scores most of their divisions, if no node is irregular.
+	percentPerUnit, fractionUsed []float64
+	irregular                    int
+}
+
+// regular reports whether a node has some of a resource, and little enough that a percentage of it rounds
+// right in floating point: a true one is whole or at least 2^-42 short of it, and the error is below 2^-45.
+func regular(allocatable int64) bool { return allocatable > 0 && allocatable < 1<<42 }
+
+// roundingSlack lies between that error and that gap.
+const roundingSlack = 1.0 / (1 << 43)
+
+func newResourceColumn(nodes int) *resourceColumn {
+	return &resourceColumn{
+		allocatable: make([]int64, nodes), used: make([]int64, nodes),
+		leastFree:      slices.Repeat([]int64{math.MaxInt64}, len(nodeset.New(nodes))),
+		percentPerUnit: make([]float64, nodes), fractionUsed: make([]float64, nodes), irregular: nodes,
+	}
+}
+
+func (c *resourceColumn) put(n *node, id resourceID) {
+	i, allocatable, used := n.index, n.allocatable.of(id), n.used.of(id)
+	if before := c.allocatable[i]; allocatable != before {
+		if regular(before) {
+			c.irregular++
+		}
+		if regular(allocatable) {
+			c.irregular--
+		}
+		c.allocatable[i], c.percentPerUnit[i] = allocatable, maxScore/float64(allocatable)
+	}
+	c.used[i], c.fractionUsed[i] = used, fraction(used, allocatable)
+	c.leastFree[i/nodeset.WordSize] = min(c.leastFree[i/nodeset.WordSize], allocatable-used)
 }
 
 func (l *layout) column(id resourceID) *resourceColumn {
@@ -23,9 +64,9 @@ func (l *layout) column(id resourceID) *resourceColumn {
 		u.columns = append(u.columns, nil)
 	}
 	if u.columns[id] == nil {
-		c := &resourceColumn{make([]int64, len(l.nodes)), make([]int64, len(l.nodes))}
-		for i, n := range l.nodes {
-			c.allocatable[i], c.used[i] = n.allocatable.of(id), n.used.of(id)
+		c := newResourceColumn(len(l.nodes))
+		for _, n := range l.nodes {
+			c.put(n, id)
 		}
 		u.columns[id] = c
 	}
@@ -40,7 +81,7 @@ func (e *Engine) usageChanged(n *node) {
 	u := &e.layout.usage
 	for id, c := range u.columns {
 		if c != nil {
-			c.allocatable[n.index], c.used[n.index] = n.allocatable.of(resourceID(id)), n.used.of(resourceID(id))
+			c.put(n, resourceID(id))
 		}
 	}
 	// A table that is further behind than this is computed afresh anyway.

@@ -42,32 +42,42 @@ func (c *Column) Put(node int, value int64) {
 
 // PutWord sets the numbers of the nodes in one word; those past the values become zero.
 func (c *Column) PutWord(word int, values []int64) {
-	var union uint64
-	for _, value := range values {
-		union |= uint64(value)
-	}
-	c.widen(union)
-	for low := 0; low < len(c.planes); low += 8 {
-		var lane [WordSize]byte
+	for low, more := 0, true; more; low += 8 {
+		// Byte k of row j is for node 8k+j, so that transposing the rows yields the planes.
+		var bytes [WordSize]byte
+		var union uint64
 		for i, value := range values {
-			lane[i%WordSize] = byte(value >> (uint(low) % 64))
+			union |= uint64(value)
+			bytes[(uint(i)%8*8+uint(i)/8)%WordSize] = byte(uint64(value) >> (uint(low) % 64))
 		}
+		c.widen(union)
+		var rows [8]uint64
+		for j := range rows {
+			rows[j] = binary.LittleEndian.Uint64(bytes[8*j:])
+		}
+		transpose(&rows)
 		for bit, plane := range c.planes[low:min(low+8, len(c.planes))] {
-			plane[word] = gatherBit(&lane, uint(bit))
+			plane[word] = rows[bit]
 		}
+		more = low+8 < len(c.planes)
 	}
 }
 
-// gatherBit returns a word made of one bit of each byte. The multiplication
-// lines up the lowest bits of eight bytes in the top byte.
-func gatherBit(lane *[WordSize]byte, bit uint) uint64 {
-	const lowestBits, lineUp = 0x0101010101010101, 0x0102040810204080
-	var word uint64
-	for at := 0; at < WordSize; at += 8 {
-		eight := binary.LittleEndian.Uint64(lane[at:])
-		word = word>>8 | (eight>>(bit%8)&lowestBits)*lineUp&(0xff<<56)
+// transpose swaps bit i of row j with bit j of row i, in each of the rows' eight bytes at once.
+func transpose(r *[8]uint64) {
+	swap := func(a, b *uint64, by uint, mask uint64) {
+		differ := (*a>>by ^ *b) & mask
+		*a, *b = *a^differ<<by, *b^differ
 	}
-	return word
+	for j := range 4 {
+		swap(&r[j], &r[j+4], 4, 0x0f0f0f0f0f0f0f0f)
+	}
+	for _, j := range [...]uint{0, 1, 4, 5} {
+		swap(&r[j%8], &r[(j+2)%8], 2, 0x3333333333333333)
+	}
+	for j := 0; j < 7; j += 2 {
+		swap(&r[j], &r[j+1], 1, 0x5555555555555555)
+	}
 }
 
 func (c *Column) widen(value uint64) {
