@@ -1,0 +1,148 @@
+package conformance
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/berth-sched/berth/internal/benchload"
+)
+
+var (
+	runs        = flag.Int("runs", 5, "how many timings each figure is the median of")
+	figuresFile = flag.String("figures", "", "a file to which the benchmark adds a line for each workload: name, target and both rates")
+)
+
+const (
+	benchNodes, benchPods = 5000, 10000
+	// Upstream is timed on a prefix, before the cluster has filled, which can only flatter it.
+	upstreamTime, upstreamLeastPods = time.Second, 100
+)
+
+var defaultConfiguration = []byte("apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n")
+
+// BenchmarkEngine times both schedulers from pod objects to recorded placements. Run it with -benchtime 1x.
+func BenchmarkEngine(b *testing.B) {
+	for _, w := range benchload.Workloads {
+		b.Run(w.Name, func(b *testing.B) {
+			load := w.Make(benchNodes, benchPods)
+			var ours, theirs []float64
+			for range *runs {
+				ours, theirs = append(ours, berthRate(b, load)), append(theirs, upstreamRate(b, load))
+			}
+			reportRatio(b, median(ours), median(theirs), w.Target)
+			if *figuresFile != "" {
+				appendLine(b, *figuresFile, fmt.Sprintf("%s\t%.0f\t%.0f\t%.0f", w.Name, w.Target, median(ours), median(theirs)))
+			}
+		})
+	}
+}
+
+func reportRatio(b *testing.B, ours, theirs, target float64) {
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(ours, "berth-pods/s")
+	b.ReportMetric(theirs, "upstream-pods/s")
+	b.ReportMetric(ours/theirs, "×")
+	b.ReportMetric(target, "×-target")
+	if ours/theirs < target {
+		b.Log("MISSED the target")
+	}
+}
+
+// BenchmarkScaling times a tenth of the pods, and ten times the nodes, beside the usual size.
+func BenchmarkScaling(b *testing.B) {
+	for _, w := range benchload.Workloads {
+		if !w.Replicated {
+			continue
+		}
+		b.Run(w.Name, func(b *testing.B) {
+			rate := func(nodes, pods int) float64 {
+				load := w.Make(nodes, pods)
+				return medianOf(func() float64 { return berthRate(b, load) })
+			}
+			usual := rate(benchNodes, benchPods)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(10*usual/rate(benchNodes, 10*benchPods), "×time-for-10×pods")
+			b.ReportMetric(usual/rate(10*benchNodes, benchPods), "×time-for-10×nodes")
+		})
+	}
+}
+
+func berthRate(b *testing.B, load *benchload.Load) float64 {
+	e := load.Engine()
+	runtime.GC()
+	start := time.Now()
+	if err := load.Place(e); err != nil {
+		b.Fatal(err)
+	}
+	return float64(len(load.Pods)) / time.Since(start).Seconds()
+}
+
+func upstreamRate(b *testing.B, load *benchload.Load) float64 {
+	const defaultSampling = 0
+	u, err := newUpstream(b, defaultConfiguration, defaultSampling)
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer u.stop()
+	for _, obj := range load.Cluster {
+		u.Set(obj)
+	}
+	for _, pod := range load.Pods {
+		u.Set(pod)
+	}
+	u.must(u.Cache.UpdateSnapshot(u.log, u.snapshot))
+	runtime.GC()
+	placed, start := 0, time.Now()
+	for ; placed < len(load.Pods) && (placed < upstreamLeastPods || time.Since(start) < upstreamTime); placed++ {
+		u.place(load.Pods[placed])
+	}
+	return float64(placed) / time.Since(start).Seconds()
+}
+
+// place does for upstream what benchload's Place does for berth.
+func (u *upstream) place(pod *corev1.Pod) {
+	c := u.schedule(&framework.QueuedPodInfo{PodInfo: u.podInfo(pod)})
+	assumed := *pod
+	if c.nomination != nil && c.nomination.NominatedNodeName != "" {
+		assumed.Status.NominatedNodeName = c.nomination.NominatedNodeName
+		for _, victim := range u.evictions.byNode[c.nomination.NominatedNodeName].Pods {
+			u.Remove(victim)
+		}
+		c = u.schedule(&framework.QueuedPodInfo{PodInfo: u.podInfo(&assumed)})
+	}
+	u.must(c.err)
+	assumed.Spec.NodeName = c.result.SuggestedHost
+	u.must(u.Cache.AssumePod(u.log, &assumed))
+	u.must(c.profile.RunReservePluginsReserve(u.ctx, c.state, &assumed, assumed.Spec.NodeName).AsError())
+}
+
+func medianOf(measure func() float64) float64 {
+	values := make([]float64, *runs)
+	for i := range values {
+		values[i] = measure()
+	}
+	return median(values)
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+func appendLine(b *testing.B, path, line string) {
+	file, err := os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o644)
+	if err == nil {
+		_, err = fmt.Fprintln(file, line)
+	}
+	if err == nil {
+		err = file.Close()
+	}
+	if err != nil {
+		b.Fatal(err)
+	}
+}
