@@ -96,3 +96,6 @@ func (e *Engine) checkTables() error {
 	}
 	return nil
 }
+
+// CatalogSize returns how many shapes, kins and selectors are kept.
+func (e *Engine) CatalogSize() int { return e.catalog.size() }

@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strconv"
@@ -22,14 +23,16 @@ type document struct {
 func newDocument(name string, data []byte) (*document, error) {
 	d := &document{name: name}
 	var err error
-	if d.json, err = yaml.YAMLToJSONStrict(data); err == nil {
-		err = yamlv3.Unmarshal(data, &d.root)
-	}
-	if err != nil {
+	if d.json, err = yaml.YAMLToJSONStrict(data); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	if len(d.root.Content) == 0 || d.root.Content[0].Kind != yamlv3.MappingNode {
+	documents := yamlv3.NewDecoder(bytes.NewReader(data))
+	if documents.Decode(&d.root) != nil || d.root.Content[0].Kind != yamlv3.MappingNode {
 		return nil, fmt.Errorf("%s: holds no %s", name, kind)
+	}
+	var next yamlv3.Node
+	if documents.Decode(&next) == nil && len(next.Content[0].Content) > 0 {
+		return nil, fmt.Errorf("%s:%d: a second document: the file must hold one %s", name, next.Content[0].Line, kind)
 	}
 	return d, nil
 }
