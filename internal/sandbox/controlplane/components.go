@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"sigs.k8s.io/yaml"
@@ -13,8 +14,15 @@ import (
 	"github.com/berth-sched/berth/internal/sandbox/programs"
 )
 
-// ServiceRange is where Services get their addresses, as in a cluster made by kubeadm.
-const ServiceRange = "10.96.0.0/12"
+// Berth names the process of berth as the scheduler.
+const Berth = "berth"
+
+// serviceRange is where Services get their addresses, as in a cluster made by kubeadm.
+const serviceRange = "10.96.0.0/12"
+
+// workloadAdmission lists the default plugins that would change or refuse an object that a cluster has already admitted.
+const workloadAdmission = "NamespaceLifecycle,LimitRanger,ServiceAccount,TaintNodesByCondition,PodSecurity,Priority," +
+	"DefaultTolerationSeconds,DefaultStorageClass,RuntimeClass,ResourceQuota"
 
 const egressFile = "egress.yaml"
 
@@ -30,15 +38,15 @@ egressSelections:
       uds: {udsName: /dev/null/no-container-runs-in-a-sandbox}
 `
 
-func (c *ControlPlane) etcd(clientPort, peerPort int) Process {
+func (c *ControlPlane) etcd(peerPort int) Process {
 	return Process{
 		Name: programs.Etcd,
 		Path: c.options.Programs.Path(programs.Etcd),
 		Args: []string{
 			"--name=sandbox",
 			"--data-dir=" + filepath.Join(c.options.Dir, DataFolder),
-			"--listen-client-urls=" + localURL(clientPort),
-			"--advertise-client-urls=" + localURL(clientPort),
+			"--listen-client-urls=" + localURL(c.etcdPort),
+			"--advertise-client-urls=" + localURL(c.etcdPort),
 			"--listen-peer-urls=" + localURL(peerPort),
 			"--initial-advertise-peer-urls=" + localURL(peerPort),
 			"--initial-cluster=sandbox=" + localURL(peerPort),
@@ -53,16 +61,16 @@ func (c *ControlPlane) etcd(clientPort, peerPort int) Process {
 			"--logger=zap",
 			"--quota-backend-bytes=" + strconv.FormatInt(8<<30, 10),
 		},
-		ReadyURL: localURL(clientPort) + "/health",
+		ReadyURL: localURL(c.etcdPort) + "/health",
 	}
 }
 
-func (c *ControlPlane) apiServer(etcdPort int) Process {
+func (c *ControlPlane) apiServer() Process {
 	return Process{
 		Name: programs.APIServer,
 		Path: c.options.Programs.Path(programs.APIServer),
 		Args: append(c.servingArgs(c.options.Port),
-			"--etcd-servers="+localURL(etcdPort),
+			"--etcd-servers="+localURL(c.etcdPort),
 			"--etcd-cafile="+c.keys.cert(etcdAuthority),
 			"--etcd-certfile="+c.keys.cert(etcdIdentity),
 			"--etcd-keyfile="+c.keys.key(etcdIdentity),
@@ -77,7 +85,7 @@ func (c *ControlPlane) apiServer(etcdPort int) Process {
 			"--service-account-issuer=https://kubernetes.default.svc.cluster.local",
 			"--service-account-key-file="+c.keys.key(tokenSigner),
 			"--service-account-signing-key-file="+c.keys.key(tokenSigner),
-			"--service-cluster-ip-range="+ServiceRange,
+			"--service-cluster-ip-range="+serviceRange,
 			"--egress-selector-config-file="+c.configPath(egressFile),
 			"--allow-privileged=true",
 			// Without this, an open watch holds up the shutdown for a minute.
@@ -97,8 +105,9 @@ func (c *ControlPlane) servingArgs(port int) []string {
 	}
 }
 
-// StartControllerManager launches kube-controller-manager with all of its default controllers and timings.
-func (c *ControlPlane) StartControllerManager(ctx context.Context) error {
+// StartControllerManager launches kube-controller-manager with all of its default controllers and timings,
+// unless args change them.
+func (c *ControlPlane) StartControllerManager(ctx context.Context, args ...string) error {
 	// One identity for all controllers saves fetching a token for each, which takes seconds.
 	user := User{Name: "system:kube-controller-manager", Groups: Admin.Groups}
 	kubeconfig := c.configPath("kube-controller-manager.kubeconfig")
@@ -112,22 +121,31 @@ func (c *ControlPlane) StartControllerManager(ctx context.Context) error {
 	return c.Launch(ctx, Process{
 		Name: programs.ControllerManager,
 		Path: c.options.Programs.Path(programs.ControllerManager),
-		Args: append(c.servingArgs(port),
-			"--kubeconfig="+kubeconfig,
+		Args: slices.Concat(c.servingArgs(port), []string{
+			"--kubeconfig=" + kubeconfig,
 			"--leader-elect=false",
 			"--kube-api-qps=1000",
 			"--kube-api-burst=2000",
-			"--root-ca-file="+c.keys.cert(clusterAuthority),
-			"--service-account-private-key-file="+c.keys.key(tokenSigner),
+			"--root-ca-file=" + c.keys.cert(clusterAuthority),
+			"--service-account-private-key-file=" + c.keys.key(tokenSigner),
 			// It creates this folder, by default under /usr.
-			"--flex-volume-plugin-dir="+c.configPath("volume-plugins"),
-		),
+			"--flex-volume-plugin-dir=" + c.configPath("volume-plugins"),
+		}, args),
 		ReadyURL: localURL(port) + "/healthz",
 	})
 }
 
 // StartScheduler launches the stock kube-scheduler. See SchedulerConfig for the configuration, which may be empty.
 func (c *ControlPlane) StartScheduler(ctx context.Context, configuration []byte) error {
+	return c.startScheduler(ctx, Process{Name: programs.Scheduler, Path: c.options.Programs.Path(programs.Scheduler)}, "/healthz", configuration)
+}
+
+// StartBerth launches `berth run`, from the given executable, with what kube-scheduler would get.
+func (c *ControlPlane) StartBerth(ctx context.Context, executable string, configuration []byte) error {
+	return c.startScheduler(ctx, Process{Name: Berth, Path: executable, Args: []string{"run"}}, "/readyz", configuration)
+}
+
+func (c *ControlPlane) startScheduler(ctx context.Context, scheduler Process, readyPath string, configuration []byte) error {
 	config, err := c.SchedulerConfig(configuration)
 	if err != nil {
 		return err
@@ -136,12 +154,9 @@ func (c *ControlPlane) StartScheduler(ctx context.Context, configuration []byte)
 	if err != nil {
 		return err
 	}
-	return c.Launch(ctx, Process{
-		Name:     programs.Scheduler,
-		Path:     c.options.Programs.Path(programs.Scheduler),
-		Args:     append(c.servingArgs(port), "--config="+config),
-		ReadyURL: localURL(port) + "/healthz",
-	})
+	scheduler.Args = slices.Concat(scheduler.Args, c.servingArgs(port), []string{"--config=" + config})
+	scheduler.ReadyURL = localURL(port) + readyPath
+	return c.Launch(ctx, scheduler)
 }
 
 // SchedulerConfig writes a KubeSchedulerConfiguration that points at this control plane, whichever cluster the given

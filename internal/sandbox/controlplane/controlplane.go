@@ -39,6 +39,8 @@ type Options struct {
 	Port int
 	// ExtraArgs, by process name, follow the built-in arguments and so override them.
 	ExtraArgs map[string][]string
+	// NoAdmission starts the API server without the plugins that change or refuse workloads, until EnableAdmission.
+	NoAdmission bool
 }
 
 // A ControlPlane is etcd, an API server, and whatever else has been launched beside them.
@@ -48,6 +50,7 @@ type ControlPlane struct {
 	keys      keyFolder
 	authority *authority
 	prober    *http.Client
+	etcdPort  int
 
 	mu       sync.Mutex
 	children []*child // in the order of their first launch
@@ -81,11 +84,21 @@ func (c *ControlPlane) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.options.Port = ports[0]
-	if err := c.Launch(ctx, c.etcd(ports[1], ports[2])); err != nil {
+	c.options.Port, c.etcdPort = ports[0], ports[1]
+	if err := c.Launch(ctx, c.etcd(ports[2])); err != nil {
 		return err
 	}
-	return c.Launch(ctx, c.apiServer(ports[1]))
+	server := c.apiServer()
+	if c.options.NoAdmission {
+		server.Args = append(server.Args, "--disable-admission-plugins="+workloadAdmission)
+	}
+	return c.Launch(ctx, server)
+}
+
+// EnableAdmission restarts an API server that was started with NoAdmission.
+func (c *ControlPlane) EnableAdmission(ctx context.Context) error {
+	c.Kill(programs.APIServer)
+	return c.Launch(ctx, c.apiServer())
 }
 
 // URL is the API server's address.
@@ -161,6 +174,14 @@ func (c *ControlPlane) PID(name string) int {
 		return last.command.Process.Pid
 	}
 	return 0
+}
+
+// Failure says how a process ended, with the line of its log that matters. It is nil while the process runs.
+func (c *ControlPlane) Failure(name string) error {
+	if last := c.child(name); last != nil && !last.running() {
+		return last.failure()
+	}
+	return nil
 }
 
 // Names lists the processes that have been launched, running or not.
