@@ -1,0 +1,122 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A file is one stream of input.
+type file struct {
+	name string
+	// inFolder is true of a file that nobody named, which may be something other than a manifest.
+	inFolder bool
+	// live is true of a cluster's pages, which have no lines.
+	live bool
+}
+
+const stdinName = "<stdin>"
+
+// expand lists the files that one -f names.
+func expand(path string, recursive bool) ([]*file, error) {
+	info, err := os.Stat(path)
+	switch {
+	case err == nil && info.IsDir():
+		return listFolder(path, recursive)
+	case err == nil:
+		return []*file{{name: path}}, nil
+	case strings.HasPrefix(path, "http://"), strings.HasPrefix(path, "https://"):
+		return nil, errors.New("berth downloads nothing; save the file first, or pipe it to -f -")
+	}
+
+	// kubectl also takes a pattern, and several paths with commas between them.
+	paths, _ := filepath.Glob(path) // A malformed pattern is just a file that is not there.
+	if len(paths) == 0 && strings.Contains(path, ",") {
+		paths = strings.Split(path, ",")
+	}
+	if len(paths) == 0 || slices.Contains(paths, path) {
+		return nil, fmt.Errorf("%w%s", withoutPath(err), nearestFile(path))
+	}
+	var files []*file
+	for _, path := range paths {
+		more, err := expand(path, recursive)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		files = append(files, more...)
+	}
+	return files, nil
+}
+
+func nearestFile(path string) string {
+	entries, _ := os.ReadDir(filepath.Dir(path)) // With no folder there is no suggestion.
+	var names []string
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return didYouMean(filepath.Base(path), names)
+}
+
+func listFolder(root string, recursive bool) ([]*file, error) {
+	recursive = recursive || isClusterInfoDump(root)
+	var files []*file
+	advice := ""
+	// The separator makes the walk follow a root that is a symbolic link.
+	top := root + string(filepath.Separator)
+	err := filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || path == top:
+			return err
+		case entry.Name() == ".git" && entry.IsDir():
+			return fs.SkipDir
+		case entry.IsDir() && !recursive:
+			advice = "; add -R to read the folders inside it"
+			return fs.SkipDir
+		case !entry.IsDir() && isManifestName(entry.Name()):
+			files = append(files, &file{name: path, inFolder: true})
+		}
+		return nil
+	})
+	if err == nil && len(files) == 0 {
+		err = errors.New("the folder has no .yaml, .yml or .json file" + advice)
+	}
+	return files, err
+}
+
+func isManifestName(name string) bool {
+	// macOS's resource forks and Emacs's locks take the name of the file that they accompany.
+	if strings.HasPrefix(name, "._") || strings.HasPrefix(name, ".#") {
+		return false
+	}
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, extension(name))
+}
+
+// extension returns a name's extension in lower case, looking past ".gz".
+func extension(name string) string {
+	return filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))
+}
+
+// isClusterInfoDump recognises what "kubectl cluster-info dump --output-directory" writes: the nodes,
+// and a folder for each namespace. Reading only its top would give a cluster with no pods.
+func isClusterInfoDump(root string) bool {
+	folder := os.DirFS(root)
+	for _, ext := range []string{".json", ".yaml"} {
+		pods, _ := fs.Glob(folder, "*/pods"+ext) // The pattern is well formed.
+		if _, err := fs.Stat(folder, "nodes"+ext); err == nil && len(pods) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// withoutPath drops the path from an error that is reported beside it.
+func withoutPath(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}

@@ -1,0 +1,207 @@
+package manifest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// newJSONDecoder is as lenient as kubectl, in which a repeated key overrides and bad UTF-8 is replaced.
+func newJSONDecoder(r io.Reader) *jsontext.Decoder {
+	return jsontext.NewDecoder(r, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+}
+
+var jsonStart = regexp.MustCompile(`^\s*(\{\s*["}]|\[\s*\{\s*")`)
+
+// isJSON tells JSON from YAML that starts like it. As in kubectl, what fails as JSON is tried as
+// YAML, which allows comments, trailing commas and "---"; but JSON gets to explain its own mistakes.
+func isJSON(start []byte) bool {
+	if !jsonStart.Match(start) {
+		return false
+	}
+	d := newJSONDecoder(bytes.NewReader(start))
+	var err error
+	for err == nil {
+		err = d.SkipValue()
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return true
+	}
+	if bytes.Contains(start, []byte("\n---")) {
+		return false
+	}
+	_, err = parseYAML(start)
+	return err != nil
+}
+
+// A jsonSplitter checks a stream's syntax and cuts it into documents, and lists into runs of items.
+type jsonSplitter struct {
+	splitter
+	source  *file
+	decoder *jsontext.Decoder
+	window  *window
+}
+
+// json returns the line at which it failed.
+func (s splitter) json(f *file, r io.Reader) (int, error) {
+	w := &window{source: r, line: 1}
+	j := jsonSplitter{splitter: s, source: f, decoder: newJSONDecoder(w), window: w}
+	var err error
+	for err == nil {
+		err = j.document()
+	}
+	if errors.Is(err, io.EOF) {
+		return 0, nil
+	}
+	if errors.Is(err, errObjectSize) {
+		return w.line, errObjectSize
+	}
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
+	if !ok {
+		if inner := errors.Unwrap(err); inner != nil {
+			err = inner // The decoder's wrapping of a read error adds nothing.
+		}
+		return w.line, err
+	}
+	w.take(min(max(syntax.ByteOffset, w.offset), w.offset+int64(len(w.kept))))
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		err = errors.New("the JSON ends in the middle of a value; was the file cut short?")
+	case strings.Contains(syntax.Err.Error(), "max depth"):
+		err = errNesting
+	case bytes.HasPrefix(w.kept, []byte("==== START logs")):
+		err = errors.New(`the logs in "kubectl cluster-info dump" cannot be told from its objects; run it with --output-directory, and pass that folder`)
+	default:
+		err = fmt.Errorf("not valid JSON: %w", syntax.Err)
+	}
+	return w.line, err
+}
+
+func (j jsonSplitter) document() error {
+	j.window.take(j.decoder.InputOffset())
+	switch j.decoder.PeekKind() {
+	case '[': // As "jq .items" prints.
+		if err := j.items(typeMeta{}); err != nil {
+			return err
+		}
+		return j.tail(typeMeta{})
+	case '{':
+		return j.object()
+	}
+	if _, err := j.decoder.ReadValue(); err != nil {
+		return err
+	}
+	return j.cut(wholeDocument, typeMeta{})
+}
+
+func (j jsonSplitter) object() error {
+	if _, err := j.decoder.ReadToken(); err != nil {
+		return err
+	}
+	var meta typeMeta
+	isList := false
+	for j.decoder.PeekKind() != '}' {
+		token, err := j.decoder.ReadToken()
+		if err != nil {
+			return err
+		}
+		name := token.String()
+		if name == "items" && j.decoder.PeekKind() == '[' && meta.mayBeList() {
+			isList = true
+			if err := j.items(meta); err != nil {
+				return err
+			}
+			continue
+		}
+		value, err := j.decoder.ReadValue()
+		if err != nil {
+			return err
+		}
+		meta.read(name, &cursor{text: value})
+	}
+	if _, err := j.decoder.ReadToken(); err != nil {
+		return err
+	}
+	if isList {
+		return j.tail(meta)
+	}
+	return j.cut(wholeDocument, typeMeta{})
+}
+
+func (j jsonSplitter) items(list typeMeta) error {
+	if _, err := j.decoder.ReadToken(); err != nil {
+		return err
+	}
+	j.window.take(j.decoder.InputOffset())
+	for j.decoder.PeekKind() != ']' {
+		whole := j.decoder.InputOffset()
+		if _, err := j.decoder.ReadValue(); err != nil {
+			// The items before the broken one may have mistakes of their own.
+			_ = j.cutAt(whole, listItems, list)
+			return err
+		}
+		if j.decoder.InputOffset()-j.window.offset >= int64(j.runSize) {
+			if err := j.cut(listItems, list); err != nil {
+				return err
+			}
+		}
+	}
+	if err := j.cut(listItems, list); err != nil {
+		return err
+	}
+	_, err := j.decoder.ReadToken()
+	return err
+}
+
+func (j jsonSplitter) tail(list typeMeta) error {
+	return j.emit(chunk{file: j.source, line: j.window.line, role: listTail, list: list})
+}
+
+// cut emits all that was read since the last cut.
+func (j jsonSplitter) cut(role role, list typeMeta) error {
+	return j.cutAt(j.decoder.InputOffset(), role, list)
+}
+
+func (j jsonSplitter) cutAt(offset int64, role role, list typeMeta) error {
+	c := chunk{file: j.source, line: j.window.line, role: role, list: list}
+	if text := j.window.take(offset); role == listItems {
+		c.text = slices.Concat([]byte(`{"items":[`), bytes.TrimPrefix(text, []byte(",")), []byte("]}"))
+	} else {
+		c.text = bytes.Clone(text)
+	}
+	return j.emit(c)
+}
+
+// A window keeps what the decoder has read until it is taken, and knows the line at which that starts.
+type window struct {
+	source io.Reader
+	kept   []byte
+	offset int64
+	line   int
+}
+
+func (w *window) Read(p []byte) (int, error) {
+	if len(w.kept) > maxObjectSize+chunkSize {
+		return 0, errObjectSize
+	}
+	n, err := w.source.Read(p[:min(len(p), chunkSize)])
+	if len(w.kept)+n > cap(w.kept) {
+		w.kept = append(make([]byte, 0, 2*(len(w.kept)+n)+sniffSize), w.kept...)
+	}
+	w.kept = append(w.kept, p[:n]...)
+	return n, err
+}
+
+// take returns the text up to an offset in the stream, and forgets it.
+func (w *window) take(offset int64) []byte {
+	text := w.kept[:offset-w.offset]
+	w.kept, w.offset = w.kept[len(text):], offset
+	w.line += bytes.Count(text, []byte{'\n'})
+	return text
+}
