@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	v1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/berth-sched/berth/internal/engine"
+	"github.com/berth-sched/berth/internal/kinds"
+	"github.com/berth-sched/berth/internal/madeup"
+	"github.com/berth-sched/berth/internal/manifest"
+	"github.com/berth-sched/berth/internal/printable"
+	"github.com/berth-sched/berth/internal/profile"
+)
+
+// inputFlags say which cluster and manifests a command works on.
+type inputFlags struct {
+	read     manifest.Options
+	madeUp   madeup.Cluster
+	nodeSize string
+	config   string
+	seed     uint64
+}
+
+func (f *inputFlags) register(cmd *cobra.Command) {
+	set := cmd.Flags()
+	set.StringSliceVarP(&f.read.Files, "filename", "f", nil, "a `file` or folder of manifests, a cluster dump, or - for standard input; repeatable")
+	set.BoolVarP(&f.read.Recursive, "recursive", "R", false, "read the folders inside a folder too")
+	set.StringVarP(&f.read.Kustomize, "kustomize", "k", "", "a `folder` with a kustomization")
+	set.StringVarP(&f.read.Namespace, "namespace", "n", "", "the namespace of objects and steps that name none")
+	set.IntVar(&f.madeUp.Nodes, "nodes", 0, "make up this many nodes, over three zones")
+	set.StringVar(&f.nodeSize, "node-size", "", "their `size`, as in cpu=8,memory=32Gi (default cpu=4,memory=16Gi,pods=110)")
+	set.StringVar(&f.madeUp.ControlPlane, "control-plane", "", "make up one more node with this `name`, labelled and tainted as kubeadm's is")
+	set.StringVar(&f.config, "config", "", "a KubeSchedulerConfiguration `file`")
+	set.Uint64Var(&f.seed, "seed", 0, "breaks ties; the same input and seed give the same result")
+}
+
+// loadedInput is what the input flags name.
+type loadedInput struct {
+	Input     *manifest.Input
+	Profiles  []engine.Profile
+	Seed      uint64
+	Namespace string
+}
+
+// load reads the input, and prints its warnings.
+func (f *inputFlags) load(ctx context.Context, streams genericiooptions.IOStreams) (*loadedInput, error) {
+	madeUp, err := f.madeUpObjects()
+	if err != nil {
+		return nil, err
+	}
+	config := &profile.Config{Profiles: profile.Defaults(v1.DefaultSchedulerName, "berth")}
+	if f.config != "" {
+		if config, err = profile.Load(f.config); err != nil {
+			return nil, err
+		}
+	}
+	progress := startProgress(streams.ErrOut)
+	options := f.read
+	options.Stdin, options.Progress = streams.In, func(objects int) { progress.update("reading: %d objects", objects) }
+	input, err := manifest.Read(ctx, options)
+	if progress.stop(); err != nil {
+		return nil, err
+	}
+	for _, warning := range slices.Concat(config.Warnings, input.Warnings) {
+		fmt.Fprintln(streams.ErrOut, "warning:", printable.Line(warning))
+	}
+	if slices.ContainsFunc(input.Objects, displacesMadeUpClass) {
+		madeUp = slices.DeleteFunc(madeUp, func(o *manifest.Object) bool { return o.Kind == kinds.StorageClass })
+	}
+	input.Objects = append(madeUp, input.Objects...)
+	if !slices.ContainsFunc(input.Objects, func(o *manifest.Object) bool { return o.Kind == kinds.Node }) {
+		return nil, errors.New("the input has no nodes; make some up with --nodes 3, or start from a cluster with --live")
+	}
+	return &loadedInput{input, config.Profiles, f.seed, cmp.Or(options.Namespace, metav1.NamespaceDefault)}, nil
+}
+
+func (f *inputFlags) madeUpObjects() ([]*manifest.Object, error) {
+	cluster := f.madeUp
+	if f.nodeSize != "" {
+		var err error
+		if cluster.Size, err = madeup.ParseSize(f.nodeSize); err != nil {
+			return nil, fmt.Errorf("--node-size: %w", err)
+		}
+	}
+	made, err := cluster.Objects()
+	if err != nil {
+		return nil, err
+	}
+	objects := make([]*manifest.Object, len(made))
+	for i, obj := range made {
+		objects[i] = &manifest.Object{Object: obj, Kind: kinds.Of(obj), Source: manifest.Source{File: "--nodes"}}
+		if objects[i].JSON, err = json.Marshal(obj); err != nil {
+			return nil, err
+		}
+	}
+	return objects, nil
+}
+
+// displacesMadeUpClass reports whether the input brings its own default class, or one of the same name.
+func displacesMadeUpClass(o *manifest.Object) bool {
+	class, ok := o.Object.(*storagev1.StorageClass)
+	return ok && (class.Name == madeup.StorageClass().Name || class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true")
+}
