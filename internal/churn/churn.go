@@ -59,6 +59,8 @@ type world struct {
 	templates []*template
 	pods      []*corev1.Pod // bound or pending
 	storage   storage
+
+	lastScheduler string
 }
 
 // Play builds the cluster in the subject, and then has it decide between changes.
@@ -114,6 +116,11 @@ func (w *world) nextPod(t *template) *corev1.Pod {
 }
 
 func (w *world) schedule(pod *corev1.Pod) {
+	// Upstream's profiles do not see each other's reserved volumes; berth's do.
+	if pod.Spec.SchedulerName != w.lastScheduler {
+		w.lastScheduler = pod.Spec.SchedulerName
+		w.finishBindings()
+	}
 	switch d := w.subject.Decide(pod); {
 	case d.Outcome == engine.Fits && repeatsClaim(pod):
 		// Upstream would reserve two volumes for the one claim, and the volume controller free one again.
@@ -177,6 +184,7 @@ func (w *world) addBoundPod() {
 	w.start(pod, node)
 	w.setPod(pod)
 	if w.chance(0.02) {
+		w.finishBindings()
 		w.subject.Decide(pod)
 	}
 }
