@@ -8,9 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// KubernetesVersion is the release of kube-scheduler whose decisions the engine makes.
-const KubernetesVersion = "1.37"
-
 // Options are an engine's settings.
 type Options struct {
 	Profiles []Profile

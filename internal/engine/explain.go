@@ -42,12 +42,21 @@ type Blocker struct {
 	Taint       *corev1.Taint
 	Resource    corev1.ResourceName
 	Needs, Free resource.Quantity
+	Port        int32
 	TopologyKey string
 	Selector    string
 	Skew        int
-	Pods        []*Pod // that stand in the way; shared between blockers
-	Claim       string
-	Volume      string
+	// Domain is the node's. Emptiest has the fewest peers, and no Value where there are fewer than minDomains.
+	Domain, Emptiest DomainCount
+	Pods             []*Pod // that stand in the way; shared between blockers
+	Claim            string
+	Volume           string
+}
+
+// A DomainCount is how many pods a spread constraint counts in one domain.
+type DomainCount struct {
+	Value string
+	Pods  int
 }
 
 // A BlockerKind says what sort of obstacle a Blocker is.
@@ -65,11 +74,11 @@ const (
 	NodeAffinityName   BlockerKind = "NodeAffinityName"   // Requirement, Index
 	NodeAffinityVoid   BlockerKind = "NodeAffinityVoid"   // no term can match any node
 	EnforcedAffinity   BlockerKind = "EnforcedAffinity"   // Requirement, of the profile's addedAffinity
-	PortInUse          BlockerKind = "PortInUse"          // Pods
+	PortInUse          BlockerKind = "PortInUse"          // Port, Pods
 	TooLittleFree      BlockerKind = "TooLittleFree"      // Resource, Needs, Free
 	NodeTooSmall       BlockerKind = "NodeTooSmall"       // the same, where even the empty node has too little
 	SpreadLabelMissing BlockerKind = "SpreadLabelMissing" // Index, TopologyKey, Selector
-	SpreadSkewed       BlockerKind = "SpreadSkewed"       // the same, and Skew
+	SpreadSkewed       BlockerKind = "SpreadSkewed"       // the same, and Skew, Domain, Emptiest
 	AffinityUnmet      BlockerKind = "AffinityUnmet"      // Index, TopologyKey, Selector
 	AntiAffinityOwn    BlockerKind = "AntiAffinityOwn"    // the same, and Pods
 	AntiAffinityOthers BlockerKind = "AntiAffinityOthers" // TopologyKey, Selector, Pods: those whose term it is
@@ -185,6 +194,21 @@ func (a *attempt) explainScores(feasible nodeset.Set, verdicts []Verdict) {
 			record(node, s.name, scores[0])
 		}
 	}
+}
+
+// Rounded words an amount of bytes to the nearest mebibyte, since a node's own are seldom round.
+// Whatever is less than ceiling still reads as less.
+func Rounded(name corev1.ResourceName, amount, ceiling resource.Quantity) string {
+	const mebibyte = 1 << 20
+	bytes := amount.Value()
+	if name != corev1.ResourceMemory && name != corev1.ResourceEphemeralStorage || bytes < mebibyte || bytes%1e6 == 0 && bytes%mebibyte != 0 {
+		return amount.String()
+	}
+	rounded := (bytes + mebibyte/2) / mebibyte * mebibyte
+	if limit := ceiling.Value(); bytes < limit && rounded >= limit {
+		rounded = bytes / mebibyte * mebibyte
+	}
+	return resource.NewQuantity(rounded, resource.BinarySI).String()
 }
 
 // listPods names the first pod and counts the rest.

@@ -187,7 +187,7 @@ func (f *nodeAffinityFilter) explain(n *node) []Blocker {
 	}
 	if f.pinnedElsewhere(n) {
 		pin := isIn(metav1.ObjectNameField, f.attempt.pod.pin)
-		blockers = append(blockers, Blocker{Kind: NodeAffinityName, Requirement: &pin, Detail: "node affinity needs " + describeRequirement(&pin)})
+		blockers = append(blockers, Blocker{Kind: NodeAffinityName, Requirement: &pin, Detail: "node affinity needs " + DescribeRequirement(&pin)})
 	}
 	for i := range blockers {
 		blockers[i].Reason = reasonNodeAffinity
@@ -226,12 +226,12 @@ func (f *nodeAffinityFilter) unmet(term *nodeTerm, n *node, source string, kind 
 			if value, ok := n.obj.Labels[r.Key]; ok {
 				has = "has " + r.Key + "=" + value
 			}
-			blockers = append(blockers, Blocker{Kind: kind, Requirement: r, Detail: source + " needs " + describeRequirement(r) + ", " + has})
+			blockers = append(blockers, Blocker{Kind: kind, Requirement: r, Detail: source + " needs " + DescribeRequirement(r) + ", " + has})
 		}
 	}
 	for i := range term.fields {
 		if r := &term.fields[i]; !f.meets(n, r, l.keepNamed) {
-			blockers = append(blockers, Blocker{Kind: NodeAffinityName, Requirement: r, Detail: source + " needs " + describeRequirement(r)})
+			blockers = append(blockers, Blocker{Kind: NodeAffinityName, Requirement: r, Detail: source + " needs " + DescribeRequirement(r)})
 		}
 	}
 	return blockers
@@ -248,7 +248,8 @@ func (f *nodeAffinityFilter) meets(n *node, r *corev1.NodeSelectorRequirement, k
 	return f.meeting[r].Has(n.index)
 }
 
-func describeRequirement(r *corev1.NodeSelectorRequirement) string {
+// DescribeRequirement words what a node selector asks for.
+func DescribeRequirement(r *corev1.NodeSelectorRequirement) string {
 	one, values := len(r.Values) == 1, strings.Join(r.Values, ", ")
 	switch op := r.Operator; {
 	case op == corev1.NodeSelectorOpExists:

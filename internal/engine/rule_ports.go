@@ -115,7 +115,7 @@ func (f *portsFilter) narrow(nodes nodeset.Set) {
 func (f *portsFilter) explain(n *node) (blockers []Blocker) {
 	for _, port := range f.wanted {
 		if holders := n.podsWhere(func(p *Pod) bool { return slices.ContainsFunc(p.shape.ports, port.clashes) }); len(holders) > 0 {
-			blockers = append(blockers, Blocker{Kind: PortInUse, Pods: holders, Detail: fmt.Sprintf("host port %s is held by %s", port, listPods(holders))})
+			blockers = append(blockers, Blocker{Kind: PortInUse, Port: port.number, Pods: holders, Detail: fmt.Sprintf("host port %s is held by %s", port, listPods(holders))})
 		}
 	}
 	if blockers == nil {

@@ -104,14 +104,14 @@ func (f *resourcesFilter) explain(n *node) (blockers []Blocker) {
 			Kind: TooLittleFree, Reason: need.reason, Resource: names.names[need.id],
 			Needs: names.quantity(need.id, need.amount), Free: names.quantity(need.id, max(free, 0)),
 		}
-		b.Detail = fmt.Sprintf("needs %s %s, has %s free", b.Resource, &b.Needs, &b.Free)
+		b.Detail = fmt.Sprintf("needs %s %s, has %s free", b.Resource, &b.Needs, Rounded(b.Resource, b.Free, b.Needs))
 		switch total := names.quantity(need.id, allocatable); {
 		case need.id == podSlots:
 			b.Detail = fmt.Sprintf("has no free pod slot, of %d", allocatable)
 		case allocatable == 0:
 			b.Kind, b.Detail = NodeTooSmall, fmt.Sprintf("needs %s %s, has none", b.Resource, &b.Needs)
 		case need.outgrows(n):
-			b.Kind, b.Detail = NodeTooSmall, fmt.Sprintf("%s and only %s in all", b.Detail, &total)
+			b.Kind, b.Detail = NodeTooSmall, fmt.Sprintf("%s and only %s in all", b.Detail, Rounded(b.Resource, total, b.Needs))
 		}
 		blockers = append(blockers, b)
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -125,6 +126,7 @@ type skewLimit struct {
 	// lowestElsewhere leaves out the domain of shiftedNode.
 	lowestElsewhere int
 	shiftedNode     *node
+	emptiest        *DomainCount // for explain
 }
 
 type spreadFilter struct {
@@ -159,7 +161,7 @@ func (f *spreadFilter) begin() {
 	scratch := f.attempt.layout.scratch
 	for i := range f.limits {
 		s := &f.limits[i]
-		if s.lowest, s.shiftedNode = 0, nil; !s.tooFewDomains() {
+		if s.lowest, s.shiftedNode, s.emptiest = 0, nil, nil; !s.tooFewDomains() {
 			copy(scratch, s.eligible)
 			s.lowest = s.tally.lowest(scratch)
 		}
@@ -229,6 +231,7 @@ func (f *spreadFilter) explain(n *node) (blockers []Blocker) {
 		} else if b.Skew = s.skew(l, n); b.Skew > int(s.MaxSkew) {
 			here, _ := s.counts(l, n)
 			b.Kind, b.Reason = SpreadSkewed, reasonSkewed
+			b.Domain, b.Emptiest = DomainCount{n.obj.Labels[t.key], here}, s.findEmptiest()
 			b.Detail = fmt.Sprintf("%s has %d of %s and %s, so the skew would be %d, over maxSkew %d",
 				t.label(n), here, s.labels, s.describeLowest(), b.Skew, s.MaxSkew)
 		} else {
@@ -239,16 +242,25 @@ func (f *spreadFilter) explain(n *node) (blockers []Blocker) {
 	return blockers
 }
 
+// findEmptiest searches once for each decision.
+func (s *skewLimit) findEmptiest() DomainCount {
+	if s.emptiest == nil {
+		s.emptiest = &DomainCount{Pods: s.lowest}
+		for d := range s.tally.topology.domains {
+			if domain := &s.tally.topology.domains[d]; !s.tooFewDomains() && s.tally.in(int32(d)) == s.lowest && domain.meets(s.eligible) {
+				s.emptiest.Value = domain.value
+				break
+			}
+		}
+	}
+	return *s.emptiest
+}
+
 func (s *skewLimit) describeLowest() string {
 	if s.tooFewDomains() {
 		return fmt.Sprintf("only %d of minDomains %d exist", s.domains, ptr.Deref(s.MinDomains, 1))
 	}
-	for d := range s.tally.topology.domains {
-		if domain := &s.tally.topology.domains[d]; s.tally.in(int32(d)) == s.lowest && domain.meets(s.eligible) {
-			return fmt.Sprintf("%s has %d", domain.value, s.lowest)
-		}
-	}
-	return fmt.Sprintf("another has %d", s.lowest)
+	return fmt.Sprintf("%s has %d", cmp.Or(s.findEmptiest().Value, "another"), s.lowest)
 }
 
 // shift takes off a terminating victim although it was never counted, because upstream does.

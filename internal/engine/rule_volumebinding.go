@@ -279,7 +279,7 @@ func describeAffinity(obj *corev1.PersistentVolume) string {
 	for _, term := range volumeAffinity(obj).terms {
 		var requirements []string
 		for i := range term.labels {
-			requirements = append(requirements, describeRequirement(&term.labels[i]))
+			requirements = append(requirements, DescribeRequirement(&term.labels[i]))
 		}
 		terms = append(terms, strings.Join(requirements, " and "))
 	}

@@ -115,7 +115,7 @@ func (l *layout) zoneTies(claim string, obj *corev1.PersistentVolume) (ties []zo
 		l.keepLabelled(others, &successor)
 		others.AndNot(l.topology(label.key).labelled)
 		nodes.Or(others)
-		detail := fmt.Sprintf("claim %s is bound to volume %s, which is tied to %s", claim, obj.Name, describeRequirement(&own))
+		detail := fmt.Sprintf("claim %s is bound to volume %s, which is tied to %s", claim, obj.Name, DescribeRequirement(&own))
 		ties = append(ties, zoneTie{nodes, Blocker{Kind: VolumeElsewhere, Claim: claim, Volume: obj.Name, Detail: detail}})
 	}
 	return ties

@@ -7,9 +7,14 @@ import (
 	"slices"
 
 	"go.yaml.in/yaml/v3"
+	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/internal/kinds"
+	"github.com/berth-sched/berth/internal/strip"
 )
+
+// keepWholePods is the size of cluster, in pods, above which they lose their bulk. See strip.Bulk.
+const keepWholePods = 10_000
 
 // A collector puts harvests together, in input order.
 type collector struct {
@@ -25,7 +30,7 @@ type collector struct {
 	facts         map[objectKey]int // to an index in input.Objects
 	applied       map[objectKey]*Object
 	seen          int
-	nodes         int
+	nodes, pods   int
 	fileHasChunks bool
 	emptyFiles    int
 	files         int
@@ -161,6 +166,16 @@ func (c *collector) keep(o *Object) {
 		return
 	}
 
+	if o.Kind == kinds.Pod {
+		if c.pods++; c.pods == keepWholePods+1 {
+			for _, earlier := range c.input.Objects {
+				lighten(earlier)
+			}
+		}
+		if c.pods > keepWholePods {
+			lighten(o)
+		}
+	}
 	// Dumps overlap, as "kubectl get all" and "kubectl get pods" do. An object is still only one.
 	if i, ok := c.facts[key]; ok {
 		c.input.Objects[i] = o
@@ -168,6 +183,12 @@ func (c *collector) keep(o *Object) {
 	}
 	c.facts[key] = len(c.input.Objects)
 	c.input.Objects = append(c.input.Objects, o)
+}
+
+func lighten(o *Object) {
+	if pod, ok := o.Object.(*v1.Pod); ok && o.Fact {
+		strip.Bulk(pod)
+	}
 }
 
 func (c *collector) warn(w warning) {

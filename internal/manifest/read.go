@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"runtime"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -89,20 +88,20 @@ func receive[T any](ctx context.Context, from <-chan T) (value T, ok bool) {
 	return value, ok
 }
 
-// Decode reads one object from JSON, as strictly as a manifest, but does not validate it.
+// Decode decodes one object's JSON as strictly as Read does, but does not validate it.
 func Decode(kind *kinds.Kind, text []byte) (kinds.Object, error) {
 	if !json.Valid(text) {
-		return nil, errors.New("the object is not valid JSON")
+		return nil, errors.New("not valid JSON")
 	}
 	obj, problems := newDecoder().decode(text, kind, false)
-	var mistakes []string
+	var errs Errors
 	for _, p := range problems {
 		if !p.warning {
-			mistakes = append(mistakes, p.field+": "+p.message)
+			errs = append(errs, &Error{Field: p.field, Message: p.message})
 		}
 	}
-	if mistakes != nil {
-		return nil, errors.New(strings.Join(mistakes, "; "))
+	if len(errs) > 0 {
+		return nil, errs
 	}
 	return obj, nil
 }

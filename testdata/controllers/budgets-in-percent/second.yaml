@@ -1,0 +1,6 @@
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: second}
+spec:
+  minAvailable: 0
+  selector: {matchLabels: {app: web}}

@@ -1,0 +1,10 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  replicas: 7
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web, rev: v3}}
+    spec:
+      containers: [{name: main, image: nginx, resources: {requests: {cpu: "8"}}}]

@@ -1,0 +1,10 @@
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: db}
+spec:
+  replicas: 4
+  selector: {matchLabels: {app: db}}
+  template:
+    metadata: {labels: {app: db, rev: v1}}
+    spec:
+      containers: [{name: main, image: nginx, resources: {requests: {cpu: "1500m"}}}]
