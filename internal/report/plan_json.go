@@ -1,0 +1,182 @@
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"iter"
+	"time"
+
+	"github.com/berth-sched/berth/internal/diagnose"
+	"github.com/berth-sched/berth/internal/kinds"
+	"github.com/berth-sched/berth/internal/simulate"
+)
+
+type decisionJSON struct {
+	Pod       string   `json:"pod,omitempty"`
+	Workload  string   `json:"workload,omitempty"`
+	Namespace string   `json:"namespace,omitempty"` // where there is no pod to tell it
+	Outcome   string   `json:"outcome"`
+	Node      string   `json:"node,omitempty"`
+	Victims   []string `json:"victims,omitempty"`
+	Count     int      `json:"count,omitempty"`
+	Reason    string   `json:"reason,omitempty"`
+	Message   string   `json:"message,omitempty"`
+	AtSeconds *int64   `json:"atSeconds,omitempty"`
+	Step      int      `json:"step,omitempty"`
+	// Preexisting marks what --fail-on new lets pass.
+	Preexisting bool `json:"preexisting,omitempty"`
+}
+
+type findingJSON struct {
+	Kind        string `json:"kind"`
+	Workload    string `json:"workload,omitempty"`
+	Namespace   string `json:"namespace,omitempty"`
+	Pod         string `json:"pod,omitempty"`
+	Count       int    `json:"count,omitempty"`
+	Step        int    `json:"step,omitempty"`
+	Message     string `json:"message"`
+	Preexisting bool   `json:"preexisting,omitempty"`
+}
+
+type stepJSON struct {
+	Step         int      `json:"step"`
+	Command      string   `json:"command"`
+	Completed    bool     `json:"completed"`
+	Output       []string `json:"output,omitempty"`
+	Warnings     []string `json:"warnings,omitempty"`
+	StartSeconds int64    `json:"startSeconds"`
+	EndSeconds   int64    `json:"endSeconds"`
+}
+
+// planTail is all of the document that follows the decisions.
+type planTail struct {
+	Summary  summary            `json:"summary"`
+	Findings []findingJSON      `json:"findings,omitempty"`
+	Steps    []stepJSON         `json:"steps,omitempty"`
+	Mistakes []diagnose.Mistake `json:"mistakes,omitempty"`
+	Warnings []string           `json:"warnings,omitempty"`
+	Skipped  map[string]int     `json:"skipped,omitempty"`
+}
+
+func wholeSeconds(d time.Duration) int64 { return int64(d / time.Second) }
+
+func (p *Plan) decisions() iter.Seq[decisionJSON] {
+	convert := func(d simulate.Decision) decisionJSON {
+		return decisionJSON{
+			Pod: d.Namespace + "/" + d.Pod, Workload: d.Workload.String(), Outcome: string(d.Outcome),
+			Node: d.Node, Victims: d.Victims, Reason: d.Reason, Message: d.Message,
+		}
+	}
+	return func(yield func(decisionJSON) bool) {
+		for _, d := range p.Cluster.Decisions() {
+			entry := convert(d)
+			if entry.Step = d.Step; d.At > 0 || d.Outcome == simulate.Evicted {
+				entry.AtSeconds = new(wholeSeconds(d.At))
+			}
+			if !yield(entry) {
+				return
+			}
+		}
+		for _, f := range p.Findings {
+			if f.Kind != simulate.NotCreated {
+				continue
+			}
+			entry := decisionJSON{
+				Workload: f.Workload.String(), Namespace: f.Workload.Namespace, Outcome: string(f.Kind),
+				Count: f.Count, Message: f.Message, Preexisting: p.oldFinding(f),
+			}
+			if f.Workload.Kind == kinds.Pod.Name {
+				entry.Pod = f.Workload.Namespace + "/" + f.Workload.Name
+			}
+			if !yield(entry) {
+				return
+			}
+		}
+		for _, d := range p.Waiting {
+			entry := convert(d)
+			if entry.Reason, entry.Preexisting = "", p.oldWaiting(d); !yield(entry) {
+				return
+			}
+		}
+	}
+}
+
+func (p *Plan) tail() planTail {
+	tail := planTail{Summary: p.summary(), Mistakes: p.Mistakes, Warnings: p.Cluster.Warnings(), Skipped: map[string]int{}}
+	for _, f := range p.Findings {
+		entry := findingJSON{
+			Kind: string(f.Kind), Workload: f.Workload.String(), Namespace: f.Workload.Namespace,
+			Count: f.Count, Step: f.Step, Message: f.Message, Preexisting: p.oldFinding(f),
+		}
+		if f.Pod != nil {
+			entry.Pod = f.Pod.Namespace + "/" + f.Pod.Name
+		}
+		tail.Findings = append(tail.Findings, entry)
+	}
+	for i, r := range p.Results[1:] {
+		tail.Steps = append(tail.Steps, stepJSON{
+			Step: i + 1, Command: r.Command, Completed: len(r.Refusals) == 0, Output: r.Output, Warnings: r.Warnings,
+			StartSeconds: wholeSeconds(r.Start), EndSeconds: wholeSeconds(r.End),
+		})
+	}
+	for _, skipped := range p.Skipped {
+		tail.Skipped[skipped.Kind] += skipped.Count
+	}
+	return tail
+}
+
+// writeJSON streams the decisions, one a line, since there may be millions.
+func (p *Plan) writeJSON(w io.Writer) error {
+	fmt.Fprintf(w, "{\n  \"version\": %d,\n  \"decisions\": [", version)
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	separator, end := "\n    ", "],"
+	for d := range p.decisions() {
+		text.Reset()
+		text.WriteString(separator)
+		if err := encoder.Encode(&d); err != nil {
+			return err
+		}
+		if _, err := w.Write(bytes.TrimSuffix(text.Bytes(), []byte("\n"))); err != nil {
+			return err
+		}
+		separator, end = ",\n    ", "\n  ],"
+	}
+	text.Reset()
+	if err := Encode(&text, JSON, p.tail()); err != nil {
+		return err
+	}
+	_, err := fmt.Fprint(w, end, string(bytes.TrimPrefix(text.Bytes(), []byte("{"))))
+	return err
+}
+
+// writeYAML converts the decisions a batch at a time, since the converter needs many times their size.
+func (p *Plan) writeYAML(w io.Writer) error {
+	const batchSize = 1000
+	fmt.Fprintf(w, "version: %d\n", version)
+	var batch []decisionJSON
+	written := false
+	flush := func() error {
+		var document any = batch // A sequence is not indented under its key, so later batches just go on.
+		if !written {
+			document = map[string][]decisionJSON{"decisions": append([]decisionJSON{}, batch...)}
+		}
+		batch, written = nil, true
+		return Encode(w, YAML, document)
+	}
+	for d := range p.decisions() {
+		if len(batch) == batchSize {
+			if err := flush(); err != nil {
+				return err
+			}
+		}
+		batch = append(batch, d)
+	}
+	if err := flush(); err != nil {
+		return err
+	}
+	return Encode(w, YAML, p.tail())
+}
