@@ -47,7 +47,7 @@ func MustRun(t testing.TB, command *exec.Cmd) string {
 func (c *Cluster) Command(ctx context.Context, path string, args ...string) *exec.Cmd {
 	command := exec.CommandContext(ctx, path, args...)
 	// kubectl would otherwise leave a discovery cache in the user's home for every cluster that a test starts.
-	cache := filepath.Join(filepath.Dir(c.Kubeconfig), "cache")
+	cache := filepath.Join(filepath.Dir(c.Kubeconfig), controlplane.ConfigFolder, "kubectl-cache")
 	command.Env = append(os.Environ(), "KUBECONFIG="+c.Kubeconfig, "KUBECACHEDIR="+cache, "KUBERC=off")
 	return command
 }

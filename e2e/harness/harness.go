@@ -24,7 +24,7 @@ import (
 const VersionVariable = "BERTH_TEST_KUBERNETES"
 
 // Patience is how long Eventually waits. It is sized for a machine that is busy with other work.
-const Patience = 2 * time.Minute
+const Patience = 30 * time.Second
 
 // A Cluster is a running API server and the ways to talk to it as its administrator.
 type Cluster struct {

@@ -37,6 +37,7 @@ type follower struct {
 	mirror *Mirror
 	log    *slog.Logger
 	known  snapshot
+	parts  parts
 	// restart interrupts the watch. listed is signalled after the first list, and after the first that follows a restart.
 	restart, listed chan struct{}
 	awaited         bool
@@ -81,7 +82,7 @@ func (f *follower) run(ctx context.Context) {
 		stopped := make(chan struct{})
 		go func() {
 			defer close(stopped)
-			f.follow(following, &store{known: f.known, listed: f.announce, emit: func(changes []Change) {
+			f.follow(following, &store{known: f.known, compact: f.compact, listed: f.announce, emit: func(changes []Change) {
 				// Not the interruptible context: what is known must always have been sent.
 				f.mirror.send(ctx, Update{Changes: changes})
 			}})
@@ -146,13 +147,18 @@ func (f *follower) announce() {
 	}
 }
 
+func (f *follower) compact(obj object) {
+	strip(obj)
+	f.parts.share(obj)
+}
+
 // pagedSource opts out of streamed lists, whose retries go on sleeping after their context has ended.
 type pagedSource struct{ *cache.ListWatch }
 
 func (pagedSource) IsWatchListSemanticsUnSupported() bool { return true }
 
 // list ignores the reflector's options, which allow a stale answer from the API server's cache in one piece.
-// It reads the present state, and strips each page before it fetches the next.
+// It reads the present state, and compacts each page before it fetches the next.
 func (f *follower) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	all := &metainternal.List{}
 	for options := (metav1.ListOptions{Limit: pageSize}); ; {
@@ -165,7 +171,7 @@ func (f *follower) list(ctx context.Context, _ metav1.ListOptions) (runtime.Obje
 			return nil, err
 		}
 		for _, item := range items {
-			strip(item.(object))
+			f.compact(item.(object))
 		}
 		position := page.(metav1.ListInterface)
 		all.Items, all.ResourceVersion = append(all.Items, items...), position.GetResourceVersion()

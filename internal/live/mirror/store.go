@@ -13,16 +13,17 @@ type snapshot map[cache.ObjectName]object
 
 // store turns a reflector's calls into changes, and leaves out those that scheduling would not notice.
 type store struct {
-	known  snapshot
-	emit   func([]Change)
-	listed func()
+	known   snapshot
+	compact func(object)
+	emit    func([]Change)
+	listed  func()
 }
 
 func (s *store) Add(item any) error { return s.Update(item) }
 
 func (s *store) Update(item any) error {
 	obj := item.(object)
-	strip(obj)
+	s.compact(obj)
 	s.report(s.set(nil, obj))
 	return nil
 }
@@ -32,7 +33,7 @@ func (s *store) Delete(item any) error {
 	return nil
 }
 
-// Replace takes a list whose objects are stripped already.
+// Replace takes a list whose objects are compact already.
 func (s *store) Replace(items []any, _ string) error {
 	objects := make([]object, len(items))
 	present := make(map[cache.ObjectName]bool, len(items))

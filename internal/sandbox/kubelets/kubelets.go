@@ -1,0 +1,140 @@
+// Package kubelets plays the kubelet of every Node in a cluster. No container runs: it writes what a kubelet would.
+package kubelets
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/berth-sched/berth/internal/sandbox/reconcile"
+)
+
+const (
+	// SilentAnnotation, set to "true" on a Node, stops its kubelet until it is removed.
+	SilentAnnotation = "sandbox.berth.dev/silent"
+	// RunTimeAnnotation, a duration such as "30s", makes a pod that is not always restarted succeed after that time.
+	RunTimeAnnotation = "sandbox.berth.dev/run-time"
+)
+
+// HeartbeatInterval is how often a real kubelet renews its Lease.
+const HeartbeatInterval = 10 * time.Second
+
+// Silent reports whether a node's kubelet has been stopped.
+func Silent(node *v1.Node) bool { return node.Annotations[SilentAnnotation] == "true" }
+
+// Options describe the kubelets.
+type Options struct {
+	// Version is what they report as their own, such as v1.34.3.
+	Version string
+	// Heartbeat is the time between renewals of a Lease.
+	Heartbeat time.Duration
+	Logger    *slog.Logger
+}
+
+// A fleet is all the kubelets. They share their watches, and each node's work is done by one goroutine at a time.
+type fleet struct {
+	Options
+	client      kubernetes.Interface
+	nodes, pods cache.Indexer
+
+	work, heartbeats            *reconcile.Loop
+	events                      chan *v1.Event
+	nodeAddresses, podAddresses *addressPool
+
+	mu       sync.Mutex
+	kubelets map[string]*nodeAgent
+}
+
+const (
+	byNode    = "node"
+	byAddress = "address"
+)
+
+// Run plays the kubelets until the context ends.
+func Run(ctx context.Context, client kubernetes.Interface, options Options) error {
+	nodes := coreinformers.NewNodeInformer(client, 0, cache.Indexers{byAddress: func(obj any) ([]string, error) {
+		return []string{internalIP(obj.(*v1.Node))}, nil
+	}})
+	pods := coreinformers.NewFilteredPodInformer(client, metav1.NamespaceAll, 0, cache.Indexers{
+		byNode:    func(obj any) ([]string, error) { return []string{obj.(*v1.Pod).Spec.NodeName}, nil },
+		byAddress: func(obj any) ([]string, error) { return []string{obj.(*v1.Pod).Status.PodIP}, nil },
+	}, func(list *metav1.ListOptions) { list.FieldSelector = "spec.nodeName!=" })
+
+	f := &fleet{
+		Options: options, client: client, nodes: nodes.GetIndexer(), pods: pods.GetIndexer(),
+		events:        make(chan *v1.Event, eventBacklog),
+		nodeAddresses: newAddressPool("172.18.0.2", "172.31.255.254", nodes.GetIndexer()),
+		podAddresses:  newAddressPool("10.244.0.2", "10.255.255.254", pods.GetIndexer()),
+		kubelets:      map[string]*nodeAgent{},
+	}
+	// Heartbeats have workers of their own, so that no burst of pods can make a node miss one.
+	f.work = reconcile.New(f.sync, options.Logger.With("loop", "kubelet"))
+	f.heartbeats = reconcile.New(f.heartbeat, options.Logger.With("loop", "lease"))
+	err := errors.Join(
+		reconcile.OnChange(nodes, func(node *v1.Node) {
+			f.work.Add(node.Name)
+			f.heartbeats.Add(node.Name)
+		}),
+		reconcile.OnChange(pods, func(pod *v1.Pod) { f.work.Add(pod.Spec.NodeName) }),
+	)
+	if err != nil {
+		return err
+	}
+
+	var running sync.WaitGroup
+	defer running.Wait()
+	running.Go(func() { nodes.RunWithContext(ctx) })
+	running.Go(func() { pods.RunWithContext(ctx) })
+	cache.WaitForCacheSync(ctx.Done(), nodes.HasSynced, pods.HasSynced)
+	running.Go(func() { f.work.Run(ctx, 16) })
+	running.Go(func() { f.heartbeats.Run(ctx, 32) })
+	for range 4 {
+		running.Go(func() { f.sendEvents(ctx) })
+	}
+	return nil
+}
+
+// agent returns a node and its kubelet, or nils if the node is missing or silent. A kubelet that comes back starts
+// afresh from what the API server holds.
+func (f *fleet) agent(name string) (*v1.Node, *nodeAgent) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	obj, exists, _ := f.nodes.GetByKey(name) // an informer's store returns no errors
+	if !exists || Silent(obj.(*v1.Node)) {
+		delete(f.kubelets, name)
+		return nil, nil
+	}
+	node := obj.(*v1.Node)
+	if known := f.kubelets[name]; known == nil || known.nodeUID != node.UID {
+		f.kubelets[name] = &nodeAgent{fleet: f, nodeUID: node.UID}
+	}
+	return node, f.kubelets[name]
+}
+
+func (f *fleet) sync(ctx context.Context, name string) (time.Duration, error) {
+	node, agent := f.agent(name)
+	if node == nil {
+		return 0, nil
+	}
+	node, err := agent.report(ctx, node)
+	if err != nil {
+		return 0, ignoreGone(err)
+	}
+	return agent.syncPods(ctx, node)
+}
+
+func ignoreGone(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

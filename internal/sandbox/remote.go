@@ -1,0 +1,101 @@
+package sandbox
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+
+	"github.com/berth-sched/berth/internal/sandbox/controlplane"
+	"github.com/berth-sched/berth/internal/sandbox/programs"
+)
+
+// supervisorName names the supervisor's log and its row in the status.
+const supervisorName = "sandbox"
+
+// An order is one step of a start, sent by `up` to the supervisor's standard input. If that closes before the last
+// step, because `up` has failed or been killed, the supervisor stops everything.
+type order struct {
+	Step stage `json:"step"`
+	// Programs and NoAdmission go with startAPIServer.
+	Programs    programs.Folder `json:"programs,omitempty"`
+	NoAdmission bool            `json:"noAdmission,omitempty"`
+}
+
+type stage string
+
+const (
+	startAPIServer   stage = "api-server"
+	enableAdmission  stage = "admission"
+	startControllers stage = "controllers"
+	detach           stage = "detach"
+)
+
+// A reply answers an order on the supervisor's standard output.
+type reply struct {
+	Error string `json:"error,omitempty"`
+}
+
+// A remote is `up`'s hold on the supervisor that it has started.
+type remote struct {
+	orders  io.WriteCloser
+	replies chan reply
+	exited  chan struct{}
+	log     controlplane.Log
+}
+
+// startSupervisor calls lost if the supervisor ends or reports a failure, whether or not an order is outstanding.
+func (f Folder) startSupervisor(lost func(error)) (*remote, error) {
+	executable, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(f.path(controlplane.LogFolder), 0o700); err != nil {
+		return nil, err
+	}
+	output, log, err := controlplane.OpenLog(controlplane.LogPath(string(f), supervisorName))
+	if err != nil {
+		return nil, err
+	}
+	defer output.Close()
+	command := exec.Command(executable, "sandbox", "supervise", "--dir", string(f))
+	command.Dir, command.Stderr, command.SysProcAttr = string(f), output, detached()
+	r := &remote{replies: make(chan reply, 1), exited: make(chan struct{}), log: log}
+	if r.orders, err = command.StdinPipe(); err != nil {
+		return nil, err
+	}
+	stdout, err := command.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := command.Start(); err != nil {
+		return nil, err
+	}
+	go func() {
+		defer close(r.exited)
+		for decoder, answer := json.NewDecoder(stdout), (reply{}); decoder.Decode(&answer) == nil; answer = (reply{}) {
+			if answer.Error != "" {
+				lost(errors.New(answer.Error))
+			} else {
+				r.replies <- answer
+			}
+		}
+		_ = command.Wait() // the outcome is in command.ProcessState
+		lost(log.Failure(fmt.Sprintf("the sandbox stopped (%v)", command.ProcessState)))
+	}()
+	return r, nil
+}
+
+// do returns when the supervisor has carried out an order. The context must be the one that lost cancels.
+func (r *remote) do(ctx context.Context, o order) error {
+	_ = json.NewEncoder(r.orders).Encode(o) // fails only if the supervisor has gone, which lost explains
+	select {
+	case <-r.replies:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

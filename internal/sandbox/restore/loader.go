@@ -1,0 +1,207 @@
+// Package restore puts objects into a new control plane: a cluster's own objects as they were, and manifests as
+// `kubectl apply` would.
+package restore
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/berth-sched/berth/internal/kinds"
+	"github.com/berth-sched/berth/internal/manifest"
+)
+
+// A Loader writes to one API server. It is untyped towards the server, whose release may differ from berth's types.
+type Loader struct {
+	objects dynamic.Interface
+	core    kubernetes.Interface
+	warn    func(string)
+
+	mu sync.Mutex
+	// uids maps each restored object's uid to the one that the server has given it.
+	uids map[types.UID]types.UID
+	// remarks counts the objects to which each warning applies, and keeps the first as an example.
+	remarks map[string]*remark
+}
+
+type remark struct {
+	example string
+	count   int
+}
+
+// New returns a loader that tells warn what it could not load as it was.
+func New(config *rest.Config, warn func(string)) (*Loader, error) {
+	objects, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	core, err := kubernetes.NewForConfig(config)
+	return &Loader{objects: objects, core: core, warn: warn, uids: map[types.UID]types.UID{}, remarks: map[string]*remark{}}, err
+}
+
+// Apply creates or patches manifests, kind by kind, and within a kind in their order.
+func (l *Loader) Apply(ctx context.Context, manifests []*manifest.Object) error {
+	defer l.flushRemarks()
+	if err := l.providePrerequisites(ctx, manifests); err != nil {
+		return err
+	}
+	for _, kind := range kinds.All {
+		for _, o := range ofKind(kind, manifests) {
+			if err := l.apply(ctx, o); err != nil {
+				return failure(o, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (l *Loader) apply(ctx context.Context, o *manifest.Object) error {
+	content := &unstructured.Unstructured{}
+	if err := json.Unmarshal(o.JSON, &content.Object); err != nil {
+		return err
+	}
+	content.SetGroupVersionKind(o.Kind.GroupVersionKind())
+	content.SetNamespace(o.Object.GetNamespace())
+	content.SetResourceVersion("")
+	// With this, a later `kubectl apply` knows which fields it may remove.
+	var applied bytes.Buffer
+	if err := json.Compact(&applied, o.JSON); err != nil {
+		return err
+	}
+	meta := metav1.ObjectMeta{Annotations: content.GetAnnotations()}
+	metav1.SetMetaDataAnnotation(&meta, v1.LastAppliedConfigAnnotation, applied.String())
+	content.SetAnnotations(meta.Annotations)
+
+	_, err := l.collection(o).Create(ctx, content, metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		return patch(ctx, l.collection(o), content.GetName(), types.StrategicMergePatchType, content.Object)
+	}
+	if apierrors.IsForbidden(err) {
+		// A quota or a missing class is the cluster's answer, which `berth plan` too reports and goes on from.
+		l.warn(failure(o, err).Error())
+		return nil
+	}
+	return l.ignoreUnserved(o, err)
+}
+
+// providePrerequisites creates the namespaces and service accounts that objects use. Neither a snapshot nor a plan has
+// to declare them, but without them the API server refuses new pods.
+func (l *Loader) providePrerequisites(ctx context.Context, objects []*manifest.Object) error {
+	namespaces, accounts := map[string]bool{}, map[types.NamespacedName]bool{}
+	for _, o := range objects {
+		namespace := o.Object.GetNamespace()
+		if namespace != "" {
+			namespaces[namespace] = true
+		}
+		if spec := podSpec(o.Object); spec != nil {
+			accounts[types.NamespacedName{Namespace: namespace, Name: cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount, "default")}] = true
+		}
+	}
+	for name := range namespaces {
+		_, err := l.core.CoreV1().Namespaces().Create(ctx, &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+		if err != nil && !apierrors.IsAlreadyExists(err) {
+			return err
+		}
+	}
+	for account := range accounts {
+		_, err := l.core.CoreV1().ServiceAccounts(account.Namespace).Create(ctx, &v1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: account.Name}}, metav1.CreateOptions{})
+		if err != nil && !apierrors.IsAlreadyExists(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+func podSpec(obj kinds.Object) *v1.PodSpec {
+	if pod, ok := obj.(*v1.Pod); ok {
+		return &pod.Spec
+	}
+	if template := kinds.PodTemplate(obj); template != nil {
+		return &template.Spec
+	}
+	return nil
+}
+
+func (l *Loader) collection(o *manifest.Object) dynamic.ResourceInterface {
+	return l.objects.Resource(o.Kind.GroupVersionResource()).Namespace(o.Object.GetNamespace())
+}
+
+func patch(ctx context.Context, collection dynamic.ResourceInterface, name string, kind types.PatchType, content map[string]any, subresources ...string) error {
+	text, err := json.Marshal(content)
+	if err == nil {
+		_, err = collection.Patch(ctx, name, kind, text, metav1.PatchOptions{}, subresources...)
+	}
+	return err
+}
+
+// ignoreUnserved turns the error of a kind that is newer than the server into a warning.
+func (l *Loader) ignoreUnserved(o *manifest.Object, err error) error {
+	if apierrors.IsNotFound(err) {
+		l.remark(o, "left out, because this Kubernetes release has no "+o.Kind.APIVersion+" "+o.Kind.Name)
+		return nil
+	}
+	return err
+}
+
+func ofKind(kind *kinds.Kind, objects []*manifest.Object) []*manifest.Object {
+	return slices.DeleteFunc(slices.Clone(objects), func(o *manifest.Object) bool { return o.Kind != kind })
+}
+
+// forEach acts on several objects at a time, and stops at the first failure.
+func forEach(ctx context.Context, objects []*manifest.Object, act func(context.Context, *manifest.Object) error) error {
+	group, acting := errgroup.WithContext(ctx)
+	group.SetLimit(16)
+	for _, o := range objects {
+		if acting.Err() != nil {
+			break
+		}
+		group.Go(func() error { return failure(o, act(acting, o)) })
+	}
+	return cmp.Or(group.Wait(), ctx.Err())
+}
+
+func failure(o *manifest.Object, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case o.Source.File == "":
+		return fmt.Errorf("%s: %w", o, err)
+	}
+	return fmt.Errorf("%s: %s: %w", o.Source, o, err)
+}
+
+func (l *Loader) remark(o *manifest.Object, text string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.remarks[text] == nil {
+		l.remarks[text] = &remark{example: o.String()}
+	}
+	l.remarks[text].example = min(l.remarks[text].example, o.String())
+	l.remarks[text].count++
+}
+
+func (l *Loader) flushRemarks() {
+	for _, text := range slices.Sorted(maps.Keys(l.remarks)) {
+		about := l.remarks[text].example
+		if others := l.remarks[text].count - 1; others > 0 {
+			about += fmt.Sprintf(" and %d more", others)
+		}
+		l.warn(about + ": " + text)
+	}
+	clear(l.remarks)
+}

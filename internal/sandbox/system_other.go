@@ -1,0 +1,16 @@
+//go:build !linux
+
+package sandbox
+
+import (
+	"os"
+	"syscall"
+
+	"github.com/berth-sched/berth/internal/sandbox/programs"
+)
+
+func tryLock(string) (*os.File, error) { return nil, programs.Supported() }
+
+func lockHolder(string) (pid int, held bool, err error) { return 0, false, programs.Supported() }
+
+func detached() *syscall.SysProcAttr { return nil }
