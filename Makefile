@@ -1,3 +1,53 @@
+# Every target needs Go and nothing else, unless its line says so.
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+GO_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/berth-sched/berth/internal/release.version=$(VERSION)'
+GOLANGCI_LINT ?= golangci-lint
+BENCH = go test -run '^$$' -timeout 2h
+
 .PHONY: build
 build: ## Build ./berth
 	go build -o berth ./cmd/berth
+
+.PHONY: help
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' Makefile
+
+.PHONY: test
+test: test-unit test-conformance test-e2e ## Run the tests; the first run installs etcd and Kubernetes for them
+
+.PHONY: test-unit
+test-unit: ## Run the tests that need no control plane
+	go test ./cmd/... ./internal/...
+
+.PHONY: test-conformance
+test-conformance: ## Compare a few thousand decisions with the linked kube-scheduler's
+	cd conformance && go test -timeout 30m ./...
+
+# One package at a time, since each starts control planes of its own.
+.PHONY: test-e2e
+test-e2e: ## Run the tests on a real control plane (Linux; the race detector needs a C compiler)
+	go test -p 1 -timeout 40m $$(go list ./e2e/... | grep -v /e2e/live$$)
+	go test -race -timeout 40m ./e2e/live
+
+.PHONY: test-scenarios
+test-scenarios: ## Play every scenario through real kubectl in a sandbox
+	go test -count 1 -timeout 2h ./e2e/scenarios -all
+
+.PHONY: lint
+lint: ## Run golangci-lint, which must be installed, on both modules
+	$(GOLANGCI_LINT) run ./...
+	cd conformance && $(GOLANGCI_LINT) run ./...
+
+.PHONY: bench-plan
+bench-plan: ## Measure whole plans, their memory, and rollouts and drains against placing
+	$(BENCH) -p 1 -bench '^Benchmark(Plan|Rollout|OneNode)' -benchtime 1x ./internal/cli ./internal/simulate
+
+.PHONY: bench-live
+bench-live: ## Measure berth run beside the stock scheduler, on real control planes
+	go run ./e2e/livebench $(ARGS)
+
+.PHONY: bench-sandbox
+bench-sandbox: ## Measure how fast a sandbox starts, and run 10,000 pods on 1,000 nodes
+	$(BENCH) -bench Up -benchtime 5x ./e2e/sandbox
+	$(BENCH) -bench LargeCluster -benchtime 1x ./e2e/sandbox $(ARGS)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/berth-sched/berth/internal/engine"
+	"github.com/berth-sched/berth/internal/fetch"
 	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/internal/madeup"
 	"github.com/berth-sched/berth/internal/manifest"
@@ -24,11 +26,13 @@ import (
 
 // inputFlags say which cluster and manifests a command works on.
 type inputFlags struct {
-	read     manifest.Options
-	madeUp   madeup.Cluster
-	nodeSize string
-	config   string
-	seed     uint64
+	read       manifest.Options
+	live       bool
+	connection connectionFlags
+	madeUp     madeup.Cluster
+	nodeSize   string
+	config     string
+	seed       uint64
 }
 
 func (f *inputFlags) register(cmd *cobra.Command) {
@@ -36,6 +40,8 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 	set.StringSliceVarP(&f.read.Files, "filename", "f", nil, "a `file` or folder of manifests, a cluster dump, or - for standard input; repeatable")
 	set.BoolVarP(&f.read.Recursive, "recursive", "R", false, "read the folders inside a folder too")
 	set.StringVarP(&f.read.Kustomize, "kustomize", "k", "", "a `folder` with a kustomization")
+	set.BoolVar(&f.live, "live", false, "start from the cluster that the kubeconfig names, read-only; implied without -f and -k")
+	f.connection.register(cmd)
 	set.StringVarP(&f.read.Namespace, "namespace", "n", "", "the namespace of objects and steps that name none")
 	set.IntVar(&f.madeUp.Nodes, "nodes", 0, "make up this many nodes, over three zones")
 	set.StringVar(&f.nodeSize, "node-size", "", "their `size`, as in cpu=8,memory=32Gi (default cpu=4,memory=16Gi,pods=110)")
@@ -64,17 +70,18 @@ func (f *inputFlags) load(ctx context.Context, streams genericiooptions.IOStream
 			return nil, err
 		}
 	}
-	progress := startProgress(streams.ErrOut)
+	printWarnings(streams.ErrOut, config.Warnings)
 	options := f.read
-	options.Stdin, options.Progress = streams.In, func(objects int) { progress.update("reading: %d objects", objects) }
-	input, err := manifest.Read(ctx, options)
-	if progress.stop(); err != nil {
+	cluster, namespace, err := f.connect(ctx)
+	if err != nil {
 		return nil, err
 	}
-	for _, warning := range slices.Concat(config.Warnings, input.Warnings) {
-		fmt.Fprintln(streams.ErrOut, "warning:", printable.Line(warning))
+	options.Namespace = cmp.Or(options.Namespace, namespace)
+	input, err := readInput(ctx, streams, options, cluster)
+	if err != nil {
+		return nil, err
 	}
-	if slices.ContainsFunc(input.Objects, displacesMadeUpClass) {
+	if cluster != nil || slices.ContainsFunc(input.Objects, displacesMadeUpClass) {
 		madeUp = slices.DeleteFunc(madeUp, func(o *manifest.Object) bool { return o.Kind == kinds.StorageClass })
 	}
 	input.Objects = append(madeUp, input.Objects...)
@@ -82,6 +89,45 @@ func (f *inputFlags) load(ctx context.Context, streams genericiooptions.IOStream
 		return nil, errors.New("the input has no nodes; make some up with --nodes 3, or start from a cluster with --live")
 	}
 	return &loadedInput{input, config.Profiles, f.seed, cmp.Or(options.Namespace, metav1.NamespaceDefault)}, nil
+}
+
+// connect returns no cluster if the input does not start from one.
+func (f *inputFlags) connect(ctx context.Context) (cluster *fetch.Cluster, namespace string, err error) {
+	if !f.live && (len(f.read.Files) > 0 || f.read.Kustomize != "") {
+		return nil, "", nil
+	}
+	cluster, namespace, err = f.connection.connect(ctx)
+	switch {
+	case f.live || !errors.Is(err, errNoKubeconfig):
+		return cluster, namespace, err
+	case f.madeUp.Nodes > 0:
+		return nil, "", nil // Steps may bring the manifests.
+	}
+	return nil, "", fmt.Errorf("there is no input: neither -f nor -k names manifests, and %w", err)
+}
+
+// readInput reads the cluster, if there is one, and then the files. It prints their warnings.
+func readInput(ctx context.Context, streams genericiooptions.IOStreams, options manifest.Options, cluster *fetch.Cluster) (*manifest.Input, error) {
+	progress := startProgress(streams.ErrOut)
+	options.Stdin, options.Progress = streams.In, func(objects int) { progress.update("reading: %d objects", objects) }
+	if cluster != nil {
+		options.Cluster = cluster.Pages(ctx)
+	}
+	input, err := manifest.Read(ctx, options)
+	if progress.stop(); err != nil {
+		return nil, err
+	}
+	if cluster != nil {
+		printWarnings(streams.ErrOut, cluster.Warnings)
+	}
+	printWarnings(streams.ErrOut, input.Warnings)
+	return input, nil
+}
+
+func printWarnings(out io.Writer, warnings []string) {
+	for _, warning := range warnings {
+		fmt.Fprintln(out, "warning:", printable.Line(warning))
+	}
 }
 
 func (f *inputFlags) madeUpObjects() ([]*manifest.Object, error) {

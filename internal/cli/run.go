@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -42,6 +44,10 @@ Pods with resource claims are not supported: they stay Pending, with an event th
 				return err
 			}
 			klog.SetSlogLogger(log)
+			if os.Getenv("GOGC") == "" {
+				// A scheduler waits on the API server far more than it computes, so it trades a little CPU for memory.
+				defer debug.SetGCPercent(debug.SetGCPercent(50))
+			}
 			config, options, err := flags.complete(log)
 			if err != nil {
 				return err
@@ -216,11 +222,8 @@ func (f *runFlags) connection(file *configv1.KubeSchedulerConfiguration) (*rest.
 	return config, nil
 }
 
-// loadKubeconfig falls back, with no path, on kubectl's usual places and then on a pod's own credentials.
 func loadKubeconfig(path string, overrides *clientcmd.ConfigOverrides) (*rest.Config, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules = path, nil
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
+	config, err := kubeconfigLoader(path, overrides).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("no cluster to schedule: give --kubeconfig, set KUBECONFIG, or run in a pod with a service account")
 	}

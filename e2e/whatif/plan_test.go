@@ -1,0 +1,156 @@
+// Package whatif_test plays the same steps in a plan and in a sandbox with the stock scheduler, and compares the two.
+package whatif_test
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/mattn/go-shellwords"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-sched/berth/e2e/harness"
+	"github.com/berth-sched/berth/internal/engine"
+	"github.com/berth-sched/berth/internal/profile"
+	"github.com/berth-sched/berth/internal/simulate"
+	"github.com/berth-sched/berth/internal/step"
+)
+
+type plan struct{ *simulate.Cluster }
+
+func newPlan() plan {
+	return plan{simulate.New(simulate.Options{Engine: engine.Options{Profiles: profile.Defaults(v1.DefaultSchedulerName)}})}
+}
+
+func (p plan) play(t *testing.T, line string) simulate.Result {
+	t.Helper()
+	s, err := step.Parse(t.Context(), line, step.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	result, err := p.Run(t.Context(), s)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result
+}
+
+func (p plan) pods() (pods []*v1.Pod) {
+	for obj := range p.Objects() {
+		if pod, ok := obj.(*v1.Pod); ok {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
+type sandbox struct{ *harness.Sandbox }
+
+func newSandbox(t *testing.T, flags ...string) sandbox {
+	t.Helper()
+	return sandbox{harness.StartSandbox(t, append([]string{"--nodes", "0", "--scheduler", "stock"}, flags...)...)}
+}
+
+func (s sandbox) play(t *testing.T, line string) harness.Result {
+	t.Helper()
+	words, err := shellwords.Parse(line)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s.TryKubectl(t, words...)
+}
+
+func (s sandbox) pods(t *testing.T) (pods []*v1.Pod) {
+	t.Helper()
+	list, err := s.Client.CoreV1().Pods("").List(t.Context(), metav1.ListOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i := range list.Items {
+		pods = append(pods, &list.Items[i])
+	}
+	return pods
+}
+
+// addNodes applies a file of nodes and namespaces, and waits until pods could use them.
+func (s sandbox) addNodes(t *testing.T, file string) {
+	t.Helper()
+	s.Kubectl(t, "apply", "-f", file)
+	harness.Eventually(t, func() error {
+		if taints := s.Kubectl(t, "get", "nodes", "-o", "jsonpath={..taints[*].key}"); strings.Contains(taints, v1.TaintNodeNotReady) {
+			return fmt.Errorf("the nodes have the taints %s", taints)
+		}
+		namespaces, accounts := s.Kubectl(t, "get", "ns", "-o", "name"), s.Kubectl(t, "get", "sa", "-A", "--field-selector", "metadata.name=default", "-o", "name")
+		if strings.Count(namespaces, "\n") != strings.Count(accounts, "\n") {
+			return fmt.Errorf("a namespace has no service account")
+		}
+		return nil
+	})
+}
+
+// A census counts pods that are alike in all that ties and random names leave alone.
+type census map[string]int
+
+func censusOf(pods []*v1.Pod) census {
+	c := census{}
+	for _, pod := range pods {
+		state := string(pod.Status.Phase)
+		if pod.DeletionTimestamp != nil {
+			state = "Terminating"
+		}
+		who := pod.Labels["app"]
+		if _, hasOrdinal := pod.Labels["statefulset.kubernetes.io/pod-name"]; hasOrdinal {
+			who = pod.Name
+		}
+		c[fmt.Sprintf("%s rev=%s cpu=%s %s %s", who, pod.Labels["rev"], pod.Spec.Containers[0].Resources.Requests.Cpu(), state, pod.Spec.NodeName)]++
+	}
+	return c
+}
+
+func (c census) String() string {
+	var lines []string
+	for _, key := range slices.Sorted(maps.Keys(c)) {
+		lines = append(lines, fmt.Sprintf("%d of %s\n", c[key], key))
+	}
+	return strings.Join(lines, "")
+}
+
+// await waits until the sandbox has the plan's pods, and has kept the very same ones for a while.
+func (s sandbox) await(t *testing.T, p plan, context string) {
+	t.Helper()
+	const steady = 1500 * time.Millisecond
+	want, last, since := censusOf(p.pods()).String(), "", time.Now()
+	harness.Eventually(t, func() error {
+		pods := s.pods(t)
+		now := ""
+		for _, pod := range pods {
+			now += pod.ResourceVersion + " "
+		}
+		if now != last {
+			last, since = now, time.Now()
+		}
+		if diff := cmp.Diff(strings.Split(censusOf(pods).String(), "\n"), strings.Split(want, "\n")); diff != "" {
+			return fmt.Errorf("%s\nthe pods differ (-sandbox +plan):\n%s", context, diff)
+		}
+		if time.Since(since) < steady {
+			return fmt.Errorf("%s\nthe sandbox does not settle", context)
+		}
+		return nil
+	})
+}
+
+func writeFile(t *testing.T, name, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}

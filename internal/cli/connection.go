@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/berth-sched/berth/internal/fetch"
+)
+
+// connectionFlags are kubectl's flags for choosing a cluster.
+type connectionFlags struct {
+	kubeconfig string
+	overrides  clientcmd.ConfigOverrides
+}
+
+// register shows only the two flags that most people use, so that the others do not crowd the help.
+func (f *connectionFlags) register(cmd *cobra.Command) {
+	names := clientcmd.RecommendedConfigOverrideFlags("")
+	names.ContextOverrideFlags.Namespace.LongName = "" // The input has its own.
+	names.ClusterOverrideFlags.APIServer.ShortName = "s"
+	names.CurrentContext.Description = "the kubeconfig context to read; kubectl's other connection flags work too"
+	set := pflag.NewFlagSet("", pflag.ContinueOnError)
+	clientcmd.BindOverrideFlags(&f.overrides, set, names)
+	set.String("cache-dir", "", "")
+	set.VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Name != clientcmd.FlagContext })
+	set.StringVar(&f.kubeconfig, "kubeconfig", "", "the kubeconfig `file` of the cluster to read")
+	cmd.Flags().AddFlagSet(set)
+}
+
+var errNoKubeconfig = errors.New("no kubeconfig names a cluster")
+
+// connect also returns the namespace of the kubeconfig's context.
+func (f *connectionFlags) connect(ctx context.Context) (cluster *fetch.Cluster, namespace string, err error) {
+	loader := kubeconfigLoader(f.kubeconfig, &f.overrides)
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, "", errNoKubeconfig
+	} else if err != nil {
+		return nil, "", err
+	}
+	if namespace, _, err = loader.Namespace(); err != nil {
+		return nil, "", err
+	}
+	cluster, err = fetch.Connect(ctx, config)
+	return cluster, namespace, err
+}
+
+// kubeconfigLoader falls back, with no path, on kubectl's usual places and then on a pod's own credentials.
+func kubeconfigLoader(path string, overrides *clientcmd.ConfigOverrides) clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = path, nil
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+}

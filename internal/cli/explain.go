@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/berth-sched/berth/internal/diagnose"
+	"github.com/berth-sched/berth/internal/engine"
+	"github.com/berth-sched/berth/internal/report"
+	"github.com/berth-sched/berth/internal/simulate"
+)
+
+func newExplainCommand(streams genericiooptions.IOStreams) *cobra.Command {
+	var flags inquiryFlags
+	cmd := &cobra.Command{
+		Use:   "explain [POD | KIND/NAME]",
+		Short: "Say why a pod is stuck and what would fix it, or why it is on its node",
+		Long: `Explain gives the cause in one sentence, every blocker on every node, and fixes.
+Each fix has been played in the simulation, and is printed as commands to paste.
+For a pod that runs, it shows the scores that put it on its node.
+
+Without a name it covers one pod of each workload that is stuck, and each refused step.
+Without -f or -k it reads the cluster that your kubeconfig names, and never writes to it.
+
+The exit status is 0 whenever there is an answer, and 2 for bad input.`,
+		Example: `  # Why is this pod Pending in the current cluster?
+  berth explain web-7d9c-x2k4f -n shop
+
+  # What is stuck anywhere?
+  berth explain
+
+  # What would hold up this change, before it is applied?
+  berth explain deployment/web --live -f web.yaml
+
+  # Why would this drain hang?
+  berth explain --then 'drain node02 --ignore-daemonsets'`,
+		Args:              cobra.MaximumNArgs(2),
+		ValidArgsFunction: flags.completeSubject(true),
+		RunE:              func(cmd *cobra.Command, args []string) error { return flags.explain(cmd, args, streams) },
+	}
+	flags.register(cmd)
+	return cmd
+}
+
+func (f *inquiryFlags) explain(cmd *cobra.Command, args []string, streams genericiooptions.IOStreams) error {
+	subject, err := parseSubject(args)
+	if err != nil {
+		return err
+	}
+	s, err := f.read(cmd.Context(), streams)
+	if err != nil {
+		return err
+	}
+	var placements *diagnose.Placements
+	if len(args) > 0 {
+		subject = s.inNamespace(subject)
+		placements = diagnose.NewPlacements(subject)
+		s.options.BeforeBind = func(p *engine.Pod, workload simulate.Ref, d engine.Decision) {
+			placements.Record(s.cluster.Engine(), p, workload, d)
+		}
+	}
+	var result report.Explanation
+	err = s.consult(cmd, streams, "explaining", placements, func(doctor *diagnose.Doctor) (err error) {
+		if len(args) > 0 {
+			result.Pods = make([]diagnose.Diagnosis, 1)
+			result.Pods[0], err = doctor.Explain(cmd.Context(), subject)
+			if w, found := s.cluster.Workload(result.Pods[0].Ref); found {
+				result.Mistakes = diagnose.Mistakes(s.cluster, []simulate.Workload{w})
+			}
+			return err
+		}
+		limit := diagnose.All
+		if f.output == report.Text {
+			limit = report.DiagnosesShown
+		}
+		result.Pods, err = doctor.Stuck(cmd.Context(), limit)
+		result.Mistakes = diagnose.Mistakes(s.cluster, s.cluster.Workloads())
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	result.Warnings = s.cluster.Warnings()
+	return result.Write(streams.Out, f.output, report.StyleFor(streams.Out))
+}

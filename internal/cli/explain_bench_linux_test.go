@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/berth-sched/berth/internal/diagnose"
+	"github.com/berth-sched/berth/internal/simulate"
+)
+
+// stuckWorkload is kept off most nodes by its selector, and off the rest by its size.
+const stuckWorkload = `{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"stuck"},"spec":{"replicas":3,"selector":{"matchLabels":{"app":"stuck"}},
+"template":{"metadata":{"labels":{"app":"stuck"}},"spec":{"nodeSelector":{"pool":"pool-1"},"containers":[{"name":"main","image":"nginx","resources":{"requests":{"cpu":"63"}}}]}}}}`
+
+// BenchmarkInquiry measures explain and survive against loading the same dump of 5,000 nodes and 150,000 running pods.
+func BenchmarkInquiry(b *testing.B) {
+	for _, mixed := range []bool{false, true} {
+		b.Run(map[bool]string{false: "Replicas", true: "Mix"}[mixed], func(b *testing.B) {
+			streams := genericiooptions.IOStreams{Out: io.Discard, ErrOut: io.Discard}
+			dump, stuck := filepath.Join(b.TempDir(), "dump.json"), filepath.Join(b.TempDir(), "stuck.json")
+			if err := os.WriteFile(stuck, []byte(stuckWorkload), 0o600); err != nil {
+				b.Fatal(err)
+			}
+			if status := Run(b.Context(), []string{"plan", "-f", planLoad{5000, 150_000, mixed}.write(b), "--save", dump}, streams); status != statusYes {
+				b.Fatalf("making the dump: status %d", status)
+			}
+			timed := func(job func() error) float64 {
+				start := time.Now()
+				if err := job(); err != nil {
+					b.Fatal(err)
+				}
+				return time.Since(start).Seconds()
+			}
+			for b.Loop() {
+				var s *simulation
+				var d diagnose.Diagnosis
+				var survival diagnose.Survival
+				load := timed(func() (err error) {
+					var flags simulationFlags
+					flags.input.read.Files = []string{dump, stuck}
+					if s, err = flags.read(b.Context(), streams); err != nil {
+						return err
+					}
+					return s.play(b.Context(), streams)
+				})
+				explain := timed(func() (err error) {
+					d, err = diagnose.New(s.cluster, diagnose.Options{}).Explain(b.Context(), simulate.Ref{Kind: "Deployment", Namespace: "default", Name: "stuck"})
+					return err
+				})
+				survive := timed(func() (err error) {
+					survival, err = diagnose.New(s.cluster, diagnose.Options{}).Survive(b.Context(), diagnose.SurviveOptions{By: "kubernetes.io/hostname"})
+					return err
+				})
+				if len(d.Fixes) == 0 || len(d.Nodes) != 5000 || len(survival.Domains) != 5000 {
+					b.Fatalf("%d fixes and %d nodes for %q, and %d domains", len(d.Fixes), len(d.Nodes), d.Cause, len(survival.Domains))
+				}
+				b.ReportMetric(load, "s/load")
+				atMost(b, "explain/load", explain/load, 1)
+				atMost(b, "survive/load", survive/load, 10)
+			}
+		})
+	}
+}

@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/berth-sched/berth/internal/diagnose"
+	"github.com/berth-sched/berth/internal/kinds"
+	"github.com/berth-sched/berth/internal/report"
+	"github.com/berth-sched/berth/internal/simulate"
+)
+
+// inquiryFlags are those of the commands that ask a question about a simulation.
+type inquiryFlags struct {
+	simulationFlags
+	output report.Format
+}
+
+func (f *inquiryFlags) register(cmd *cobra.Command) {
+	f.simulationFlags.register(cmd)
+	addOutputFlag(cmd, &f.output, report.JSON, report.YAML)
+}
+
+// consult plays the simulation, and puts a question about its end.
+func (s *simulation) consult(cmd *cobra.Command, streams genericiooptions.IOStreams, activity string, placements *diagnose.Placements, ask func(*diagnose.Doctor) error) error {
+	if err := s.play(cmd.Context(), streams); err != nil {
+		return err
+	}
+	progress := startProgress(streams.ErrOut)
+	defer progress.stop()
+	options := s.doctorOptions(cmd)
+	options.Placements, options.Progress = placements, func(done, total int) { progress.update("%s: %d of %d", activity, done, total) }
+	return ask(diagnose.New(s.cluster, options))
+}
+
+func (s *simulation) doctorOptions(cmd *cobra.Command) diagnose.Options {
+	options := diagnose.Options{Namespace: s.namespace}
+	// Credentials are left out, since fixes get copied into chats and tickets.
+	for _, name := range []string{"kubeconfig", "context", "cluster", "user"} {
+		if flag := cmd.Flag(name); flag != nil && flag.Changed {
+			options.KubectlFlags = append(options.KubectlFlags, "--"+name+"="+flag.Value.String())
+		}
+	}
+	return options
+}
+
+// parseSubject reads NAME, KIND/NAME, KIND NAME, or NAMESPACE/POD as a plan prints it. What is not given stays empty.
+func parseSubject(args []string) (simulate.Ref, error) {
+	text := strings.Join(args, "/")
+	first, name, qualified := strings.Cut(text, "/")
+	kind := kinds.Lookup(first)
+	switch {
+	case len(args) == 0:
+		return simulate.Ref{}, nil
+	case first == "" || qualified && (name == "" || strings.Contains(name, "/")):
+		return simulate.Ref{}, fmt.Errorf("%q is not one POD or KIND/NAME", strings.Join(args, " "))
+	case !qualified:
+		return simulate.Ref{Name: first}, nil
+	case kind == kinds.Pod || kind != nil && kind.IsWorkload():
+		return simulate.Ref{Kind: kind.Name, Name: name}, nil
+	case first != strings.ToLower(first):
+		return simulate.Ref{Kind: first, Name: name}, nil // An operator's, known only from its pods.
+	case kind != nil || len(args) > 1:
+		return simulate.Ref{}, fmt.Errorf("%q is not a pod or a kind of workload, such as deployment, statefulset, daemonset or job", first)
+	}
+	return simulate.Ref{Kind: kinds.Pod.Name, Namespace: first, Name: name}, nil
+}
+
+func (s *simulation) inNamespace(ref simulate.Ref) simulate.Ref {
+	ref.Namespace = cmp.Or(ref.Namespace, s.namespace)
+	return ref
+}
+
+// completing completes from the objects of the input, as far as the command line has named it.
+func (f *inquiryFlags) completing(words func(obj kinds.Object, namespace string) []string) cobra.CompletionFunc {
+	const patience = 5 * time.Second
+	return func(cmd *cobra.Command, _ []string, prefix string) (matches []string, _ cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(cmd.Context(), patience)
+		defer cancel()
+		loaded, err := f.input.load(ctx, genericiooptions.IOStreams{In: strings.NewReader(""), Out: io.Discard, ErrOut: io.Discard})
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		for _, o := range loaded.Input.Objects {
+			matches = append(matches, words(o.Object, loaded.Namespace)...)
+		}
+		matches = slices.DeleteFunc(matches, func(word string) bool { return !strings.HasPrefix(word, prefix) })
+		slices.Sort(matches)
+		return slices.Compact(matches), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func (f *inquiryFlags) completeSubject(withPods bool) cobra.CompletionFunc {
+	complete := f.completing(func(obj kinds.Object, namespace string) []string {
+		switch kind := kinds.Of(obj); {
+		case obj.GetNamespace() != namespace:
+		case kind == kinds.Pod && withPods:
+			return []string{obj.GetName()}
+		case kind.IsWorkload() && (kind != kinds.ReplicaSet || len(obj.GetOwnerReferences()) == 0):
+			return []string{strings.ToLower(kind.Name) + "/" + obj.GetName()}
+		}
+		return nil
+	})
+	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return complete(cmd, args, prefix)
+	}
+}
+
+// caveats are what a reader must know of the cluster that a number was worked out for.
+func (s *simulation) caveats() []string {
+	caveats := s.cluster.Warnings()
+	for _, result := range s.results {
+		for _, refusal := range result.Refusals {
+			caveats = append(caveats, fmt.Sprintf("%q was refused: %v", cmp.Or(result.Command, "apply"), refusal))
+		}
+	}
+	return caveats
+}

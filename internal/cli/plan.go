@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/berth-sched/berth/internal/diagnose"
+	"github.com/berth-sched/berth/internal/manifest"
+	"github.com/berth-sched/berth/internal/report"
+	"github.com/berth-sched/berth/internal/simulate"
+)
+
+const (
+	failOnAny = "any"
+	failOnNew = "new"
+)
+
+type planFlags struct {
+	simulationFlags
+	output report.Format
+	save   string
+	failOn string
+}
+
+func newPlanCommand(streams genericiooptions.IOStreams) *cobra.Command {
+	flags := planFlags{failOn: failOnAny}
+	cmd := &cobra.Command{
+		Use:   "plan",
+		Short: "Show where every pod would run, and which would not",
+		Long: `Plan plays a cluster in memory: admission, the controllers, the scheduler and the kubelets.
+It applies the input, lets the cluster settle, and then does the same for each --then step.
+Nothing is written to any real cluster.
+
+A step is a kubectl command line: apply, create namespace, delete, label, taint, cordon,
+uncordon, drain, scale, patch, set resources or rollout restart. Two more have no kubectl
+form: "lose nodes NAME|-l SELECTOR" and "add nodes N --like NAME".
+
+The exit status is 0 if every pod runs and every step completed, 1 if not, and 2 for bad input.`,
+		Example: `  # Do these manifests fit three made-up nodes?
+  berth plan -f deploy/ --nodes 3
+
+  # What would a drain do to the current cluster?
+  berth plan --live --then 'drain node02 --ignore-daemonsets'
+
+  # What if a zone is lost?
+  berth plan -f cluster.yaml --then 'lose nodes -l topology.kubernetes.io/zone=zone-a'
+
+  # Look at it in a browser
+  berth plan -f cluster.yaml --then 'drain node02 --ignore-daemonsets' -o html > plan.html
+
+  # In CI: fail if this change leaves anything stuck that was not stuck before
+  berth plan --live -f deploy/ --fail-on new`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return flags.run(cmd, streams) },
+	}
+	flags.register(cmd)
+	addOutputFlag(cmd, &flags.output, report.Wide, report.JSON, report.YAML, report.HTML)
+	addChoice(cmd, &flags.failOn, "fail-on", "", "end with status 1 for anything that is stuck, or only for what was not before", failOnAny, failOnNew)
+	cmd.Flags().StringVar(&flags.save, "save", "", "write the final cluster to a .yaml or .json `file`, which -f reads back")
+	return cmd
+}
+
+func (f *planFlags) run(cmd *cobra.Command, streams genericiooptions.IOStreams) error {
+	ctx := cmd.Context()
+	s, err := f.read(ctx, streams)
+	if err != nil {
+		return err
+	}
+	var baseline *simulate.Baseline
+	if f.failOn == failOnNew {
+		if baseline, err = simulate.NewBaseline(ctx, s.options, s.objects); err != nil {
+			return err
+		}
+	}
+	var film *report.Film
+	if f.output == report.HTML {
+		film = s.film(cmd)
+	}
+	if err := s.play(ctx, streams); err != nil {
+		return err
+	}
+	// Saving comes first, so that a reader who closes the pipe early does not lose the file.
+	if f.save != "" {
+		if err := manifest.SaveList(ctx, f.save, s.cluster.Objects()); err != nil {
+			return fmt.Errorf("--save: %w", err)
+		}
+	}
+	plan := report.NewPlan(s.cluster, s.results, s.skipped, baseline)
+	plan.Film = film
+	if err := plan.Write(streams.Out, f.output, report.StyleFor(streams.Out)); err != nil {
+		return err
+	}
+	if plan.Failed() {
+		return errAnswerIsNo
+	}
+	return nil
+}
+
+// film returns a film that gets a frame as each step is played. Only the last has fixes, since they are for the end state.
+func (s *simulation) film(cmd *cobra.Command) *report.Film {
+	film := report.NewFilm()
+	s.afterStep = func(result simulate.Result) error {
+		withFixes := 0
+		if len(s.results) > len(s.steps) {
+			withFixes = report.DiagnosesShown
+		}
+		stuck, err := diagnose.New(s.cluster, s.doctorOptions(cmd)).Stuck(cmd.Context(), withFixes)
+		film.Shoot(s.cluster, result, stuck)
+		return err
+	}
+	return film
+}

@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/berth-sched/berth/internal/kinds"
+	"github.com/berth-sched/berth/internal/madeup"
+	"github.com/berth-sched/berth/internal/manifest"
+	"github.com/berth-sched/berth/internal/printable"
+	"github.com/berth-sched/berth/internal/sandbox"
+)
+
+const defaultSandboxNodes = 3
+
+// contentFlags say what a new sandbox holds.
+type contentFlags struct {
+	cluster   madeup.Cluster
+	size      string
+	files     []string
+	recursive bool
+}
+
+func (f *contentFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.IntVar(&f.cluster.Nodes, "nodes", 0, "how many nodes to make (default 3, or 0 if -f has nodes)")
+	flags.StringSliceVar(&f.cluster.NodeNames, "node-names", nil, "`names` for the nodes, instead of --nodes")
+	flags.StringVar(&f.size, "node-size", "", "their `size`, as in cpu=8,memory=32Gi (default cpu=4,memory=16Gi,pods=110)")
+	flags.StringVar(&f.cluster.ControlPlane, "control-plane", "", "add a node of this `name`, labelled and tainted as kubeadm's is")
+	flags.StringSliceVarP(&f.files, "filename", "f", nil, "a snapshot, a saved plan or manifests to load: a `file`, a folder or - (repeatable)")
+	flags.BoolVarP(&f.recursive, "recursive", "R", false, "read the folders of -f recursively")
+	cmd.MarkFlagsMutuallyExclusive("nodes", "node-names")
+}
+
+// describe returns the flags that were given in one spelling, or "" if there were none.
+func (f *contentFlags) describe(cmd *cobra.Command) string {
+	var words []string
+	for _, flag := range []struct{ name, value string }{
+		{"nodes", strconv.Itoa(f.cluster.Nodes)},
+		{"node-names", strings.Join(f.cluster.NodeNames, ",")},
+		{"node-size", f.size},
+		{"control-plane", f.cluster.ControlPlane},
+	} {
+		if cmd.Flags().Changed(flag.name) {
+			words = append(words, "--"+flag.name+"="+flag.value)
+		}
+	}
+	for _, file := range f.files {
+		if absolute, err := filepath.Abs(file); err == nil && file != "-" {
+			file = absolute
+		}
+		words = append(words, "-f", file)
+	}
+	return printable.Command(words...)
+}
+
+func (f *contentFlags) seed(cmd *cobra.Command, streams genericiooptions.IOStreams) (seed sandbox.Seed, err error) {
+	if len(f.files) > 0 {
+		if seed.Files, err = f.read(cmd, streams); err != nil {
+			return seed, err
+		}
+	}
+	cluster := f.cluster
+	hasNodes := slices.ContainsFunc(seed.Files, func(o *manifest.Object) bool { return o.Kind == kinds.Node })
+	if !cmd.Flags().Changed("nodes") && len(cluster.NodeNames) == 0 && !hasNodes {
+		cluster.Nodes = defaultSandboxNodes
+	}
+	if f.size != "" {
+		if cluster.Size, err = madeup.ParseSize(f.size); err != nil {
+			return seed, fmt.Errorf("--node-size: %w", err)
+		}
+	}
+	objects, err := cluster.Objects()
+	if err != nil {
+		return seed, err
+	}
+	seed.MadeUp = slices.DeleteFunc(objects, func(obj kinds.Object) bool { return kinds.Of(obj) != kinds.Node })
+	if !slices.ContainsFunc(seed.Files, rulesOutDefaultClass) {
+		seed.MadeUp = append(seed.MadeUp, madeup.StorageClass())
+	}
+	return seed, checkNodeNames(seed)
+}
+
+func (f *contentFlags) read(cmd *cobra.Command, streams genericiooptions.IOStreams) ([]*manifest.Object, error) {
+	input, err := readInput(cmd.Context(), streams, manifest.Options{Files: f.files, Recursive: f.recursive}, nil)
+	if err != nil {
+		return nil, err
+	}
+	var skipped []string
+	for _, kind := range input.Skipped {
+		skipped = append(skipped, fmt.Sprintf("%d %s", kind.Count, printable.Line(kind.Kind)))
+	}
+	if len(skipped) > 0 {
+		fmt.Fprintf(streams.ErrOut, "warning: not loaded: %s. Use kubectl apply for kinds that do not bear on placement.\n", strings.Join(skipped, ", "))
+	}
+	return input.Objects, nil
+}
+
+// rulesOutDefaultClass is true of a default class of the user's, and of a claim that waits for want of one: the volume
+// controller would hand it a new default, and its pod would move.
+func rulesOutDefaultClass(o *manifest.Object) bool {
+	claim, isClaim := o.Object.(*v1.PersistentVolumeClaim)
+	return displacesMadeUpClass(o) || isClaim && o.Fact && claim.Spec.StorageClassName == nil && claim.Spec.VolumeName == ""
+}
+
+func checkNodeNames(seed sandbox.Seed) error {
+	madeUp := map[string]bool{}
+	for _, obj := range seed.MadeUp {
+		madeUp[obj.GetName()] = kinds.Of(obj) == kinds.Node
+	}
+	var clashes []error
+	for _, o := range seed.Files {
+		if o.Kind == kinds.Node && o.Fact && madeUp[o.Object.GetName()] {
+			clashes = append(clashes, fmt.Errorf("%s: %s: a made-up node has this name too; use --node-names", o.Source, o))
+		}
+	}
+	return errors.Join(clashes...)
+}

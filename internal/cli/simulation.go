@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/berth-sched/berth/internal/engine"
+	"github.com/berth-sched/berth/internal/kinds"
+	"github.com/berth-sched/berth/internal/manifest"
+	"github.com/berth-sched/berth/internal/report"
+	"github.com/berth-sched/berth/internal/simulate"
+	"github.com/berth-sched/berth/internal/step"
+)
+
+// simulationFlags are those of every command that plays a cluster: the input and the steps.
+type simulationFlags struct {
+	input inputFlags
+	then  []string
+}
+
+func (f *simulationFlags) register(cmd *cobra.Command) {
+	f.input.register(cmd)
+	cmd.Flags().StringArrayVar(&f.then, "then", nil, "play a kubectl `command` once the cluster has settled; repeatable")
+}
+
+// A simulation is an input and steps that have been read, and then what came of playing them.
+type simulation struct {
+	// A command may set more options, and afterStep, before it calls play.
+	options   simulate.Options
+	afterStep func(simulate.Result) error // also called after the inputs
+
+	objects   []*manifest.Object // dropped by play
+	steps     []*step.Step
+	skipped   []manifest.Skipped
+	namespace string
+
+	cluster *simulate.Cluster
+	results []simulate.Result
+}
+
+// read reads the input and the steps, so that every mistake in them shows before any work is done.
+func (f *simulationFlags) read(ctx context.Context, streams genericiooptions.IOStreams) (*simulation, error) {
+	loaded, err := f.input.load(ctx, streams)
+	if err != nil {
+		return nil, err
+	}
+	s := &simulation{
+		options: simulate.Options{Engine: engine.Options{Profiles: loaded.Profiles, Seed: loaded.Seed}},
+		objects: loaded.Input.Objects, skipped: loaded.Input.Skipped, namespace: loaded.Namespace,
+	}
+	s.steps, err = step.ParseAll(ctx, f.then, step.Options{Namespace: loaded.Namespace, Exists: existsAmong(s.objects)})
+	return s, err
+}
+
+func existsAmong(objects []*manifest.Object) func(kind *kinds.Kind, namespace, name string) bool {
+	return func(kind *kinds.Kind, namespace, name string) bool {
+		return slices.ContainsFunc(objects, func(o *manifest.Object) bool {
+			return o.Kind == kind && o.Object.GetName() == name && o.Object.GetNamespace() == namespace
+		})
+	}
+}
+
+// play loads the cluster and runs the steps.
+func (s *simulation) play(ctx context.Context, streams genericiooptions.IOStreams) error {
+	progress := startProgress(streams.ErrOut)
+	defer progress.stop()
+	stage, playing := "placing pods", true
+	defer func() { playing = false }() // A command may go on using the cluster.
+	s.options.Progress = func(decisions int) {
+		if playing {
+			progress.update("%s: %d decisions", stage, decisions)
+		}
+	}
+	s.cluster = simulate.New(s.options)
+	keep := func(result simulate.Result, err error) error {
+		if s.results = append(s.results, result); err == nil && s.afterStep != nil {
+			return s.afterStep(result)
+		}
+		return err
+	}
+
+	objects := s.objects
+	s.objects = nil
+	if err := keep(s.cluster.Load(ctx, objects)); err != nil {
+		return err
+	}
+	for i, next := range s.steps {
+		stage = fmt.Sprintf("step %d of %d", i+1, len(s.steps))
+		if err := keep(s.cluster.Run(ctx, next)); err != nil {
+			return fmt.Errorf("step %q: %w", next, err)
+		}
+	}
+	return nil
+}
+
+// A choice is a flag that takes one of a few words.
+type choice[T ~string] struct {
+	value   *T
+	allowed []T
+}
+
+// addChoice declares such a flag, with completion. The variable's present value is the default.
+func addChoice[T ~string](cmd *cobra.Command, value *T, name, shorthand, usage string, allowed ...T) {
+	c := choice[T]{value, allowed}
+	cmd.Flags().VarP(c, name, shorthand, usage)
+	// This fails only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(c.words(), cobra.ShellCompDirectiveNoFileComp))
+}
+
+func addOutputFlag(cmd *cobra.Command, format *report.Format, allowed ...report.Format) {
+	addChoice(cmd, format, "output", "o", "output format, if not the usual text", allowed...)
+}
+
+func (c choice[T]) words() []string {
+	words := make([]string, len(c.allowed))
+	for i, word := range c.allowed {
+		words[i] = string(word)
+	}
+	return words
+}
+
+func (c choice[T]) String() string { return string(*c.value) }
+
+func (c choice[T]) Type() string { return strings.Join(c.words(), "|") }
+
+func (c choice[T]) Set(word string) error {
+	if !slices.Contains(c.allowed, T(word)) {
+		return fmt.Errorf("must be one of %s", strings.Join(c.words(), ", "))
+	}
+	*c.value = T(word)
+	return nil
+}

@@ -1,0 +1,21 @@
+// Package release names this build of berth, and the release of Kubernetes whose decisions it makes.
+package release
+
+import "runtime/debug"
+
+// Kubernetes is the minor release of the kube-scheduler that conformance/ links.
+const Kubernetes = "1.37"
+
+// version is set by the linker in make dist.
+var version string
+
+// Version is the version of the archive or module that this program came from, or "devel".
+func Version() string {
+	if version != "" {
+		return version
+	}
+	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" && build.Main.Version != "(devel)" {
+		return build.Main.Version
+	}
+	return "devel"
+}
