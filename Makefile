@@ -1,13 +1,18 @@
 # Every target needs Go and nothing else, unless its line says so.
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
-GO_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/berth-sched/berth/internal/release.version=$(VERSION)'
+# kustomize's Go plugins, which berth never loads, would stop the linker from dropping unused code.
+TAGS = kustomize_disable_go_plugin_support
 GOLANGCI_LINT ?= golangci-lint
 BENCH = go test -run '^$$' -timeout 2h
 
 .PHONY: build
 build: ## Build ./berth
-	go build -o berth ./cmd/berth
+	go build -tags $(TAGS) -ldflags '-s -w' -o berth ./cmd/berth
+
+.PHONY: dist
+dist: ## Build archives for Linux, macOS and Windows in dist/
+	go run ./tools/dist -version $(VERSION)
 
 .PHONY: help
 help: ## List the targets

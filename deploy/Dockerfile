@@ -6,7 +6,7 @@ RUN go mod download
 COPY cmd cmd
 COPY internal internal
 ARG TARGETOS TARGETARCH
-RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -ldflags='-s -w' -o /berth ./cmd/berth
+RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -tags kustomize_disable_go_plugin_support -trimpath -ldflags='-s -w' -o /berth ./cmd/berth
 
 FROM scratch
 # For an API server whose certificate is signed by a public authority.

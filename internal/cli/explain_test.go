@@ -27,7 +27,7 @@ import (
 func TestScenarioFixes(t *testing.T) {
 	scenarios, err := scenario.ReadAll("../../testdata/scenarios")
 	aboutControllers, moreErr := scenario.ReadAll("../../testdata/controllers")
-	golden, pathErr := filepath.Abs("testdata/explain_scenarios.txt")
+	golden, pathErr := filepath.Abs("testdata/explain/scenarios.txt")
 	if err := errors.Join(err, moreErr, pathErr); err != nil {
 		t.Fatal(err)
 	}

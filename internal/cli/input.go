@@ -37,7 +37,7 @@ type inputFlags struct {
 
 func (f *inputFlags) register(cmd *cobra.Command) {
 	set := cmd.Flags()
-	set.StringSliceVarP(&f.read.Files, "filename", "f", nil, "a `file` or folder of manifests, a cluster dump, or - for standard input; repeatable")
+	set.StringArrayVarP(&f.read.Files, "filename", "f", nil, "a `file` or folder of manifests, a cluster dump, or - for standard input; repeatable")
 	set.BoolVarP(&f.read.Recursive, "recursive", "R", false, "read the folders inside a folder too")
 	set.StringVarP(&f.read.Kustomize, "kustomize", "k", "", "a `folder` with a kustomization")
 	set.BoolVar(&f.live, "live", false, "start from the cluster that the kubeconfig names, read-only; implied without -f and -k")

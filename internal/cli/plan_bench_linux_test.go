@@ -62,10 +62,13 @@ func (l planLoad) write(b *testing.B) string {
 	return path
 }
 
-// plan times whole processes, from reading the file to writing -o json, and returns the median
-// time and the highest peak of memory.
 func (l planLoad) plan(b *testing.B, runs int) (seconds, mebibytes float64) {
-	path := l.write(b)
+	return timePlan(b, l.write(b), fmt.Sprintf(`"running": %d,`, l.pods), runs)
+}
+
+// timePlan times whole processes, from reading the file to writing -o json, and returns the median
+// time and the highest peak of memory.
+func timePlan(b *testing.B, path, says string, runs int) (seconds, mebibytes float64) {
 	var times []float64
 	for range runs {
 		var out bytes.Buffer
@@ -76,8 +79,8 @@ func (l planLoad) plan(b *testing.B, runs int) (seconds, mebibytes float64) {
 			b.Fatal(err)
 		}
 		times = append(times, time.Since(start).Seconds())
-		if placed := bytes.Count(out.Bytes(), []byte(`"Scheduled"`)); placed != l.pods {
-			b.Fatalf("placed %d of %d pods", placed, l.pods)
+		if !bytes.Contains(out.Bytes(), []byte(says)) {
+			b.Fatalf("the plan does not say %s", says)
 		}
 		mebibytes = max(mebibytes, float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024)
 	}

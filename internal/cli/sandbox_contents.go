@@ -35,7 +35,7 @@ func (f *contentFlags) register(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.cluster.NodeNames, "node-names", nil, "`names` for the nodes, instead of --nodes")
 	flags.StringVar(&f.size, "node-size", "", "their `size`, as in cpu=8,memory=32Gi (default cpu=4,memory=16Gi,pods=110)")
 	flags.StringVar(&f.cluster.ControlPlane, "control-plane", "", "add a node of this `name`, labelled and tainted as kubeadm's is")
-	flags.StringSliceVarP(&f.files, "filename", "f", nil, "a snapshot, a saved plan or manifests to load: a `file`, a folder or - (repeatable)")
+	flags.StringArrayVarP(&f.files, "filename", "f", nil, "a snapshot, a saved plan or manifests to load: a `file`, a folder or - (repeatable)")
 	flags.BoolVarP(&f.recursive, "recursive", "R", false, "read the folders of -f recursively")
 	cmd.MarkFlagsMutuallyExclusive("nodes", "node-names")
 }

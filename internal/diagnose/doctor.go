@@ -34,16 +34,18 @@ type Doctor struct {
 
 	nodes    []*v1.Node // by name
 	findings []simulate.Finding
-	// short has the workloads that lack pods, and how many. A fix may not add to any of them.
-	short map[simulate.Ref]int
-	stuck []simulate.Workload
+	// short counts the pods that each workload lacks, and held those that wait or were refused. They
+	// differ for a StatefulSet that has yet to make some. A fix may add to neither.
+	short, held map[simulate.Ref]int
+	stuck       []simulate.Workload
 
 	vocabulary vocabulary // of the nodes, once it has been needed
 }
 
 // New returns a Doctor for the cluster as it is now.
 func New(cluster *simulate.Cluster, options Options) *Doctor {
-	d := &Doctor{cluster: cluster, options: options, nodes: list[*v1.Node](cluster, ""), findings: cluster.Findings(), short: map[simulate.Ref]int{}}
+	d := &Doctor{cluster: cluster, options: options, nodes: list[*v1.Node](cluster, ""), findings: cluster.Findings()}
+	d.short, d.held = map[simulate.Ref]int{}, map[simulate.Ref]int{}
 	found := map[simulate.Ref]bool{}
 	for _, f := range d.findings {
 		found[f.Workload] = true
@@ -53,13 +55,24 @@ func New(cluster *simulate.Cluster, options Options) *Doctor {
 			d.short[w.Ref] = n
 		}
 		if w.Waiting > 0 || found[w.Ref] {
-			d.stuck = append(d.stuck, w)
+			d.stuck, d.held[w.Ref] = append(d.stuck, w), d.heldBack(w)
 		}
 	}
 	return d
 }
 
 func shortfall(w simulate.Workload) int { return max(w.Wanted-w.Running, w.Waiting) }
+
+// heldBack counts a workload's pods that wait, or that admission refuses.
+func (d *Doctor) heldBack(w simulate.Workload) int {
+	held := w.Waiting
+	for _, f := range d.cluster.FindingsOf(w) {
+		if f.Kind == simulate.NotCreated {
+			held += f.Count
+		}
+	}
+	return held
+}
 
 // All is the limit with which Stuck looks for fixes for everything.
 const All = math.MaxInt

@@ -195,12 +195,12 @@ func (p *play) judgePatient() {
 		p.flaw = errScalesDown
 		return
 	}
-	p.lacking = shortfall(w)
+	p.lacking = max(shortfall(w), p.heldBack(w))
 	p.unsettled = slices.ContainsFunc(p.cluster.FindingsOf(w), func(f simulate.Finding) bool {
 		// A controller leaves the pods that a kubelet has rejected lying about.
 		return f.Kind != simulate.PodRejected || w.Kind == kinds.Pod.Name
 	})
-	p.helped = p.lacking < p.short[w.Ref] && w.Running > p.patient.Running
+	p.helped = p.lacking < max(p.short[w.Ref], p.held[w.Ref]) && w.Running > p.patient.Running
 	if p.pod != nil {
 		if pod := get[*v1.Pod](p.cluster, p.pod.Namespace, p.pod.Name); pod != nil && !isRunning(pod) {
 			p.helped = false
@@ -215,7 +215,7 @@ func (p *play) worseOff(change simulate.Change) bool {
 	} else if change.Kind == kinds.Pod.Name && p.refused == "" && now.Running < change.Before {
 		return true // Nothing makes a bare pod again. A drain that deletes one says so.
 	}
-	return shortfall(now) > p.short[change.Ref]
+	return shortfall(now) > p.short[change.Ref] || p.heldBack(now) > p.held[change.Ref]
 }
 
 // judgeFindings catches what moves no pod, such as a quota that now refuses another workload. It looks at

@@ -16,7 +16,7 @@ type fileFlags struct {
 }
 
 func (f *fileFlags) declare(c *command) {
-	c.flags.StringSliceVarP(&f.paths, "filename", "f", nil, "")
+	c.flags.StringArrayVarP(&f.paths, "filename", "f", nil, "")
 	c.flags.StringVarP(&f.kustomize, "kustomize", "k", "", "")
 	c.flags.BoolVarP(&f.recursive, "recursive", "R", false, "")
 }
