@@ -66,7 +66,7 @@ func read(t *testing.T, path string) string {
 
 func TestARealCluster(t *testing.T) {
 	auditLog := write(t, "audit.log", "")
-	policy := write(t, "policy.yaml", `{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [RequestReceived], rules: [{level: Metadata, userGroups: ["system:masters"]}]}`)
+	policy := write(t, "policy.yaml", "apiVersion: audit.k8s.io/v1\nkind: Policy\nomitStages: [RequestReceived]\nrules: [{level: Metadata}]")
 	cluster := harness.StartSandbox(t, "--nodes", "3",
 		"--extra-arg", "kube-apiserver=--audit-policy-file="+policy, "--extra-arg", "kube-apiserver=--audit-log-path="+auditLog)
 	cluster.Kubectl(t, "apply", "-f", shop)
