@@ -39,14 +39,39 @@ test-e2e: ## Run the tests on a real control plane (Linux; the race detector nee
 test-scenarios: ## Play every scenario through real kubectl in a sandbox
 	go test -count 1 -timeout 2h ./e2e/scenarios -all
 
+.PHONY: test-long
+test-long: ## Run the random tests at length, with clusters of thousands of nodes
+	cd conformance && go test -count 1 -timeout 3h -v -run SameDecisions -clusters 2000 -large
+	go test -count 1 -timeout 1h ./internal/engine -run CachesChangeOnlySpeed -clusters 2000 -large
+	go test -count 1 -timeout 1h ./e2e/whatif -run RandomSteps -clusters 20 -parallel 5
+
+FUZZTIME ?= 1m
+.PHONY: fuzz
+fuzz: ## Fuzz the readers, the writers and the step parser
+	for package in ./internal/manifest ./internal/step; do \
+		for fuzzer in $$(go test -list '^Fuzz' $$package | grep ^Fuzz); do \
+			go test -run '^$$' -fuzz "^$$fuzzer$$" -fuzztime $(FUZZTIME) $$package || exit; \
+		done; \
+	done
+
 .PHONY: lint
 lint: ## Run golangci-lint, which must be installed, on both modules
 	$(GOLANGCI_LINT) run ./...
 	cd conformance && $(GOLANGCI_LINT) run ./...
 
+.PHONY: bench
+bench: ## Measure the engine beside the linked kube-scheduler, and how it scales
+	cd conformance && $(BENCH) -bench . -benchtime 1x $(ARGS)
+
+.PHONY: chart
+chart: ## Measure the engine again, and redraw the README's chart
+	rm -f docs/speed.tsv
+	cd conformance && $(BENCH) -bench Engine -benchtime 1x -figures ../docs/speed.tsv
+	go run ./tools/chart < docs/speed.tsv > docs/speed.svg
+
 .PHONY: bench-plan
-bench-plan: ## Measure whole plans, their memory, and rollouts and drains against placing
-	$(BENCH) -p 1 -bench '^Benchmark(Plan|Rollout|OneNode)' -benchtime 1x ./internal/cli ./internal/simulate
+bench-plan: ## Measure whole plans, loading, memory, rollouts, explain and survive
+	$(BENCH) -p 1 -bench '^Benchmark(Plan|Load|Inquiry|Rollout|OneNode)' -benchtime 1x ./internal/cli ./internal/simulate
 
 .PHONY: bench-live
 bench-live: ## Measure berth run beside the stock scheduler, on real control planes

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/berth-sched/berth/internal/sandbox/controlplane"
 )
@@ -20,6 +21,9 @@ type Result struct {
 	Status         int
 }
 
+// longestCommand leaves room for a build with a cold cache.
+const longestCommand = 15 * time.Minute
+
 // Run runs a command to its end. The command dies with the test binary.
 func Run(t testing.TB, command *exec.Cmd) Result {
 	t.Helper()
@@ -29,7 +33,12 @@ func Run(t testing.TB, command *exec.Cmd) Result {
 	if err != nil {
 		t.Fatal(err)
 	}
-	<-exited
+	select {
+	case <-exited:
+	case <-time.After(longestCommand):
+		_ = command.Process.Kill()
+		t.Fatalf("%v has not ended after %v", command, longestCommand)
+	}
 	return Result{Stdout: stdout.String(), Stderr: stderr.String(), Status: command.ProcessState.ExitCode()}
 }
 

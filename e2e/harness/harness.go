@@ -152,10 +152,16 @@ func connect(kubeconfig, kubectl string) (Cluster, error) {
 // Eventually calls check until it returns nil, and fails the test with its last error if Patience runs out.
 func Eventually(t testing.TB, check func() error) {
 	t.Helper()
-	deadline := time.Now().Add(Patience)
+	Within(t, Patience, check)
+}
+
+// Within is Eventually for what is known to take longer.
+func Within(t testing.TB, patience time.Duration, check func() error) {
+	t.Helper()
+	deadline := time.Now().Add(patience)
 	for err := check(); err != nil; err = check() {
 		if time.Now().After(deadline) {
-			t.Fatalf("after %v: %v", Patience, err)
+			t.Fatalf("after %v: %v", patience, err)
 		}
 		time.Sleep(100 * time.Millisecond)
 	}

@@ -101,7 +101,8 @@ func TestThePageWorksByKeyboard(t *testing.T) {
 
 	b.tabTo("#steps input")
 	b.press("ArrowLeft")
-	b.picture("drain")
+	b.resize(1360, 570)
+	b.picture("readme")
 	b.shows("#changes", "drain node02", "node/node02 drained")
 	b.shows(".node.cordoned", "node02")
 	b.has(0, ".problem")
@@ -161,7 +162,7 @@ func TestNamesAndMessagesStayText(t *testing.T) {
 
 func TestFiveThousandNodesStayUsable(t *testing.T) {
 	b := visit(t, planPage(t, "--nodes", "5000", "-f", "testdata/shop.yaml",
-		"--then", "scale deploy/web --replicas=40000", "--then", "lose nodes node0007 node0008", "--then", "drain node4242 --ignore-daemonsets"))
+		"--then", "scale deploy/web --replicas=40000", "--then", "lose nodes node07 node08", "--then", "drain node4242 --ignore-daemonsets"))
 	b.picture("large")
 	b.has(5000, ".map .tile")
 	b.has(2, ".map .tile.down")

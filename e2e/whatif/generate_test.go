@@ -97,6 +97,7 @@ func (w *world) step() string {
 		fmt.Sprintf("cordon %s", w.node()),
 		"uncordon -l home",
 		fmt.Sprintf("drain %s --ignore-daemonsets %s", w.node(), w.pick("", "--force", "--force")),
-		fmt.Sprintf("delete pods -A -l app=%s", w.pick("web", "api", "db", "herd", "agent", "filler")),
+		// kubectl can wait for ever for a StatefulSet's pod to go, when its namesake comes quickly.
+		fmt.Sprintf("delete pods --wait=false -A -l app=%s", w.pick("web", "api", "db", "herd", "agent", "filler")),
 	)
 }

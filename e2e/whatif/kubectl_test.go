@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -62,6 +63,8 @@ var randomSuffix = regexp.MustCompile(`\b(web|agent)(-[a-z0-9]{5,10}){1,2}\b`)
 
 // essentials drops the random parts of names, the order of what kubectl does at once, and its progress lines.
 func essentials(output string) (lines []string) {
+	// kubectl calls a budget configured even if nothing changes, because it always sends the selector.
+	output = strings.ReplaceAll(output, "policy/db configured", "policy/db unchanged")
 	for line := range strings.Lines(randomSuffix.ReplaceAllString(output, "$1-*")) {
 		if !strings.HasPrefix(line, "evicting pod") {
 			lines = append(lines, strings.TrimSpace(line))
@@ -80,7 +83,7 @@ type specs struct {
 }
 
 var specOptions = cmp.Options{
-	cmpopts.EquateEmpty(),
+	cmp.FilterPath(func(p cmp.Path) bool { return p.Last().Type() != reflect.TypeFor[[]v1.Taint]() }, cmpopts.EquateEmpty()),
 	// A controller adds this taint a moment after the step.
 	cmp.Transformer("own", func(taints []v1.Taint) (own []string) {
 		for _, taint := range taints {

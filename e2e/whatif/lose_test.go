@@ -14,6 +14,7 @@ import (
 
 // A node falls silent, and the real node controller reacts. Its pods are then forced out, and at last it is deleted.
 func TestLosingANodeIsWhatFollowsItsSilence(t *testing.T) {
+	t.Parallel()
 	s, p := newSandbox(t, "--extra-arg", "kube-controller-manager=--node-monitor-grace-period=20s"), newPlan()
 	s.addNodes(t, "testdata/lose/cluster.yaml")
 	p.play(t, "apply -f testdata/lose/cluster.yaml")

@@ -127,7 +127,8 @@ func (s sandbox) await(t *testing.T, p plan, context string) {
 	t.Helper()
 	const steady = 1500 * time.Millisecond
 	want, last, since := censusOf(p.pods()).String(), "", time.Now()
-	harness.Eventually(t, func() error {
+	// The pods of a node that was deleted are collected after about a minute.
+	harness.Within(t, 90*time.Second, func() error {
 		pods := s.pods(t)
 		now := ""
 		for _, pod := range pods {

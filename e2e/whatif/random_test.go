@@ -15,8 +15,12 @@ var (
 )
 
 func TestRandomStepsEndAsInASandbox(t *testing.T) {
+	t.Parallel()
 	for seed := *firstSeed; seed < *firstSeed+*clusters; seed++ {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) { playRandomSteps(t, seed) })
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			playRandomSteps(t, seed)
+		})
 	}
 }
 

@@ -27,8 +27,8 @@ var funnel = []stage{
 	{of(engine.VolumeElsewhere), false, 0, (*trouble).volumeClause},
 	{selectionKinds, true, 1, (*trouble).selectionClause},
 	{of(engine.AffinityUnmet), true, 2, (*trouble).affinityClause},
-	{of(engine.Cordoned), false, 5, (*trouble).cordonClause},
-	{of(engine.UntoleratedTaint), false, 5, (*trouble).taintClause},
+	{of(engine.Cordoned), false, placeOfClosedNodes, (*trouble).cordonClause},
+	{of(engine.UntoleratedTaint), false, placeOfClosedNodes, (*trouble).taintClause},
 	{of(engine.SpreadLabelMissing), false, 7, (*trouble).unlabelledClause},
 	{of(engine.PortInUse), false, 3, (*trouble).portClause},
 	{of(engine.AntiAffinityOwn, engine.AntiAffinityOthers), false, 3, (*trouble).repulsionClause},
@@ -37,6 +37,8 @@ var funnel = []stage{
 	{of(engine.VolumeInUse, engine.VolumeLimit, engine.FeatureMissing), false, 3, (*trouble).plainClause},
 	{of(engine.SpreadSkewed), false, 6, (*trouble).skewClause},
 }
+
+const placeOfClosedNodes = 5
 
 type stage struct {
 	kinds []engine.BlockerKind
@@ -61,7 +63,14 @@ func (t *trouble) nodeClauses() []string {
 	}
 	var all []told
 	left := t.survey.open()
-	for _, s := range funnel {
+	for i, s := range funnel {
+		// That a few nodes are closed is beside the point if something else rules out all of them.
+		rulesOutAll := func(s stage) bool {
+			return !slices.ContainsFunc(left, func(m *miss) bool { return !m.has(s.kinds...) })
+		}
+		if s.place == placeOfClosedNodes && !rulesOutAll(s) && slices.ContainsFunc(funnel[i+1:], rulesOutAll) {
+			continue
+		}
 		key := func(m *miss) string {
 			if b := m.first(s.kinds...); !s.together {
 				return cmp.Or(string(b.Resource), identity(b))

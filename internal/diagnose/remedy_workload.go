@@ -32,6 +32,10 @@ func (t *trouble) rolloutRemedies() (remedies []remedy) {
 		if replaces && w.Spec.Strategy.RollingUpdate != nil {
 			remedies = append(remedies, t.strategyRemedies(w)...)
 		}
+	case *appsv1.StatefulSet:
+		if replaces {
+			remedies = append(remedies, t.replaceByHand())
+		}
 	case *appsv1.DaemonSet:
 		if update := w.Spec.UpdateStrategy.RollingUpdate; replaces && update != nil && scaled(update.MaxSurge, t.workload.Wanted, true) > 0 {
 			remedies = append(remedies, single("stop surging", costTune-5, change{
@@ -45,6 +49,20 @@ func (t *trouble) rolloutRemedies() (remedies []remedy) {
 		}
 	}
 	return remedies
+}
+
+// replaceByHand does a StatefulSet's work for it, since it replaces no old pod while another waits.
+func (t *trouble) replaceByHand() remedy {
+	// A waiting pod goes too, or one of the old template would take the room.
+	old, waiting := t.predecessors(), filter(t.workload.Pods(), isWaiting)
+	slices.Reverse(old)
+	return remedy{name: "replace outdated pods", cost: costDisrupt - 5, strongest: min(len(old), mostNodes) - 1, dose: func(strength int) change {
+		chosen := old[:strength+1]
+		return change{
+			does:    fmt.Sprintf("delete the outdated %s so that %s replaced now", some(podNames(chosen)), agree(len(chosen), "it is", "they are")),
+			givesUp: count(len(chosen), "more pod") + " may be down for a moment", finish: []string{t.deletePods(slices.Concat(waiting, chosen))},
+		}
+	}}
 }
 
 // stalePods returns the waiting pods that their controller would now make differently, and does not replace by itself.

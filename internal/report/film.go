@@ -91,7 +91,7 @@ type fixView struct {
 
 // NewFilm returns a film with no frames.
 func NewFilm() *Film {
-	return &Film{workloadAt: map[simulate.Ref]int{}, podAt: map[types.UID]int{}}
+	return &Film{Workloads: []string{}, Pods: []filmPod{}, workloadAt: map[simulate.Ref]int{}, podAt: map[types.UID]int{}}
 }
 
 // Shoot adds a frame of a cluster that has just settled, with the diagnoses of what is stuck in it.
@@ -128,7 +128,12 @@ func (f *Film) Shoot(c *simulate.Cluster, result simulate.Result, stuck []diagno
 	f.Frames = append(f.Frames, next)
 }
 
-func filmName(ref simulate.Ref) string { return printable.Line(ref.String() + " in " + ref.Namespace) }
+func filmName(ref simulate.Ref) string {
+	if ref.Namespace == v1.NamespaceDefault {
+		return printable.Line(ref.String())
+	}
+	return printable.Line(ref.String() + " in " + ref.Namespace)
+}
 
 func printableLines(lines []string) []string {
 	safe := make([]string, len(lines))

@@ -11,7 +11,7 @@ spec:
         podAntiAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
           - {topologyKey: topology.kubernetes.io/zone, labelSelector: {matchLabels: {app: db}}}
-      containers: [{name: db, image: "db:1", resources: {requests: {cpu: 1, memory: 6Gi}}}]
+      containers: [{name: db, image: "db:1", resources: {requests: {cpu: 500m, memory: 2Gi}}}]
 ---
 apiVersion: apps/v1
 kind: Deployment
