@@ -45,7 +45,7 @@ func compare(want kinds.Object, theirs error, got kinds.Object, ours error) (acc
 	case apierrors.IsForbidden(theirs) && !apierrors.IsForbidden(ours) || apierrors.IsInvalid(theirs) && !apierrors.IsInvalid(ours):
 		return false, fmt.Errorf("the server refuses with: %w\nberth with: %w", theirs, ours)
 	case theirs != nil:
-		return false, nil
+		return false, nil //nolint:nilerr // both refuse, so they agree
 	}
 	delete(want.GetAnnotations(), appsv1.DeprecatedTemplateGeneration)
 	if diff := cmp.Diff(want, got, incidental); diff != "" {

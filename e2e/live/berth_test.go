@@ -136,7 +136,7 @@ func (b *berth) metric(series string) (value float64) {
 	b.c.Helper()
 	b.c.eventually(func() error {
 		metrics, err := b.port.Metrics(b.c.ctx)
-		found := false
+		var found bool
 		if value, found = metrics[series]; err == nil && !found {
 			return fmt.Errorf("no series %s", series)
 		}

@@ -78,7 +78,7 @@ func TestRetriesWhenSomethingCouldHelp(t *testing.T) {
 
 	c.addNode("claim", "1")
 	c.addClass("local", "kubernetes.io/no-provisioner")
-	c.addVolume("disk", "local", "claim")
+	c.addLocalVolume("disk", "claim")
 	try("claim", `persistentvolumeclaim "data" not found`, func() { c.addClaim("data", "local") }, mounting("data"))
 
 	c.addNode("toleration", "1", tainted)

@@ -41,9 +41,9 @@ func newVolume(name, class, node string) *v1.PersistentVolume {
 	}}
 }
 
-func (c *cluster) addVolume(name, class, node string) {
+func (c *cluster) addLocalVolume(name, node string) {
 	c.Helper()
-	c.check(c.PersistentVolumes().Create(c.ctx, newVolume(name, class, node), create))
+	c.check(c.PersistentVolumes().Create(c.ctx, newVolume(name, "local", node), create))
 }
 
 func (c *cluster) addClaim(name, class string) {
@@ -77,11 +77,11 @@ func (c *cluster) awaitSelectedNode(claim, node string) {
 	})
 }
 
-// provision makes a volume for a claim, as a provisioner does. The real volume controller then binds the two.
-func (c *cluster) provision(name, node string) {
+// provisionData makes a volume for the claim data, as a provisioner does. The real volume controller then binds the two.
+func (c *cluster) provisionData(node string) {
 	c.Helper()
-	claim := c.claim(name)
-	volume := newVolume("for-"+name, *claim.Spec.StorageClassName, node)
+	claim := c.claim("data")
+	volume := newVolume("for-data", *claim.Spec.StorageClassName, node)
 	volume.Spec.ClaimRef = &v1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID}
 	c.check(c.PersistentVolumes().Create(c.ctx, volume, create))
 }
@@ -105,8 +105,8 @@ func TestBindsStaticVolumes(t *testing.T) {
 		c.addClaim(fmt.Sprint("data-", i), "local")
 		c.addPod(fmt.Sprint("db-", i), "1", mounting(fmt.Sprint("data-", i)), c.priority(int32(3-i)))
 	}
-	c.addVolume("node-1", "local", "node-1")
-	c.addVolume("node-2", "local", "node-2")
+	c.addLocalVolume("node-1", "node-1")
+	c.addLocalVolume("node-2", "node-2")
 	c.eventually(func() error {
 		volumes, err := c.PersistentVolumes().List(c.ctx, everything)
 		if err == nil && (volumes.Items[0].Status.Phase != v1.VolumeAvailable || volumes.Items[1].Status.Phase != v1.VolumeAvailable) {
@@ -122,7 +122,7 @@ func TestBindsStaticVolumes(t *testing.T) {
 		}
 	}
 	c.awaitUnschedulable("db-2", "didn't find available persistent volumes to bind")
-	c.addVolume("node-0", "local", "node-0")
+	c.addLocalVolume("node-0", "node-0")
 	c.awaitBound("db-2", "node-0")
 	b.awaitMetric(`scheduler_schedule_attempts_total{profile="default-scheduler",result="error"}`, 0)
 }
@@ -141,7 +141,7 @@ func TestWaitsForProvisioningAndHoldsUpNoOtherPod(t *testing.T) {
 	c.awaitBound("small", "a")
 	c.awaitUnschedulable("rival", "Insufficient cpu")
 	c.wantUntouched("db")
-	c.provision("data", "a")
+	c.provisionData("a")
 	c.awaitBound("db", "a")
 }
 
@@ -153,7 +153,7 @@ func TestVolumeTimeOutFreesTheNode(t *testing.T) {
 	c.addPod("rival", "1")
 	c.awaitEvent("db", "FailedScheduling", `running PreBind plugin "VolumeBinding": binding volumes: context deadline exceeded`)
 	c.awaitBound("rival", "a")
-	c.provision("data", "a")
+	c.provisionData("a")
 	c.removePod("rival")
 	c.awaitBound("db", "a")
 }
@@ -165,7 +165,7 @@ func TestProvisionerGivesTheNodeBack(t *testing.T) {
 	c.check(c.PersistentVolumeClaims(c.namespace).Patch(c.ctx, "data", types.MergePatchType, []byte(patch), metav1.PatchOptions{}))
 	c.awaitEvent("db", "FailedScheduling", `provisioning failed for PVC "data"`)
 	c.awaitSelectedNode("data", "a")
-	c.provision("data", "a")
+	c.provisionData("a")
 	c.awaitBound("db", "a")
 }
 
@@ -173,7 +173,7 @@ func TestVolumeProvisionedOutOfReach(t *testing.T) {
 	c := newCluster(t)
 	c.awaitingVolume()
 	c.addNode("b", "1")
-	c.provision("data", "b")
+	c.provisionData("b")
 	c.awaitEvent("db", "FailedScheduling", `pv "for-data" node affinity doesn't match node "a"`)
 	c.awaitBound("db", "b")
 }
@@ -184,7 +184,7 @@ func TestWaitForAVolumeSurvivesARestart(t *testing.T) {
 	c.addNode("roomier", "64")
 	c.startBerth().awaitMetric(reservations, 1)
 	c.wantUntouched("db")
-	c.provision("data", "a")
+	c.provisionData("a")
 	c.awaitBound("db", "a")
 }
 
@@ -226,6 +226,6 @@ func TestNominatesAPodThatWaitsForAVolume(t *testing.T) {
 	})
 	c.awaitingVolume(p.flag)
 	c.awaitNominated("db", "a")
-	c.provision("data", "a")
+	c.provisionData("a")
 	c.awaitBound("db", "a")
 }

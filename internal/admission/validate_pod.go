@@ -195,7 +195,7 @@ func (c *checker) oneSource(source any, path *field.Path) {
 
 func (c *checker) driverName(name string, path *field.Path) {
 	const longest = 63
-	c.requiredFormat(name, content.IsDNS1123SubdomainCaseless, path)
+	c.requiredFormat(name, content.IsDNS1123SubdomainCaseless, path) //nolint:staticcheck // the API server takes a driver's name in any case
 	if len(name) > longest {
 		c.add(field.TooLong(path, name, longest))
 	}

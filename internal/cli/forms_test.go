@@ -127,6 +127,7 @@ func TestOrdinaryFormsGiveTheCleanPlan(t *testing.T) {
 		"byte-order mark":           one("\ufeff" + cleanFile),
 		"files joined with marks":   one("\ufeff" + cleanNodes + "\ufeff---\n" + cleanWorkload),
 		"CRLF":                      one(crlf),
+		"CR":                        one(strings.ReplaceAll("# A comment.\n"+cleanFile, "\n", "\r")),
 		"PowerShell":                one(utf16(unicode.LittleEndian, crlf)),
 		"PowerShell JSON":           one(utf16(unicode.LittleEndian, list)),
 		"big-endian UTF-16":         one(utf16(unicode.BigEndian, cleanFile)),

@@ -83,10 +83,10 @@ func (a *attempt) decide() Decision {
 	}
 	feasible := a.feasible()
 	count := feasible.Count()
-	switch {
-	case count == 0:
+	switch count {
+	case 0:
 		return a.rememberFailure(a.fail())
-	case count == 1:
+	case 1:
 		return Decision{Outcome: Fits, Node: a.layout.nodes[feasible.First()].name, Feasible: 1, Ties: 1}
 	}
 	if flaw := a.preferenceFlaw(); flaw != "" {

@@ -108,7 +108,8 @@ func hasMarker(line []byte, marker string) bool {
 func isBlank(line []byte) bool {
 	for _, b := range line {
 		if b != ' ' && b != '\t' && b != '\r' && b != '\n' {
-			return b == '#'
+			// The parser also ends a comment at a carriage return, as in a file with no other line ends.
+			return b == '#' && !bytes.ContainsAny(bytes.TrimRight(line, "\r\n"), "\r\u0085\u2028\u2029")
 		}
 	}
 	return true

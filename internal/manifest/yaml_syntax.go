@@ -113,6 +113,10 @@ func explainSyntax(prelude, text []byte, err error) error {
 		reason = "a tab in the indentation; YAML takes only spaces"
 	case bytes.HasPrefix(culprit, []byte("<<<<<<<")) || bytes.HasPrefix(lineAt(line-1), []byte("<<<<<<<")):
 		reason = "a merge conflict that was never resolved"
+	case bytes.HasPrefix(culprit, []byte("```")):
+		reason = "a Markdown fence; remove this line"
+	case bytes.ContainsRune(culprit, '\u00a0') || bytes.ContainsRune(lineAt(line-1), '\u00a0'):
+		reason = "a no-break space on this line or the one above, as pasting from a web page leaves; YAML needs a plain space"
 	case strings.Contains(reason, "UTF-8"):
 		reason = "the text is not UTF-8; save the file in that encoding"
 	case strings.Contains(reason, "end of stream"):

@@ -19,7 +19,7 @@ func TestAnEmptyFileGivesTheDefaultProfile(t *testing.T) {
 	}
 	got, want := config.Profiles[0], engine.DefaultProfile("default-scheduler")
 	// This plugin is in upstream's lists, but the engine has no rule for it.
-	ignored := cmp.FilterValues(func(a, b []string) bool { return true }, cmp.Transformer("join", func(names []string) string {
+	ignored := cmp.FilterValues(func(_, _ []string) bool { return true }, cmp.Transformer("join", func(names []string) string {
 		return strings.ReplaceAll(strings.Join(names, " "), " DynamicResources", "")
 	}))
 	var scores []engine.Weight

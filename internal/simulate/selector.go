@@ -1,7 +1,6 @@
 package simulate
 
 import (
-	"iter"
 	"maps"
 	"slices"
 
@@ -122,7 +121,7 @@ func (c *Cluster) selectPods(namespace string, selector *metav1.LabelSelector) [
 	if selector == nil || len(c.pods[namespace]) == 0 {
 		return nil
 	}
-	var candidates iter.Seq[*pod] = maps.Values(c.pods[namespace])
+	candidates := maps.Values(c.pods[namespace])
 	fewest := len(c.pods[namespace])
 	for k, value := range selector.MatchLabels {
 		if labelled := c.podsLabelled(namespace, label{k, value}); len(labelled) < fewest {

@@ -8,7 +8,7 @@ func TestNearest(t *testing.T) {
 		"podAntiaffinity": "podAntiAffinity",
 		"podAfinity":      "podAffinity",
 		"NoSchedul":       "NoSchedule",
-		"nmae":            "name",
+		"nmae":            "name", //nolint:misspell // the slip is the test
 		"in":              "In",
 		"n":               "",
 		"replicas":        "",
