@@ -1,9 +1,12 @@
 package conformance
 
 import (
+	"bytes"
 	"flag"
 	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"testing"
@@ -13,6 +16,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/berth-sched/berth/internal/benchload"
+	"github.com/berth-sched/berth/internal/manifest"
 )
 
 var (
@@ -53,6 +57,38 @@ func reportRatio(b *testing.B, ours, theirs, target float64) {
 	b.ReportMetric(target, "×-target")
 	if ours/theirs < target {
 		b.Log("MISSED the target")
+	}
+}
+
+// BenchmarkWholePlan times a berth plan process on ten times the pods, from reading its file to writing -o json.
+func BenchmarkWholePlan(b *testing.B) {
+	const target = 100
+	berth, input := filepath.Join(b.TempDir(), "berth"), filepath.Join(b.TempDir(), "input.json")
+	if output, err := exec.CommandContext(b.Context(), "go", "-C", "..", "build", "-o", berth, "./cmd/berth").CombinedOutput(); err != nil {
+		b.Fatalf("%v\n%s", err, output)
+	}
+	for _, w := range benchload.Workloads {
+		if !w.Replicated {
+			continue
+		}
+		b.Run(w.Name, func(b *testing.B) {
+			if err := manifest.SaveList(b.Context(), input, w.Make(benchNodes, 10*benchPods).Manifests()); err != nil {
+				b.Fatal(err)
+			}
+			load := w.Make(benchNodes, benchPods)
+			theirs := medianOf(func() float64 { return upstreamRate(b, load) })
+			ours := medianOf(func() float64 {
+				runtime.GC()
+				start := time.Now()
+				plan, err := exec.CommandContext(b.Context(), berth, "plan", "-f", input, "-o", "json").Output()
+				took := time.Since(start)
+				if placed := bytes.Count(plan, []byte(`"Scheduled"`)); err != nil || placed != 10*benchPods {
+					b.Fatalf("placed %d pods: %v", placed, err)
+				}
+				return 10 * benchPods / took.Seconds()
+			})
+			reportRatio(b, ours, theirs, target)
+		})
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 // A Workload is one kind of pods to place.
 type Workload struct {
 	Name string
-	// Target is how many times kube-scheduler's rate berth should reach.
+	// Target is how many times kube-scheduler's rate berth should reach, or 0.
 	Target float64
 	// Replicated workloads consist of nothing but ReplicaSets' pods, set after set.
 	Replicated bool
@@ -37,6 +37,7 @@ var Workloads = []Workload{
 	{"zone-affinity", 1000, true, setsOf500(preferOwnZone)},
 	{"host-anti-affinity", 1000, true, setsOf500(onePerHost)},
 	{"mix", 300, true, (*Load).mix},
+	{"own-namespace", 0, false, (*Load).ownNamespace},
 	{"bare-pods", 200, false, (*Load).barePods},
 	{"shuffled-mix", 50, false, (*Load).shuffledMix},
 	{"statefulsets", 20, false, (*Load).statefulSets},
@@ -98,6 +99,16 @@ func (l *Load) mix(pods int) {
 		}
 		l.addReplicas(template, 1+l.random.IntN(20))
 	}
+}
+
+// ownNamespace adds plain sets in a namespace with no other pods, which kube-scheduler's spread passes over quickly.
+func (l *Load) ownNamespace(pods int) {
+	for _, obj := range l.Cluster {
+		if obj.GetNamespace() != "" {
+			obj.SetNamespace("others")
+		}
+	}
+	setsOf500(plain)(l, pods)
 }
 
 func (l *Load) shuffledMix(pods int) {

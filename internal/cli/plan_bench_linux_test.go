@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 )
@@ -73,19 +72,39 @@ func timePlan(b *testing.B, path, says string, runs int) (seconds, mebibytes flo
 	for range runs {
 		var out bytes.Buffer
 		cmd := exec.CommandContext(b.Context(), "berth", "plan", "-f", path, "-o", "json")
-		cmd.Stdout, cmd.Stderr = &out, os.Stderr
+		cmd.Stdout = &out
 		start := time.Now()
-		if err := cmd.Run(); err != nil {
-			b.Fatal(err)
-		}
+		mebibytes = max(mebibytes, runWatchingMemory(b, cmd))
 		times = append(times, time.Since(start).Seconds())
 		if !bytes.Contains(out.Bytes(), []byte(says)) {
 			b.Fatalf("the plan does not say %s", says)
 		}
-		mebibytes = max(mebibytes, float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024)
 	}
 	slices.Sort(times)
 	return times[runs/2], mebibytes
+}
+
+// runWatchingMemory returns the peak resident size in MiB. The one that wait reports would count this process's too.
+func runWatchingMemory(b *testing.B, cmd *exec.Cmd) float64 {
+	if err := cmd.Start(); err != nil {
+		b.Fatal(err)
+	}
+	exited := make(chan error)
+	go func() { exited <- cmd.Wait() }()
+	for kibibytes := 0.0; ; {
+		select {
+		case err := <-exited:
+			if err != nil {
+				b.Fatal(err)
+			}
+			return kibibytes / 1024
+		case <-time.After(20 * time.Millisecond):
+			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)) // It may have just ended.
+			if _, peak, found := strings.Cut(string(status), "VmHWM:"); found {
+				_, _ = fmt.Sscan(peak, &kibibytes)
+			}
+		}
+	}
 }
 
 func atMost(b *testing.B, unit string, value, most float64) {
@@ -95,15 +114,15 @@ func atMost(b *testing.B, unit string, value, most float64) {
 	}
 }
 
-// BenchmarkPlan measures the rate of a whole plan, and how its time grows with pods and with nodes.
+// BenchmarkPlan measures how the time of a whole plan grows with pods and with nodes.
 func BenchmarkPlan(b *testing.B) {
 	for _, mixed := range []bool{false, true} {
 		b.Run(map[bool]string{false: "Replicas", true: "Mix"}[mixed], func(b *testing.B) {
 			for b.Loop() {
-				full, _ := planLoad{5000, 100_000, mixed}.plan(b, 5)
-				fewPods, _ := planLoad{5000, 10_000, mixed}.plan(b, 5)
-				fewNodes, _ := planLoad{500, 10_000, mixed}.plan(b, 5)
-				b.ReportMetric(100_000/full, "pods/s")
+				full, _ := planLoad{5000, 100_000, mixed}.plan(b, 3)
+				fewPods, _ := planLoad{5000, 10_000, mixed}.plan(b, 3)
+				fewNodes, _ := planLoad{500, 10_000, mixed}.plan(b, 3)
+				b.ReportMetric(full, "s/plan")
 				atMost(b, "time@10xpods", full/fewPods, 12)
 				atMost(b, "time@10xnodes", fewPods/fewNodes, 10)
 			}

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -44,10 +42,8 @@ Pods with resource claims are not supported: they stay Pending, with an event th
 				return err
 			}
 			klog.SetSlogLogger(log)
-			if os.Getenv("GOGC") == "" {
-				// A scheduler waits on the API server far more than it computes, so it trades a little CPU for memory.
-				defer debug.SetGCPercent(debug.SetGCPercent(50))
-			}
+			// A scheduler waits on the API server far more than it computes.
+			defer tradeTimeForMemory()()
 			config, options, err := flags.complete(log)
 			if err != nil {
 				return err

@@ -181,7 +181,8 @@ func (j jsonSplitter) cutAt(offset int64, role role, list typeMeta) error {
 // A window keeps what the decoder has read until it is taken, and knows the line at which that starts.
 type window struct {
 	source io.Reader
-	kept   []byte
+	kept   []byte // a part of buffer
+	buffer []byte
 	offset int64
 	line   int
 }
@@ -192,13 +193,14 @@ func (w *window) Read(p []byte) (int, error) {
 	}
 	n, err := w.source.Read(p[:min(len(p), chunkSize)])
 	if len(w.kept)+n > cap(w.kept) {
-		w.kept = append(make([]byte, 0, 2*(len(w.kept)+n)+sniffSize), w.kept...)
+		w.buffer = slices.Grow(w.buffer[:0], 2*(len(w.kept)+n)+sniffSize)
+		w.kept = append(w.buffer, w.kept...)
 	}
 	w.kept = append(w.kept, p[:n]...)
 	return n, err
 }
 
-// take returns the text up to an offset in the stream, and forgets it.
+// take forgets the text up to an offset in the stream, and returns it. The next Read overwrites it.
 func (w *window) take(offset int64) []byte {
 	text := w.kept[:offset-w.offset]
 	w.kept, w.offset = w.kept[len(text):], offset

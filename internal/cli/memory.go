@@ -1,0 +1,15 @@
+package cli
+
+import (
+	"os"
+	"runtime/debug"
+)
+
+// tradeTimeForMemory collects garbage twice as often until restore is called, unless the user has set GOGC.
+func tradeTimeForMemory() (restore func()) {
+	if os.Getenv("GOGC") != "" {
+		return func() {}
+	}
+	before := debug.SetGCPercent(50)
+	return func() { debug.SetGCPercent(before) }
+}
