@@ -103,7 +103,7 @@ func BerthPath(t testing.TB) string {
 
 var touchSources sync.Once
 
-// BuildBerth builds bin/berth in the checkout, once for each test binary. Go links it only if it is stale.
+// BuildBerth builds bin/berth in the checkout, with the tag of make build, once for each test binary. Go links it only if it is stale.
 var BuildBerth = sync.OnceValues(func() (string, error) {
 	module, err := goCommand("", "list", "-m", "-f", "{{.Dir}}")
 	if err != nil {
@@ -114,7 +114,7 @@ var BuildBerth = sync.OnceValues(func() (string, error) {
 	own := fmt.Sprintf("%s-%d", path, os.Getpid())
 	defer os.Remove(own)
 	_ = os.Link(path, own) // lets Go see that the last build is still fresh
-	if _, err := goCommand(module, "build", "-buildvcs=false", "-o", own, "./cmd/berth"); err != nil {
+	if _, err := goCommand(module, "build", "-buildvcs=false", "-tags", "kustomize_disable_go_plugin_support", "-o", own, "./cmd/berth"); err != nil {
 		return "", err
 	}
 	return path, os.Rename(own, path)

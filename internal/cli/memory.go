@@ -5,11 +5,11 @@ import (
 	"runtime/debug"
 )
 
-// tradeTimeForMemory collects garbage twice as often until restore is called, unless the user has set GOGC.
+// tradeTimeForMemory collects garbage more often until restore is called, unless the user has set GOGC.
 func tradeTimeForMemory() (restore func()) {
 	if os.Getenv("GOGC") != "" {
 		return func() {}
 	}
-	before := debug.SetGCPercent(50)
+	before := debug.SetGCPercent(40)
 	return func() { debug.SetGCPercent(before) }
 }
