@@ -106,25 +106,15 @@ func (f *inputFlags) connect(ctx context.Context) (cluster *fetch.Cluster, names
 	return nil, "", fmt.Errorf("there is no input: neither -f nor -k names manifests, and %w", err)
 }
 
-// largeInput is the number of objects from which the garbage of reading would otherwise double a large heap.
-const largeInput = 50_000
-
 // readInput reads the cluster, if there is one, and then the files. It prints their warnings.
 func readInput(ctx context.Context, streams genericiooptions.IOStreams, options manifest.Options, cluster *fetch.Cluster) (*manifest.Input, error) {
+	keepLargeHeapSmall()
 	progress := startProgress(streams.ErrOut)
-	var restore func()
-	options.Stdin, options.Progress = streams.In, func(objects int) {
-		if progress.update("reading: %d objects", objects); objects > largeInput && restore == nil {
-			restore = tradeTimeForMemory()
-		}
-	}
+	options.Stdin, options.Progress = streams.In, func(objects int) { progress.update("reading: %d objects", objects) }
 	if cluster != nil {
 		options.Cluster = cluster.Pages(ctx)
 	}
 	input, err := manifest.Read(ctx, options)
-	if restore != nil {
-		restore()
-	}
 	if progress.stop(); err != nil {
 		return nil, err
 	}

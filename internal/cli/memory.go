@@ -2,14 +2,28 @@ package cli
 
 import (
 	"os"
+	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
+	"sync"
 )
 
-// tradeTimeForMemory collects garbage more often until restore is called, unless the user has set GOGC.
-func tradeTimeForMemory() (restore func()) {
-	if os.Getenv("GOGC") != "" {
-		return func() {}
+// Go lets a heap double between collections. These functions trade some time for memory, unless the user has set GOGC.
+
+func keepHeapSmall() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(40)
 	}
-	before := debug.SetGCPercent(40)
-	return func() { debug.SetGCPercent(before) }
+}
+
+// keepLargeHeapSmall leaves the pace alone until the heap is large enough to matter.
+var keepLargeHeapSmall = sync.OnceFunc(func() { checkHeap(256 << 20) })
+
+func checkHeap(large uint64) {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	if metrics.Read(live); live[0].Value.Uint64() >= large {
+		keepHeapSmall()
+		return
+	}
+	runtime.AddCleanup(new(*byte), checkHeap, large) // that is, after the next collection
 }

@@ -42,8 +42,7 @@ Pods with resource claims are not supported: they stay Pending, with an event th
 				return err
 			}
 			klog.SetSlogLogger(log)
-			// A scheduler waits on the API server far more than it computes.
-			defer tradeTimeForMemory()()
+			keepHeapSmall() // A scheduler waits on the API server far more than it computes.
 			config, options, err := flags.complete(log)
 			if err != nil {
 				return err

@@ -44,10 +44,11 @@ func read(ctx context.Context, opts Options, runSize int) (*Input, error) {
 		}()
 	}
 	var splitErr error
+	spare := make(chan []byte, cap(inOrder))
 	go func() {
 		defer close(inOrder)
 		defer close(toDecode)
-		splitErr = splitter{opts: opts, runSize: runSize, emit: func(c chunk) error {
+		splitErr = splitter{opts: opts, runSize: runSize, spare: spare, emit: func(c chunk) error {
 			j := job{c, make(chan *harvest, 1)}
 			select {
 			case inOrder <- j:
@@ -64,7 +65,9 @@ func read(ctx context.Context, opts Options, runSize int) (*Input, error) {
 		j, more := receive(ctx, inOrder)
 		if more {
 			if h, ok := receive(ctx, j.done); ok {
-				c.add(h)
+				if c.add(h); len(c.waiting) == 0 && len(h.chunk.text) >= runSize && len(spare) < cap(spare) {
+					spare <- h.chunk.text
+				}
 			}
 		}
 		switch {

@@ -40,6 +40,17 @@ type splitter struct {
 	// emit fails with errStopped once nobody wants more.
 	emit    func(chunk) error
 	runSize int
+	// spare has the texts of chunks that have been collected. Without it, a dump makes its own size in garbage.
+	spare chan []byte
+}
+
+func (s splitter) spareText() []byte {
+	select {
+	case text := <-s.spare:
+		return text[:0]
+	default:
+		return nil
+	}
 }
 
 var errStopped = errors.New("reading was stopped")

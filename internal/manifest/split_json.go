@@ -171,7 +171,7 @@ func (j jsonSplitter) cut(role role, list typeMeta) error {
 func (j jsonSplitter) cutAt(offset int64, role role, list typeMeta) error {
 	c := chunk{file: j.source, line: j.window.line, role: role, list: list}
 	if text := j.window.take(offset); role == listItems {
-		c.text = slices.Concat([]byte(`{"items":[`), bytes.TrimPrefix(text, []byte(",")), []byte("]}"))
+		c.text = append(append(append(j.spareText(), `{"items":[`...), bytes.TrimPrefix(text, []byte(","))...), "]}"...)
 	} else {
 		c.text = bytes.Clone(text)
 	}

@@ -17,6 +17,9 @@ func (c *Cluster) syncReplicas(o *owner) {
 		}
 		c.addPod(obj)
 	}
+	if c.history.step == 0 {
+		o.cache.moulds = nil // Most sets make no more pods, and a mould is as large as three of them.
+	}
 	for o.active > wanted && c.err == nil {
 		for _, p := range o.leastWanted(min(o.active-wanted, burst)) {
 			c.deletePod(p, nil)

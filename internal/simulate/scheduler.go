@@ -49,6 +49,7 @@ func (c *Cluster) enqueueArrivals() {
 		return p.owner.root().born
 	}
 	slices.SortFunc(c.arrivals, func(a, b *pod) int { return cmp.Or(cmp.Compare(place(a), place(b)), byBirth(a, b)) })
+	c.history.decisions = slices.Grow(c.history.decisions, len(c.arrivals))
 	for _, p := range c.arrivals {
 		if p.unscheduled() && p.arrival == 0 {
 			p.arrival = c.ids.next()
