@@ -88,12 +88,12 @@ func TestKubelets(t *testing.T) {
 	})
 	t.Run("a readiness gate holds a pod back", func(t *testing.T) {
 		s.Apply(t, pod("gated", "readinessGates: [{conditionType: example.com/open}], "+nginx))
-		await(t, s, `Status: Running .* Ready False ContainersReady True`, "describe pod gated")
+		await(t, s, `^Running True False$`, `get pod gated -o jsonpath={.status.phase}{"\t"}{..conditions[?(@.type=="ContainersReady")].status}{"\t"}{..conditions[?(@.type=="Ready")].status}`)
 		s.Kubectl(t, "patch", "pod", "gated", "--subresource=status", "-p", `{"status": {"conditions": [{"type": "example.com/open", "status": "True"}]}}`)
 		s.Kubectl(t, "wait", "--timeout=2m", "--for=condition=Ready", "pod/gated")
 	})
 	t.Run("the default class provisions zonal volumes", func(t *testing.T) {
-		s.Apply(t, "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}\n"+
+		s.Apply(t, "---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}\n"+
 			pod("store", "nodeSelector: {kubernetes.io/hostname: node02}, volumes: [{name: data, persistentVolumeClaim: {claimName: data}}], "+nginx))
 		await(t, s, `1/1 Running`, "get pod store")
 		await(t, s, `Status: Bound Claim: default/data .* topology.kubernetes.io/zone in \[zone-b\]`, "describe pv")

@@ -61,7 +61,7 @@ func (r *reviewer) review(w simulate.Workload, spec *v1.PodSpec) {
 	for _, c := range spec.TopologySpreadConstraints {
 		r.topologyKey("spread", c.TopologyKey, c.WhenUnsatisfiable == v1.DoNotSchedule)
 		if s := c.LabelSelector; s == nil || len(s.MatchLabels)+len(s.MatchExpressions)+len(c.MatchLabelKeys) == 0 {
-			r.note("the spread by %s has no labelSelector, so it counts no pods and spreads nothing", c.TopologyKey)
+			r.note("the spread by %s has no labelSelector, or an empty one, so it counts no pods and spreads nothing", c.TopologyKey)
 		} else {
 			r.podSelector("spread", v1.PodAffinityTerm{LabelSelector: s})
 		}

@@ -57,7 +57,7 @@ func sentence(clause string) string {
 }
 
 // openers are the plain words with which causes begin.
-var openers = strings.Fields("a admission all both claim container each every it its no node only pod sidecar the there zone")
+var openers = strings.Fields("a admission all both claim container each every host it its no node only pod sidecar the there with zone")
 
 func capitalized(text string) string {
 	first, size := utf8.DecodeRuneInString(text)
