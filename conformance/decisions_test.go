@@ -209,6 +209,9 @@ func (r *trial) compareNodes(d engine.Decision) {
 		return
 	}
 	want := r.scores(state, feasible)
+	if want == nil {
+		return // Whether that fails the decision has been compared.
+	}
 	if !maps.EqualFunc(got, want, maps.Equal) {
 		same(r, "scores", got, want)
 	}
@@ -250,7 +253,9 @@ func (r *trial) feasible(state fwk.CycleState) (feasible []fwk.NodeInfo) {
 
 func (r *trial) scores(state fwk.CycleState, feasible []fwk.NodeInfo) map[string]scores {
 	scored, status := r.last.profile.RunScorePlugins(r.upstream.ctx, state, r.pod, feasible)
-	r.upstream.must(status.AsError())
+	if !status.IsSuccess() {
+		return nil
+	}
 	byNode := map[string]scores{}
 	for _, node := range scored {
 		byPlugin := scores{}

@@ -43,7 +43,7 @@ func BenchmarkEngine(b *testing.B) {
 			}
 			reportRatio(b, median(ours), median(theirs), w.Target)
 			if *figuresFile != "" {
-				appendLine(b, *figuresFile, fmt.Sprintf("%s\t%.0f\t%.0f\t%.0f", w.Name, w.Target, median(ours), median(theirs)))
+				appendLine(b, *figuresFile, fmt.Sprintf("%s\t%.0f\t%.0f\t%.2f", w.Name, w.Target, median(ours), median(theirs)))
 			}
 		})
 	}

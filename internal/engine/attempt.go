@@ -68,6 +68,9 @@ func (e *Engine) prepare(p *Pod, nodeName string) *attempt {
 			a.refused.rule = r.name
 			break
 		}
+		if a.narrowedToNothing() {
+			break // Upstream stops here, before a later rule can refuse the pod.
+		}
 	}
 	if personal := p.volumes > 0 || nodeName != ""; fresh || personal || a.personal {
 		a.assemble(fresh)
@@ -122,6 +125,8 @@ func (a *attempt) narrowTo(names []string, by string) {
 	}
 	a.candidates, a.narrowedBy = names, append(a.narrowedBy, by)
 }
+
+func (a *attempt) narrowedToNothing() bool { return len(a.narrowedBy) > 0 && len(a.candidates) == 0 }
 
 // fillCandidates makes the set the nodes that are worth trying.
 func (a *attempt) fillCandidates(nodes nodeset.Set) {

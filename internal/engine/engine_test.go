@@ -17,7 +17,10 @@ import (
 
 // newEngine returns an engine with nodes node1, node2, … of 4 cpu each.
 func newEngine(seed uint64, nodes int) *engine.Engine {
-	e := engine.New(engine.Options{Seed: seed, Profiles: []engine.Profile{engine.DefaultProfile(corev1.DefaultSchedulerName)}})
+	return withNodes(engine.New(engine.Options{Seed: seed, Profiles: []engine.Profile{engine.DefaultProfile(corev1.DefaultSchedulerName)}}), nodes)
+}
+
+func withNodes(e *engine.Engine, nodes int) *engine.Engine {
 	for i := range nodes {
 		name := fmt.Sprint("node", i+1)
 		e.Set(&corev1.Node{
@@ -60,6 +63,40 @@ func TestWhatCannotBeJudgedIsReported(t *testing.T) {
 	for _, test := range tests {
 		if d := e.Schedule(e.AddPod(pod(t, "p", test.spec))); d.Outcome != test.outcome || !strings.Contains(d.Message(), test.says) {
 			t.Errorf("%s: %s %q, want %s with %q", test.spec, d.Outcome, d.Message(), test.outcome, test.says)
+		}
+	}
+}
+
+func TestAnEmptyNarrowingComesBeforeAMissingClaim(t *testing.T) {
+	e := newEngine(0, 2)
+	p := e.AddPod(pod(t, "p", `
+nodeName: node1
+volumes: [{name: v, persistentVolumeClaim: {claimName: missing}}]
+affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [
+  {matchFields: [{key: metadata.name, operator: In, values: [node2]}]}]}}}`))
+	if got, want := e.Schedule(p).Message(), "0/2 nodes are available: node(s) didn't satisfy plugin(s) [NodeAffinity NodeName] simultaneously."; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAPreferenceThatCannotBeParsedFailsWhereItIsFirstRead(t *testing.T) {
+	const spec = `affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [
+  {weight: 1, preference: {matchExpressions: [{key: size, operator: Gt, values: [many]}]}}]}}`
+	for _, test := range []struct {
+		preScore bool
+		score    string
+		outcome  engine.Outcome
+		says     string
+	}{
+		{true, engine.ImageLocality, engine.Failed, "running PreScore plugin"},
+		{false, engine.NodeAffinity, engine.Failed, "running Score plugins"},
+		{false, engine.ImageLocality, engine.Fits, ""},
+	} {
+		profile := engine.DefaultProfile(corev1.DefaultSchedulerName)
+		profile.NoAffinityPreScore, profile.Scores = !test.preScore, []engine.Weight{{Name: test.score, Weight: 1}}
+		e := withNodes(engine.New(engine.Options{Profiles: []engine.Profile{profile}}), 2)
+		if d := e.Schedule(e.AddPod(pod(t, "p", spec))); d.Outcome != test.outcome || !strings.HasPrefix(d.Message(), test.says) {
+			t.Errorf("%+v: got %s %q", test, d.Outcome, d.Message())
 		}
 	}
 }

@@ -25,6 +25,8 @@ type Profile struct {
 	Fit               FitSettings
 	BalancedResources []corev1.ResourceName
 	AddedAffinity     *corev1.NodeAffinity
+	// NoAffinityPreScore matters only for a preference that cannot be parsed, which then fails later or not at all.
+	NoAffinityPreScore bool
 
 	// DefaultSpread applies to pods without constraints of their own. With SystemSpread,
 	// a node that lacks one of the topology keys is still scored on the others.

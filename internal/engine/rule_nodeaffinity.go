@@ -291,9 +291,12 @@ func (s *nodeAffinityScorer) score(_ nodeset.Set, samples []int, scores []int64)
 
 // preferenceFlaw returns the error that upstream meets once there is more than one node to score.
 func (a *attempt) preferenceFlaw() string {
-	flaw := a.shape.nodeRules.preferredFlaw
-	if flaw == nil || !slices.ContainsFunc(a.scorers, func(s weighted[scorer]) bool { return s.name == NodeAffinity }) {
-		return ""
+	switch flaw, p := a.shape.nodeRules.preferredFlaw, a.profile; {
+	case flaw == nil || len(p.Scores) == 0:
+	case !p.NoAffinityPreScore:
+		return fmt.Sprintf("running PreScore plugin %q: %v", NodeAffinity, flaw)
+	case slices.ContainsFunc(p.Scores, func(w Weight) bool { return w.Name == NodeAffinity }):
+		return fmt.Sprintf("running Score plugins: plugin %q failed with: %v", NodeAffinity, flaw)
 	}
-	return fmt.Sprintf("running PreScore plugin %q: %v", NodeAffinity, flaw)
+	return ""
 }

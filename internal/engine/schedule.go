@@ -67,7 +67,7 @@ func (e *Engine) Schedule(p *Pod) Decision {
 		return e.verbatim(Unsupported, a.unsupported)
 	case a.refused != nil:
 		return a.refuse(a.refused.reason, a.refused.rule)
-	case len(a.narrowedBy) > 0 && len(a.candidates) == 0:
+	case a.narrowedToNothing():
 		return a.refuse(unsatisfied(a.narrowedBy)+" simultaneously", a.narrowedBy...)
 	}
 	return a.decide()

@@ -122,7 +122,7 @@ func FuzzDecoderAgreesWithTheAPIServer(f *testing.F) {
 			return
 		}
 		got, problems := newDecoder().decode(text, kinds.Pod, false)
-		var want v1.Pod
+		want := *kinds.Pod.New().(*v1.Pod)
 		// kubectl respells numbers such as 1.0 before the server sees them, so only berth may accept those.
 		if len(problems) > 0 || utiljson.Unmarshal(text, &want) != nil {
 			return

@@ -120,6 +120,7 @@ func (r *resolver) resolvePlugins(path *field.Path, written configv1.Plugins, p 
 		weights[named.Name] = max(int64(ptr.Deref(named.Weight, 0)), 1)
 	}
 	p.PreFilters, p.Filters, p.Scores = at[preFilter], at[filter], nil
+	p.NoAffinityPreScore = !slices.Contains(at[preScore], engine.NodeAffinity)
 	for _, name := range at[score] {
 		p.Scores = append(p.Scores, engine.Weight{Name: name, Weight: weights[name]})
 	}

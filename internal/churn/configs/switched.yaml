@@ -16,6 +16,8 @@ profiles:
         disabled: [{name: NodeAffinity}, {name: NodeName}]
       filter:
         disabled: [{name: TaintToleration}]
+      preScore:
+        disabled: [{name: NodeAffinity}]
       postFilter:
         disabled: [{name: "*"}]
   - schedulerName: unscored
