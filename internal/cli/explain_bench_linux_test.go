@@ -39,6 +39,7 @@ func BenchmarkInquiry(b *testing.B) {
 			for b.Loop() {
 				var s *simulation
 				var d diagnose.Diagnosis
+				byNode := diagnose.SurviveOptions{By: "kubernetes.io/hostname"}
 				var survival diagnose.Survival
 				load := timed(func() (err error) {
 					var flags simulationFlags
@@ -46,6 +47,7 @@ func BenchmarkInquiry(b *testing.B) {
 					if s, err = flags.read(b.Context(), streams); err != nil {
 						return err
 					}
+					byNode.Twin = s.twin()
 					return s.play(b.Context(), streams)
 				})
 				explain := timed(func() (err error) {
@@ -53,7 +55,7 @@ func BenchmarkInquiry(b *testing.B) {
 					return err
 				})
 				survive := timed(func() (err error) {
-					survival, err = diagnose.New(s.cluster, diagnose.Options{}).Survive(b.Context(), diagnose.SurviveOptions{By: "kubernetes.io/hostname"})
+					survival, err = diagnose.New(s.cluster, diagnose.Options{}).Survive(b.Context(), byNode)
 					return err
 				})
 				if len(d.Fixes) == 0 || len(d.Nodes) != 5000 || len(survival.Domains) != 5000 {

@@ -3,8 +3,8 @@ package cli
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
@@ -12,7 +12,6 @@ import (
 	"github.com/berth-sched/berth/internal/engine"
 	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/internal/manifest"
-	"github.com/berth-sched/berth/internal/report"
 	"github.com/berth-sched/berth/internal/simulate"
 	"github.com/berth-sched/berth/internal/step"
 )
@@ -98,40 +97,12 @@ func (s *simulation) play(ctx context.Context, streams genericiooptions.IOStream
 	return nil
 }
 
-// A choice is a flag that takes one of a few words.
-type choice[T ~string] struct {
-	value   *T
-	allowed []T
-}
-
-// addChoice declares such a flag, with completion. The variable's present value is the default.
-func addChoice[T ~string](cmd *cobra.Command, value *T, name, shorthand, usage string, allowed ...T) {
-	c := choice[T]{value, allowed}
-	cmd.Flags().VarP(c, name, shorthand, usage)
-	// This fails only for a flag that does not exist.
-	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(c.words(), cobra.ShellCompDirectiveNoFileComp))
-}
-
-func addOutputFlag(cmd *cobra.Command, format *report.Format, allowed ...report.Format) {
-	addChoice(cmd, format, "output", "o", "output format, if not the usual text", allowed...)
-}
-
-func (c choice[T]) words() []string {
-	words := make([]string, len(c.allowed))
-	for i, word := range c.allowed {
-		words[i] = string(word)
+// twin returns a function that plays the same simulation again, in silence. Call twin before play, and that function after it.
+func (s *simulation) twin() func(context.Context) (*simulate.Cluster, error) {
+	unplayed := *s
+	return func(ctx context.Context) (*simulate.Cluster, error) {
+		again := unplayed
+		err := again.play(ctx, genericiooptions.IOStreams{ErrOut: io.Discard})
+		return again.cluster, err
 	}
-	return words
-}
-
-func (c choice[T]) String() string { return string(*c.value) }
-
-func (c choice[T]) Type() string { return strings.Join(c.words(), "|") }
-
-func (c choice[T]) Set(word string) error {
-	if !slices.Contains(c.allowed, T(word)) {
-		return fmt.Errorf("must be one of %s", strings.Join(c.words(), ", "))
-	}
-	*c.value = T(word)
-	return nil
 }

@@ -62,6 +62,7 @@ func (f *surviveFlags) run(cmd *cobra.Command, streams genericiooptions.IOStream
 	if err != nil {
 		return err
 	}
+	f.Twin = s.twin()
 	var result report.Survival
 	err = s.consult(cmd, streams, "taking domains away", nil, func(doctor *diagnose.Doctor) (err error) {
 		result.Survival, err = doctor.Survive(cmd.Context(), f.SurviveOptions)

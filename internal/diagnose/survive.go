@@ -1,12 +1,16 @@
 package diagnose
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 
+	"golang.org/x/sync/errgroup"
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/internal/kinds"
@@ -55,7 +59,12 @@ func (s Survival) Survives() bool {
 type SurviveOptions struct {
 	By    string // a node label
 	Drain bool
+	// Twin, if set, makes another cluster in the very same state, so that a second core can share a long job.
+	Twin func(context.Context) (*simulate.Cluster, error)
 }
+
+// domainsWorthATwin is how many it takes to repay the making of one.
+const domainsWorthATwin = 500
 
 // Survive takes away the nodes of each value of a label in turn, and lets the cluster settle.
 func (d *Doctor) Survive(ctx context.Context, options SurviveOptions) (Survival, error) {
@@ -73,16 +82,36 @@ func (d *Doctor) Survive(ctx context.Context, options SurviveOptions) (Survival,
 	slices.SortStableFunc(labelled, func(a, b *v1.Node) int { return strings.Compare(a.Labels[key], b.Labels[key]) })
 	domains := groupBy(labelled, func(n *v1.Node) string { return n.Labels[key] })
 	result := Survival{By: key, Drain: options.Drain, Unlabelled: len(d.nodes) - len(labelled)}
-	start := d.cluster.Checkpoint()
-	for i, nodes := range domains {
-		d.progress(i, len(domains))
-		domain, err := d.takeAway(ctx, options, nodes)
-		if d.cluster.Rollback(start); err != nil {
-			return Survival{}, err
+	result.Domains = make([]Domain, len(domains))
+
+	// A domain ends alike on either cluster, so it does not matter which takes it.
+	var taken atomic.Int64
+	work := func(d *Doctor) error {
+		start := d.cluster.Checkpoint()
+		for i := int(taken.Add(1)) - 1; i < len(domains); i = int(taken.Add(1)) - 1 {
+			d.progress(i, len(domains))
+			var err error
+			result.Domains[i], err = d.takeAway(ctx, options, domains[i])
+			if d.cluster.Rollback(start); err != nil {
+				taken.Store(int64(len(domains)))
+				return err
+			}
 		}
-		result.Domains = append(result.Domains, domain)
+		return nil
 	}
-	return result, nil
+	var second errgroup.Group
+	making, giveUp := context.WithCancel(ctx)
+	if options.Twin != nil && len(domains) >= domainsWorthATwin && runtime.GOMAXPROCS(0) > 1 {
+		second.Go(func() error {
+			if twin, err := options.Twin(making); err == nil {
+				return work(New(twin, Options{Namespace: d.options.Namespace}))
+			}
+			return nil // It came too late, and the first has done it all.
+		})
+	}
+	err := work(d)
+	giveUp()
+	return result, cmp.Or(err, second.Wait())
 }
 
 func (d *Doctor) takeAway(ctx context.Context, options SurviveOptions, nodes []*v1.Node) (Domain, error) {

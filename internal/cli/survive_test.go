@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"runtime"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/berth-sched/berth/internal/diagnose"
+	"github.com/berth-sched/berth/internal/simulate"
+)
+
+func TestTwoCoresSurviveAsOneDoes(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	streams := genericiooptions.IOStreams{ErrOut: io.Discard}
+	var flags simulationFlags
+	flags.input.read.Files = []string{"testdata/stored/snapshot-1.yaml.gz"}
+	flags.then = []string{"add nodes 500 --like node01", "scale sts/db --replicas=300", "scale deploy/web --replicas=2000"}
+	s := must(flags.read(t.Context(), streams))
+	makeTwin := s.twin()
+	if err := s.play(t.Context(), streams); err != nil {
+		t.Fatal(err)
+	}
+	for _, drain := range []bool{false, true} {
+		options := diagnose.SurviveOptions{By: "kubernetes.io/hostname", Drain: drain}
+		alone := must(diagnose.New(s.cluster, diagnose.Options{}).Survive(t.Context(), options))
+		// It is made beforehand, so that it is sure to get its share.
+		twin, asked := must(makeTwin(t.Context())), false
+		options.Twin = func(context.Context) (*simulate.Cluster, error) {
+			asked = true
+			return twin, nil
+		}
+		shared := must(diagnose.New(s.cluster, diagnose.Options{}).Survive(t.Context(), options))
+		if diff := cmp.Diff(alone, shared); diff != "" || !asked || !drain && alone.Survives() {
+			t.Errorf("with drain %t, the twin was asked for: %t\n%s", drain, asked, diff)
+		}
+	}
+}
