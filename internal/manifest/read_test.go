@@ -25,7 +25,7 @@ import (
 var seedTexts = []string{
 	"a: yes\nb: 0644\nc: 1e3\nd: 0x1f\ne: 1_000\nf: ~\ng: '1'\nh: 2001-01-01\ni: .5\nj: 1:30\n",
 	"base: &b {x: 1, y: 2}\nfirst: {<<: *b, x: 3}\nlast: {x: 3, <<: *b}\nboth: {<<: [*b, {z: 1, x: 9}]}\n",
-	"text: |\n  one\n  --- not a marker\nfolded: >-\n  a\n  b\nbinary: !!binary aGk=\nn: !!str 1\n",
+	"text: |\n  one\n  --- not a marker\nfolded: >-\n  a\n  b\nbinary: !!binary aGk=\nn: !!str 1\né: [é, ! 1, &a ! ~, 2]\n",
 	"items:\n- &n\n  metadata: {name: a}\n- <<: *n\n  metadata: {name: b}\napiVersion: v1\nkind: NodeList\n",
 	"apiVersion: v1\nkind: List\nitems:\n  - apiVersion: v1\n    kind: Node\n    metadata: &m {name: a}\n  - {apiVersion: v1, kind: Namespace, metadata: *m}\n",
 	`{"items":[{"metadata":{"name":"a"}},{"metadata":{"name":"b"}}],"kind":"NodeList","apiVersion":"v1"}`,

@@ -109,7 +109,7 @@ func isBlank(line []byte) bool {
 	for _, b := range line {
 		if b != ' ' && b != '\t' && b != '\r' && b != '\n' {
 			// The parser also ends a comment at a carriage return, as in a file with no other line ends.
-			return b == '#' && !bytes.ContainsAny(bytes.TrimRight(line, "\r\n"), "\r\u0085\u2028\u2029")
+			return b == '#' && !bytes.ContainsAny(bytes.TrimRight(line, "\r\n"), lineBreaks)
 		}
 	}
 	return true

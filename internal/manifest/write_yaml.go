@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 )
 
@@ -24,7 +25,7 @@ func appendYAML(out []byte, c *cursor, indent int) []byte {
 			out = appendYAML(append(out, "- "...), c, indent+2)
 			continue
 		}
-		out = append(appendYAMLString(out, c.key()), ':')
+		out = appendYAMLKey(out, c.key(), indent)
 		switch {
 		case !hasEntries(c):
 			out = appendYAML(append(out, ' '), c, indent)
@@ -35,6 +36,15 @@ func appendYAML(out []byte, c *cursor, indent int) []byte {
 		}
 	}
 	return out
+}
+
+func appendYAMLKey(out, key []byte, indent int) []byte {
+	const longestPlainKey = 1000 // YAML looks no further than 1024 characters for the colon.
+	start := len(out)
+	if out = appendYAMLString(out, key); len(out)-start > longestPlainKey {
+		out = appendLineBreak(slices.Insert(out, start, '?', ' '), indent)
+	}
+	return append(out, ':')
 }
 
 func hasEntries(c *cursor) bool {

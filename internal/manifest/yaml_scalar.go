@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"encoding/json"
 	"regexp"
 	"strconv"
@@ -69,4 +70,27 @@ func appendPlain(out, scalar []byte) []byte {
 func appendString[Text []byte | string](out []byte, text Text) []byte {
 	out, _ = jsontext.AppendQuote(out, text) // It fails only on invalid UTF-8, which it replaces.
 	return out
+}
+
+type position struct{ line, column int }
+
+const lineBreaks = "\n\r\u0085\u2028\u2029"
+
+var bareTag = regexp.MustCompile(`(&[\w-]+\s+)?!([\s` + lineBreaks + `]|$)`)
+
+// bareTags returns where a value may start with the tag "!". That makes it a string for kubectl, and the parser drops it.
+func bareTags(text []byte) map[position]bool {
+	if bytes.IndexByte(text, '!') < 0 {
+		return nil
+	}
+	tags, at, offset := map[position]bool{}, position{1, 1}, 0
+	for _, match := range bareTag.FindAllIndex(text, -1) {
+		for _, r := range strings.ReplaceAll(string(text[offset:match[0]]), "\r\n", "\n") {
+			if at.column++; strings.ContainsRune(lineBreaks, r) {
+				at = position{at.line + 1, 1}
+			}
+		}
+		tags[at], offset = true, match[0]
+	}
+	return tags
 }

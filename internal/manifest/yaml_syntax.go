@@ -32,8 +32,9 @@ func convertYAML(text []byte, earlier map[string]*yaml.Node) (*converter, error)
 			*standIn = *earlier[standIn.Anchor]
 		}
 	}
+	tags := bareTags(text)
 	for _, root := range roots {
-		c.prepare(root, bytes.Count(prelude, []byte{'\n'}))
+		c.prepare(root, bytes.Count(prelude, []byte{'\n'}), tags)
 		if err := c.value(root); err != nil {
 			return nil, err
 		}
@@ -68,14 +69,17 @@ func preludeFor(text []byte, earlier map[string]*yaml.Node) []byte {
 	return fmt.Appendf(nil, "anchors: [&%s 0]\n", strings.Join(names, " 0, &"))
 }
 
-// prepare notes a tree's anchors, and takes the prelude out of its line numbers.
-func (c *converter) prepare(n *yaml.Node, preludeLines int) {
+// prepare notes a tree's anchors, restores its bare tags, and takes the prelude out of its line numbers.
+func (c *converter) prepare(n *yaml.Node, preludeLines int, tags map[position]bool) {
 	n.Line -= preludeLines
+	if n.Kind == yaml.ScalarNode && n.Style == 0 && n.Value != "<<" && tags[position{n.Line, n.Column}] {
+		n.Style = yaml.DoubleQuotedStyle
+	}
 	if n.Anchor != "" {
 		c.anchors[n.Anchor] = n
 	}
 	for _, child := range n.Content {
-		c.prepare(child, preludeLines)
+		c.prepare(child, preludeLines, tags)
 	}
 }
 
