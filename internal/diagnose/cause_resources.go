@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/admission"
 	"github.com/berth-sched/berth/internal/engine"
+	"github.com/berth-sched/berth/internal/simulate"
 )
 
 func (t *trouble) resourceClause(o obstacle) string {
@@ -108,8 +109,8 @@ func (t *trouble) holdersOf(name v1.ResourceName, node string) string {
 		}
 		return sum
 	}
-	pods := filter(t.cluster.PodsOn(node), func(p *v1.Pod) bool { return !isFinished(p) && p != t.pod })
-	slices.SortFunc(pods, func(a, b *v1.Pod) int { return refOf(a).Compare(refOf(b)) })
+	pods := filter(t.cluster.PodsOn(node), func(p *v1.Pod) bool { return !engine.IsFinished(p) && p != t.pod })
+	slices.SortFunc(pods, func(a, b *v1.Pod) int { return simulate.RefOf(a).Compare(simulate.RefOf(b)) })
 	for _, group := range groupBy(pods, func(p *v1.Pod) string { return fmt.Sprint(t.workloadOf(p).Ref, revisionOf(p)) }) {
 		if 2*holds(group) <= holds(pods) {
 			continue

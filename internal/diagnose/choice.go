@@ -71,7 +71,7 @@ func (d *Doctor) explainPlaced(w simulate.Workload, pod *v1.Pod) Diagnosis {
 	case pod == nil:
 		result.Outcome, result.Cause = Idle, title(w.Ref)+" has no running pod, and none that waits."
 		return result
-	case isFinished(pod):
+	case engine.IsFinished(pod):
 		result.Outcome, result.Message = Finished, pod.Status.Message
 		result.Cause = fmt.Sprintf("The pod has ended (%s), and holds no room.", cmp.Or(pod.Status.Reason, string(pod.Status.Phase)))
 		return result

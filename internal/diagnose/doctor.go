@@ -226,7 +226,7 @@ func notFound(c *simulate.Cluster, ref simulate.Ref) error {
 	}
 	if ref.Kind == kinds.Pod.Name {
 		for _, pod := range c.List(kinds.Pod, "") {
-			consider(refOf(pod))
+			consider(simulate.RefOf(pod))
 		}
 	}
 	for _, w := range c.Workloads() {
@@ -264,6 +264,6 @@ func (d *Doctor) node(name string) *v1.Node {
 }
 
 func (d *Doctor) workloadOf(pod *v1.Pod) simulate.Workload {
-	w, _ := d.cluster.Workload(refOf(pod))
+	w, _ := d.cluster.Workload(simulate.RefOf(pod))
 	return w
 }

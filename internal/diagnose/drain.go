@@ -100,7 +100,7 @@ func (t *trouble) budgetCause() string {
 	}
 	budget := budgets[0]
 	field, value := describeDemand(budget)
-	name, status := title(refOf(budget)), budget.Status
+	name, status := title(simulate.RefOf(budget)), budget.Status
 	if stray := t.uncountable(budget); stray != nil {
 		return fmt.Sprintf("%s also selects the pod of %s, which has no replica count for %s to be taken from, so it allows no eviction at all, not even that of %s from %s",
 			name, title(t.workloadOf(stray).Ref), field, t.pod.Name, t.pod.Spec.NodeName)
@@ -146,7 +146,7 @@ func (t *trouble) drainRemedies() (remedies []remedy) {
 	budgets := t.budgets()
 	for _, budget := range budgets {
 		if len(budgets) > 1 {
-			does := "delete " + title(refOf(budget))
+			does := "delete " + title(simulate.RefOf(budget))
 			remedies = append(remedies, single(does, costRelax, change{
 				does: does, givesUp: "whatever only that budget protects", prepare: []string{t.kubectl(budget.Namespace, "delete", "pdb", budget.Name)},
 			}))
@@ -159,7 +159,7 @@ func (t *trouble) drainRemedies() (remedies []remedy) {
 
 func (t *trouble) budgetRemedies(budget *policyv1.PodDisruptionBudget) (remedies []remedy) {
 	editBudget := func(does, givesUp string, edit func(*policyv1.PodDisruptionBudgetSpec)) change {
-		return change{does: does, givesUp: givesUp, target: refOf(budget), edit: func(obj kinds.Object) { edit(&obj.(*policyv1.PodDisruptionBudget).Spec) }}
+		return change{does: does, givesUp: givesUp, target: simulate.RefOf(budget), edit: func(obj kinds.Object) { edit(&obj.(*policyv1.PodDisruptionBudget).Spec) }}
 	}
 	pods := t.guardedBy(budget)
 	if stray := t.uncountable(budget); stray != nil {
@@ -191,7 +191,7 @@ func (t *trouble) budgetRemedies(budget *policyv1.PodDisruptionBudget) (remedies
 	}
 	healthy := len(filter(pods, isRunning))
 	relative := budget.Spec.MaxUnavailable != nil && t.uncountable(budget) == nil
-	return append(remedies, remedy{name: "loosen " + title(refOf(budget)), cost: costRelax, strongest: max(healthy-1, 0), dose: func(strength int) change {
+	return append(remedies, remedy{name: "loosen " + title(simulate.RefOf(budget)), cost: costRelax, strongest: max(healthy-1, 0), dose: func(strength int) change {
 		least := max(healthy-1-strength, 0)
 		field, value := "minAvailable", least
 		if relative {

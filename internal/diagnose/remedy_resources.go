@@ -65,7 +65,7 @@ func containersOf(spec *v1.PodSpec) (containers []*v1.Container) {
 }
 
 func isSidecar(c v1.Container) bool {
-	return c.RestartPolicy != nil && *c.RestartPolicy == v1.ContainerRestartPolicyAlways
+	return engine.IsSidecar(&c)
 }
 
 func (t *trouble) requestRemedies(b *engine.Blocker) (remedies []remedy) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/engine"
 	"github.com/berth-sched/berth/internal/kinds"
+	"github.com/berth-sched/berth/internal/simulate"
 )
 
 // mostMoved bounds the running pods that a fix deletes.
@@ -70,7 +71,9 @@ func (t *trouble) enoughToFree(b *engine.Blocker, node string) (chosen []*v1.Pod
 		return amountOf(b.Resource, requestsOf(&pod.Spec)[b.Resource])
 	}
 	pods := filter(t.cluster.PodsOn(node), t.canMove)
-	slices.SortFunc(pods, func(a, b *v1.Pod) int { return cmp.Or(cmp.Compare(holds(a), holds(b)), refOf(a).Compare(refOf(b))) })
+	slices.SortFunc(pods, func(a, b *v1.Pod) int {
+		return cmp.Or(cmp.Compare(holds(a), holds(b)), simulate.RefOf(a).Compare(simulate.RefOf(b)))
+	})
 	for lacking := amountOf(b.Resource, b.Needs) - amountOf(b.Resource, b.Free); lacking > 0; {
 		if len(pods) == 0 {
 			return nil

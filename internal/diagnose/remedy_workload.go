@@ -9,7 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/berth-sched/berth/internal/engine"
 	"github.com/berth-sched/berth/internal/kinds"
+	"github.com/berth-sched/berth/internal/simulate"
 )
 
 // rolloutRemedies let a controller get from the pods that it has to those of its template.
@@ -153,7 +155,7 @@ func (t *trouble) strandedRemedies() []remedy {
 	if t.pod == nil || t.workload.Kind == kinds.Pod.Name || !t.isDown(t.pod.Spec.NodeName) {
 		return nil
 	}
-	stranded := filter(t.workload.Pods(), func(p *v1.Pod) bool { return !isFinished(p) && t.isDown(p.Spec.NodeName) })
+	stranded := filter(t.workload.Pods(), func(p *v1.Pod) bool { return !engine.IsFinished(p) && t.isDown(p.Spec.NodeName) })
 	if len(stranded) == 0 || len(stranded) > mostNodes {
 		return nil
 	}
@@ -166,7 +168,5 @@ func (t *trouble) strandedRemedies() []remedy {
 
 func (d *Doctor) isDown(name string) bool {
 	node := get[*v1.Node](d.cluster, "", name)
-	return node != nil && slices.ContainsFunc(node.Status.Conditions, func(c v1.NodeCondition) bool {
-		return c.Type == v1.NodeReady && c.Status != v1.ConditionTrue
-	})
+	return node != nil && simulate.IsDown(node)
 }

@@ -108,7 +108,7 @@ func kubectlName(ref simulate.Ref) string { return strings.ToLower(ref.Kind) + "
 
 // patchCommand returns the plainest command that makes one object of the other.
 func (d *Doctor) patchCommand(stored, edited kinds.Object) (string, error) {
-	ref := refOf(stored)
+	ref := simulate.RefOf(stored)
 	if flags := resourceFlags(stored, edited); flags != nil {
 		return d.kubectl(ref.Namespace, append([]string{"set", "resources", kubectlName(ref)}, flags...)...), nil
 	}
@@ -207,7 +207,7 @@ func pruned(document []byte, unwanted func(key string, value any) bool) []byte {
 func (s *script) diff() string {
 	var text strings.Builder
 	for _, m := range s.manifests {
-		name := kubectlName(refOf(m.after))
+		name := kubectlName(simulate.RefOf(m.after))
 		from := name
 		if m.before == nil {
 			from = "/dev/null"

@@ -136,7 +136,7 @@ func (d *Doctor) takeAway(ctx context.Context, options SurviveOptions, nodes []*
 	for _, node := range nodes {
 		for _, pod := range d.cluster.PodsOn(node.Name) {
 			if _, mirror := pod.Annotations[v1.MirrorPodAnnotationKey]; mirror {
-				static[refOf(pod)] = true
+				static[simulate.RefOf(pod)] = true
 			}
 		}
 	}

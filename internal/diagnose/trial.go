@@ -143,7 +143,7 @@ func (p *play) apply(manifests []rewrite) error {
 			obj := m.after.DeepCopyObject().(kinds.Object)
 			if m.before != nil {
 				obj.SetNamespace(m.namespace)
-				p.replaced = append(p.replaced, refOf(obj))
+				p.replaced = append(p.replaced, simulate.RefOf(obj))
 				err = errors.Join(err, c.Delete(obj, metav1.DeleteOptions{}))
 				c.Wait(0)
 			}

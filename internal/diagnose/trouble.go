@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth-sched/berth/internal/engine"
 	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/internal/simulate"
 )
@@ -75,11 +76,7 @@ func (d *Doctor) findingTrouble(w simulate.Workload, f simulate.Finding) *troubl
 	return t
 }
 
-func isFinished(pod *v1.Pod) bool {
-	return pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed
-}
-
-func isActive(pod *v1.Pod) bool { return !isFinished(pod) && pod.DeletionTimestamp == nil }
+func isActive(pod *v1.Pod) bool { return !engine.IsFinished(pod) && pod.DeletionTimestamp == nil }
 
 func isWaiting(pod *v1.Pod) bool {
 	return isActive(pod) && (pod.Spec.NodeName == "" || pod.Status.Phase == v1.PodPending || pod.Status.Phase == "")
@@ -92,7 +89,7 @@ func (t *trouble) isDaemon() bool { return t.workload.Kind == kinds.DaemonSet.Na
 // subject is the object to edit so as to change the pod.
 func (t *trouble) subject() simulate.Ref {
 	if t.workload.Object == nil && t.pod != nil {
-		return refOf(t.pod)
+		return simulate.RefOf(t.pod)
 	}
 	return t.workload.Ref
 }

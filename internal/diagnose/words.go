@@ -72,10 +72,6 @@ func title(ref simulate.Ref) string {
 	return ref.Kind + " " + ref.Name
 }
 
-func refOf(obj kinds.Object) simulate.Ref {
-	return simulate.Ref{Kind: kinds.Of(obj).Name, Namespace: obj.GetNamespace(), Name: obj.GetName()}
-}
-
 // domainNoun is what people call the domains of a topology key.
 func domainNoun(key string) string {
 	switch key {

@@ -78,7 +78,7 @@ func (f *fingerprinter) containers(containers []corev1.Container) {
 	for i := range containers {
 		c := &containers[i]
 		f.text(c.Image)
-		f.flag(isSidecar(c))
+		f.flag(IsSidecar(c))
 		f.resources(c.Resources.Requests)
 		for j := range c.Ports {
 			if port := &c.Ports[j]; port.HostPort > 0 {

@@ -63,7 +63,7 @@ func (e *Engine) AddPod(obj *corev1.Pod) *Pod {
 	e.pods = append(e.pods, p)
 	p.reading = e.read(obj)
 	switch {
-	case finished(obj):
+	case IsFinished(obj):
 	case obj.Spec.NodeName != "":
 		e.place(p, e.node(obj.Spec.NodeName))
 	case obj.Status.NominatedNodeName != "":
@@ -80,10 +80,10 @@ func (e *Engine) UpdatePod(p *Pod, obj *corev1.Pod) {
 	if nodeName == "" && old.Spec.NodeName == "" {
 		nodeName = p.NodeName()
 	}
-	if old.Status.NominatedNodeName != obj.Status.NominatedNodeName || old.Spec.NodeName != "" || finished(old) {
+	if old.Status.NominatedNodeName != obj.Status.NominatedNodeName || old.Spec.NodeName != "" || IsFinished(old) {
 		nominated = obj.Status.NominatedNodeName
 	}
-	if finished(obj) {
+	if IsFinished(obj) {
 		nodeName, nominated = "", ""
 	} else if nodeName != "" {
 		nominated = ""
@@ -260,6 +260,7 @@ func (e *Engine) read(obj *corev1.Pod) reading {
 	return r
 }
 
-func finished(obj *corev1.Pod) bool {
+// IsFinished reports whether a pod has ended, and so holds nothing on its node.
+func IsFinished(obj *corev1.Pod) bool {
 	return obj.Status.Phase == corev1.PodSucceeded || obj.Status.Phase == corev1.PodFailed
 }

@@ -46,7 +46,7 @@ func hostPortsOf(pod *corev1.Pod) (ports []hostPort) {
 		}
 	}
 	for i := range pod.Spec.InitContainers {
-		if c := &pod.Spec.InitContainers[i]; isSidecar(c) {
+		if c := &pod.Spec.InitContainers[i]; IsSidecar(c) {
 			add(c)
 		}
 	}

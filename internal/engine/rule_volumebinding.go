@@ -45,7 +45,7 @@ func refuseUnusableClaims(a *attempt) *refusal {
 		if reason := whyUnusable(a.pod.obj, use, claim); reason != "" {
 			return &refusal{reason: reason, claim: use.name}
 		}
-		if immediate == nil && !isBound(claim) && !a.engine.storage.waiting(claim) {
+		if immediate == nil && !IsBound(claim) && !a.engine.storage.waiting(claim) {
 			immediate = &refusal{reason: "pod has unbound immediate PersistentVolumeClaims", claim: use.name}
 		}
 	}
@@ -70,7 +70,8 @@ func whyUnusable(pod *corev1.Pod, use claimUse, claim *corev1.PersistentVolumeCl
 	return ""
 }
 
-func isBound(claim *corev1.PersistentVolumeClaim) bool {
+// IsBound reports whether the volume controller has finished binding a claim.
+func IsBound(claim *corev1.PersistentVolumeClaim) bool {
 	return claim.Spec.VolumeName != "" && metav1.HasAnnotation(claim.ObjectMeta, volumehelpers.AnnBindCompleted)
 }
 
@@ -111,7 +112,7 @@ func newVolumeBinder(a *attempt) *volumeBinder {
 	for use := range claimsOf(a.pod.obj) {
 		switch claim := s.claims[use.key]; {
 		case claim == nil:
-		case isBound(claim):
+		case IsBound(claim):
 			b.bound = append(b.bound, boundClaim{claim, a.reachable(s.volumes[claim.Spec.VolumeName])})
 		case s.waiting(claim):
 			b.waiting = append(b.waiting, &waitingClaim{

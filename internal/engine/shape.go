@@ -62,6 +62,7 @@ func (e *Engine) compileShape(pod *corev1.Pod, pinned bool) *shape {
 	return s
 }
 
-func isSidecar(c *corev1.Container) bool {
+// IsSidecar reports whether an init container goes on running beside the others.
+func IsSidecar(c *corev1.Container) bool {
 	return c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
 }

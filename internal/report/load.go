@@ -61,9 +61,7 @@ func (l *load) include(other *load) {
 // loadOn also returns the pods that make the load.
 func loadOn(c *simulate.Cluster, node *v1.Node) (*load, []*v1.Pod) {
 	l := newLoad(node.Name)
-	pods := slices.DeleteFunc(c.PodsOn(node.Name), func(pod *v1.Pod) bool {
-		return pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed
-	})
+	pods := slices.DeleteFunc(c.PodsOn(node.Name), engine.IsFinished)
 	l.nodes, l.pods, l.zone = 1, len(pods), simulate.ZoneOf(node)
 	l.allocatable.add(node.Status.Allocatable)
 	for _, pod := range pods {

@@ -6,6 +6,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-sched/berth/internal/engine"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
@@ -31,7 +32,7 @@ func (t planText) writePods() {
 func readyContainers(pod *v1.Pod) string {
 	total := len(pod.Spec.Containers)
 	for i := range pod.Spec.InitContainers {
-		if policy := pod.Spec.InitContainers[i].RestartPolicy; policy != nil && *policy == v1.ContainerRestartPolicyAlways {
+		if engine.IsSidecar(&pod.Spec.InitContainers[i]) {
 			total++
 		}
 	}

@@ -56,7 +56,7 @@ func lineageOf(obj *v1.Pod) lineage {
 	if ref := metav1.GetControllerOfNoCopy(obj); ref != nil {
 		return lineage{Ref{ref.Kind, obj.Namespace, ref.Name}, obj.Labels[revisionLabel]}
 	}
-	return lineage{owner: refOf(obj)}
+	return lineage{owner: RefOf(obj)}
 }
 
 func (c *Cluster) countWaiting() map[lineage]int {

@@ -8,6 +8,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-sched/berth/internal/engine"
 	"github.com/berth-sched/berth/internal/kinds"
 	"github.com/berth-sched/berth/internal/step"
 )
@@ -154,7 +155,7 @@ func TestEphemeralClaimsComeAndGoWithTheirPod(t *testing.T) {
 	const volume = "volumes: [{name: tmp, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}}]"
 	w := load(t, nodes("a", 1), classYAML("WaitForFirstConsumer"), podYAML("p", "0", volume))
 	w.wantStates("Pod/p 1/1")
-	equal(t, isBound(lookup[*v1.PersistentVolumeClaim](w.Cluster, "default", "p-tmp")), true)
+	equal(t, engine.IsBound(lookup[*v1.PersistentVolumeClaim](w.Cluster, "default", "p-tmp")), true)
 	w.run("delete pod p")
 	equal(t, len(w.List(kinds.PersistentVolumeClaim, ""))+len(w.List(kinds.PersistentVolume, "")), 0)
 }

@@ -120,7 +120,7 @@ func (c *Cluster) dependentsOf(uid types.UID) []Ref {
 	}
 	if o := c.owners[uid]; o != nil {
 		for _, p := range o.sortedPods() {
-			refs = append(refs, refOf(p.obj))
+			refs = append(refs, RefOf(p.obj))
 		}
 	}
 	return refs

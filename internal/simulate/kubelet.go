@@ -137,7 +137,7 @@ func (c *Cluster) awaitedClaim(p *pod) string {
 	for name := range claimNames(p.obj) {
 		claim := lookup[*v1.PersistentVolumeClaim](c, p.obj.Namespace, name)
 		// A dump may lack the claims of a pod that a real kubelet has taken on.
-		if claim == nil && p.obj.Status.StartTime == nil || claim != nil && !isBound(claim) {
+		if claim == nil && p.obj.Status.StartTime == nil || claim != nil && !engine.IsBound(claim) {
 			return name
 		}
 	}

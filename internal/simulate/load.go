@@ -109,7 +109,7 @@ func (c *Cluster) readEpoch(inputs []*manifest.Object) {
 
 func (c *Cluster) addFact(input *manifest.Object) {
 	obj := input.Object
-	if o := c.owners[obj.GetUID()]; o != nil && o.ref != refOf(obj) && input.Kind.IsWorkload() {
+	if o := c.owners[obj.GetUID()]; o != nil && o.ref != RefOf(obj) && input.Kind.IsWorkload() {
 		c.stop(fmt.Errorf("metadata.uid: %q is also the uid of %s", obj.GetUID(), o.ref))
 		return
 	}

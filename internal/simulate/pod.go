@@ -54,7 +54,7 @@ func (s podState) derive() traits {
 	switch {
 	case s.obj == nil:
 		return 0
-	case s.obj.Status.Phase == v1.PodSucceeded || s.obj.Status.Phase == v1.PodFailed:
+	case engine.IsFinished(s.obj):
 		return exists | finished
 	case s.obj.DeletionTimestamp != nil:
 		return exists | terminating

@@ -130,7 +130,7 @@ func (c *Cluster) linkPod(p *pod, in bool) {
 	}
 	for _, ref := range p.obj.OwnerReferences {
 		if controller == nil || ref.UID != controller.UID {
-			includeIn(c.dependents, ref.UID, refOf(p.obj), in)
+			includeIn(c.dependents, ref.UID, RefOf(p.obj), in)
 		}
 	}
 	if in {

@@ -16,7 +16,7 @@ import (
 
 // uidFor returns the uid of a new object: that of the absent owner of its name, if there is one.
 func (c *Cluster) uidFor(obj kinds.Object) types.UID {
-	if o := c.absent.byName[refOf(obj)]; o != nil && !o.seen && kinds.Of(obj).IsWorkload() {
+	if o := c.absent.byName[RefOf(obj)]; o != nil && !o.seen && kinds.Of(obj).IsWorkload() {
 		return o.uid
 	}
 	return c.ids.uid()

@@ -79,7 +79,7 @@ func (r roster) ownClaims(owned bool) {
 			case claim == nil:
 			case owned:
 				r.c.adopt(r.owner, claim)
-			case r.c.dependents[r.owner.uid].has(refOf(claim)):
+			case r.c.dependents[r.owner.uid].has(RefOf(claim)):
 				r.c.disown(claim, r.owner.uid)
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/berth-sched/berth/internal/engine"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
@@ -32,7 +33,8 @@ func (r Ref) Compare(other Ref) int {
 
 func (r Ref) key() key { return key{r.Namespace, r.Name} }
 
-func refOf(obj kinds.Object) Ref { return Ref{kinds.Of(obj).Name, obj.GetNamespace(), obj.GetName()} }
+// RefOf returns the name of an object.
+func RefOf(obj kinds.Object) Ref { return Ref{kinds.Of(obj).Name, obj.GetNamespace(), obj.GetName()} }
 
 // Get returns an object as it is stored, or nil. Statuses are complete only in Objects.
 func (c *Cluster) Get(kind *kinds.Kind, namespace, name string) kinds.Object {
@@ -122,7 +124,7 @@ func (c *Cluster) index(old, updated kinds.Object) {
 // link enters one version of an object in the indexes of its kind, or takes it out.
 func (c *Cluster) link(obj kinds.Object, in bool) {
 	for _, ref := range obj.GetOwnerReferences() {
-		includeIn(c.dependents, ref.UID, refOf(obj), in)
+		includeIn(c.dependents, ref.UID, RefOf(obj), in)
 	}
 	switch obj := obj.(type) {
 	case *v1.Node:
@@ -136,7 +138,7 @@ func (c *Cluster) link(obj kinds.Object, in bool) {
 			includeIn(c.storage.attached, attachment{*name, obj.Spec.NodeName}, obj.Name, in)
 		}
 	case *v1.PersistentVolumeClaim:
-		c.storage.unbound.include(keyOf(obj), in && !isBound(obj))
+		c.storage.unbound.include(keyOf(obj), in && !engine.IsBound(obj))
 	default:
 		if kinds.Of(obj).IsWorkload() {
 			c.linkWorkload(obj, in)

@@ -12,6 +12,7 @@ import (
 	"k8s.io/component-helpers/storage/ephemeral"
 	"k8s.io/component-helpers/storage/volume"
 
+	"github.com/berth-sched/berth/internal/engine"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
@@ -67,10 +68,6 @@ func usesClaims(obj *v1.Pod) bool {
 	return false
 }
 
-func isBound(claim *v1.PersistentVolumeClaim) bool {
-	return claim.Spec.VolumeName != "" && metav1.HasAnnotation(claim.ObjectMeta, volume.AnnBindCompleted)
-}
-
 // notifyClaims marks the claims of a pod that has come or gone.
 func (c *Cluster) notifyClaims(obj *v1.Pod) {
 	for name := range claimNames(obj) {
@@ -118,7 +115,7 @@ func (c *Cluster) runVolumeController() {
 				c.remove(claim)
 				c.markReleased(claim)
 			}
-		case !isBound(claim):
+		case !engine.IsBound(claim):
 			c.syncUnboundClaim(claim)
 		}
 	}

@@ -51,7 +51,7 @@ func (c *Cluster) workload(s subject) Workload {
 	w := Workload{Running: s.running(), subject: s}
 	if p := s.pod; p != nil {
 		if p.obj != nil {
-			w.Ref, w.Object = refOf(p.obj), p.obj
+			w.Ref, w.Object = RefOf(p.obj), p.obj
 		}
 		w.Wanted, w.Waiting = one(p.is(active|terminating) || p.vetoed), one(p.is(unstarted))
 		return w
@@ -129,7 +129,7 @@ func (c *Cluster) WorkloadRef(obj *v1.Pod) Ref {
 	if s := subjectOf(p, p); s.owner != nil {
 		return s.owner.ref
 	}
-	return refOf(obj)
+	return RefOf(obj)
 }
 
 func (s subject) pods() []*pod {

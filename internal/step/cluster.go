@@ -21,6 +21,8 @@ type Cluster interface {
 	// Create and Update admit an object and keep it. Update ignores its status.
 	Create(obj runtime.Object) error
 	Update(obj runtime.Object) error
+	// UpdateNodeStatus changes a node's size, as people do to advertise a resource.
+	UpdateNodeStatus(node *v1.Node) error
 	Delete(obj runtime.Object, opts metav1.DeleteOptions) error
 	// Evict fails with TooManyRequests while a disruption budget forbids it.
 	Evict(pod *v1.Pod, opts metav1.DeleteOptions) error

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/berth-sched/berth/internal/engine"
 	"github.com/berth-sched/berth/internal/kinds"
 )
 
@@ -108,14 +109,13 @@ type verdict struct {
 
 func (d *drainage) judge(pod *v1.Pod) verdict {
 	_, mirror := pod.Annotations[v1.MirrorPodAnnotationKey]
-	finished := pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed
 	owner := metav1.GetControllerOfNoCopy(pod)
 	daemon := owner != nil && owner.Kind == kinds.DaemonSet.Name
 	scratch := slices.ContainsFunc(pod.Spec.Volumes, func(volume v1.Volume) bool { return volume.EmptyDir != nil })
 	switch {
 	case mirror || !d.pods.Matches(labels.Set(pod.Labels)) || d.skipWaitAfter > 0 && pod.DeletionTimestamp != nil:
 		return verdict{}
-	case finished:
+	case engine.IsFinished(pod):
 		return verdict{evict: true}
 	case daemon && d.ignoreDaemonSets:
 		return verdict{warning: "ignoring DaemonSet-managed Pods"}

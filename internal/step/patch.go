@@ -194,16 +194,7 @@ func transform(live kinds.Object, change func(current []byte) ([]byte, error)) (
 	return changed, nil
 }
 
-// A nodeStatusWriter is a Cluster that lets a node's size be patched, as people do to advertise a resource.
-type nodeStatusWriter interface {
-	UpdateNodeStatus(node *v1.Node) error
-}
-
 func updateNodeStatus(cluster Cluster, live, patched kinds.Object) (changed bool, err error) {
-	writer, ok := cluster.(nodeStatusWriter)
-	if !ok {
-		return false, errors.New("this cluster does not take changes to a node's status")
-	}
 	old := live.(*v1.Node)
 	node := old.DeepCopy()
 	node.Status = patched.(*v1.Node).Status
@@ -225,5 +216,5 @@ func updateNodeStatus(cluster Cluster, live, patched kinds.Object) (changed bool
 	if equality.Semantic.DeepEqual(old, node) {
 		return false, nil
 	}
-	return true, writer.UpdateNodeStatus(node)
+	return true, cluster.UpdateNodeStatus(node)
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
+	"github.com/berth-sched/berth/internal/engine"
 	"github.com/berth-sched/berth/internal/kubelet"
 )
 
@@ -39,7 +40,7 @@ func (a *nodeAgent) syncPods(ctx context.Context, node *v1.Node) (time.Duration,
 			if remaining, err = a.tend(ctx, node, pod); remaining > 0 {
 				next = min(cmp.Or(next, remaining), remaining)
 			}
-		case !finished(pod):
+		case !engine.IsFinished(pod):
 			arrived = append(arrived, pod)
 		}
 		failures = append(failures, ignoreGone(err))
@@ -196,7 +197,7 @@ func (a *nodeAgent) end(ctx context.Context, pod *v1.Pod, how ending) error {
 // remove finishes a deletion. Containers stop at once, whatever the grace period.
 func (a *nodeAgent) remove(ctx context.Context, pod *v1.Pod) error {
 	// Only a finalizer lets anybody see the last status. The Job controller waits for it.
-	if len(pod.Finalizers) > 0 && !finished(pod) {
+	if len(pod.Finalizers) > 0 && !engine.IsFinished(pod) {
 		if err := a.end(ctx, pod, ending{exitCode: exitOnSIGTERM}); err != nil {
 			return err
 		}
@@ -224,8 +225,4 @@ func (a *nodeAgent) setStatus(ctx context.Context, pod *v1.Pod, status v1.PodSta
 		a.written[pod.UID] = write{pod: stored}
 	}
 	return err
-}
-
-func finished(pod *v1.Pod) bool {
-	return pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed
 }

@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth-sched/berth/internal/engine"
 	"github.com/berth-sched/berth/internal/kubelet"
 )
 
@@ -37,7 +38,7 @@ func runningStatus(pod *v1.Pod, hostIP, podIP string, now metav1.Time) v1.PodSta
 	status.InitContainerStatuses, status.ContainerStatuses = nil, nil
 	for i := range pod.Spec.InitContainers {
 		container := startedContainer(pod, &pod.Spec.InitContainers[i], *status.StartTime)
-		if !isSidecar(&pod.Spec.InitContainers[i]) {
+		if !engine.IsSidecar(&pod.Spec.InitContainers[i]) {
 			stopContainer(&container, 0, *status.StartTime)
 			container.Ready = true
 		}
@@ -57,10 +58,6 @@ func runningStatus(pod *v1.Pod, hostIP, podIP string, now metav1.Time) v1.PodSta
 	setCondition(&status, readiness(pod, &status), now)
 	setCondition(&status, v1.PodCondition{Type: v1.PodScheduled, Status: v1.ConditionTrue}, now)
 	return status
-}
-
-func isSidecar(container *v1.Container) bool {
-	return container.RestartPolicy != nil && *container.RestartPolicy == v1.ContainerRestartPolicyAlways
 }
 
 func startedContainer(pod *v1.Pod, container *v1.Container, at metav1.Time) v1.ContainerStatus {
