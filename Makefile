@@ -42,13 +42,13 @@ test-scenarios: ## Play every scenario through real kubectl in a sandbox
 .PHONY: test-long
 test-long: ## Run the random tests at length, with clusters of thousands of nodes
 	cd conformance && go test -count 1 -timeout 3h -v -run SameDecisions -clusters 2000 -large
-	go test -count 1 -timeout 1h ./internal/engine -run CachesChangeOnlySpeed -clusters 2000 -large
+	go test -count 1 -timeout 1h ./internal/scheduler/engine -run CachesChangeOnlySpeed -clusters 2000 -large
 	go test -count 1 -timeout 1h ./e2e/whatif -run RandomSteps -clusters 20 -parallel 5
 
 FUZZTIME ?= 1m
 .PHONY: fuzz
 fuzz: ## Fuzz the readers, the writers and the step parser
-	for package in ./internal/manifest ./internal/step; do \
+	for package in ./internal/input/manifest ./internal/sim/step; do \
 		for fuzzer in $$(go test -list '^Fuzz' $$package | grep ^Fuzz); do \
 			go test -run '^$$' -fuzz "^$$fuzzer$$" -fuzztime $(FUZZTIME) $$package || exit; \
 		done; \
@@ -71,7 +71,7 @@ chart: ## Measure the engine again, and redraw the README's chart
 
 .PHONY: bench-plan
 bench-plan: ## Measure whole plans, loading, memory, rollouts, explain and survive
-	$(BENCH) -p 1 -bench '^Benchmark(Plan|Load|Inquiry|Rollout|OneNode)' -benchtime 1x ./internal/cli ./internal/simulate
+	$(BENCH) -p 1 -bench '^Benchmark(Plan|Load|Inquiry|Rollout|OneNode)' -benchtime 1x ./internal/cli ./internal/sim
 
 .PHONY: bench-live
 bench-live: ## Measure berth run beside the stock scheduler, on real control planes

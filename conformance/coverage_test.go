@@ -10,7 +10,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
-	"github.com/berth-sched/berth/internal/engine"
+	"github.com/berth-sched/berth/internal/scheduler/engine"
 )
 
 // coverage counts what kube-scheduler did, to show that agreeing with it meant something.

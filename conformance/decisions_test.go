@@ -16,8 +16,8 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"sigs.k8s.io/yaml"
 
-	"github.com/berth-sched/berth/internal/churn"
-	"github.com/berth-sched/berth/internal/engine"
+	"github.com/berth-sched/berth/internal/scheduler/engine"
+	"github.com/berth-sched/berth/internal/testing/randomcluster"
 )
 
 var (
@@ -29,7 +29,7 @@ var (
 func TestSameDecisions(t *testing.T) {
 	seen := coverage{}
 	for seed := *firstSeed; seed < *firstSeed+uint64(*clusters); seed++ {
-		c, err := churn.NewCase(seed, *large)
+		c, err := randomcluster.NewCase(seed, *large)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -39,7 +39,7 @@ func TestSameDecisions(t *testing.T) {
 		}
 		c.Play(&trial{
 			t: t, seen: seen, upstream: u,
-			berth:  churn.NewBerth(engine.Options{Profiles: c.Profiles, Seed: seed}),
+			berth:  randomcluster.NewBerth(engine.Options{Profiles: c.Profiles, Seed: seed}),
 			replay: fmt.Sprintf("%s; replay: go test -C conformance -run %s -seed %d -clusters 1 -large=%t", c, t.Name(), seed, *large),
 		})
 		u.stop()
@@ -59,26 +59,26 @@ type trial struct {
 	t        *testing.T
 	replay   string
 	seen     coverage
-	berth    *churn.Berth
+	berth    *randomcluster.Berth
 	upstream *upstream
 
 	pod  *corev1.Pod
 	last cycle
 }
 
-func (r *trial) Set(obj churn.Object) {
+func (r *trial) Set(obj randomcluster.Object) {
 	r.note(obj)
 	r.berth.Set(obj)
 	r.upstream.Set(obj)
 }
 
-func (r *trial) Remove(obj churn.Object) {
+func (r *trial) Remove(obj randomcluster.Object) {
 	r.note(obj)
 	r.berth.Remove(obj)
 	r.upstream.Remove(obj)
 }
 
-func (r *trial) note(obj churn.Object) {
+func (r *trial) note(obj randomcluster.Object) {
 	if pod, isPod := obj.(*corev1.Pod); isPod && len(pod.Spec.Volumes) > 0 && pod.Spec.NodeName != "" {
 		if _, err := r.upstream.snapshot.Get(pod.Spec.NodeName); err != nil {
 			r.upstream.forgetSnapshot()

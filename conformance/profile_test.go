@@ -13,7 +13,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
 
-	"github.com/berth-sched/berth/internal/profile"
+	"github.com/berth-sched/berth/internal/scheduler/profile"
 )
 
 func names(set config.PluginSet) (list []string) {

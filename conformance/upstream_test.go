@@ -24,7 +24,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
-	"github.com/berth-sched/berth/internal/churn"
+	"github.com/berth-sched/berth/internal/testing/randomcluster"
 )
 
 func init() { klog.SetLogger(logr.Discard()) }
@@ -94,7 +94,7 @@ func (u *upstream) must(err error) {
 	}
 }
 
-func (u *upstream) store(obj churn.Object) toolscache.Store {
+func (u *upstream) store(obj randomcluster.Object) toolscache.Store {
 	core, apps, storage := u.informers.Core().V1(), u.informers.Apps().V1(), u.informers.Storage().V1()
 	var typed interface {
 		Informer() toolscache.SharedIndexInformer
@@ -136,7 +136,7 @@ func (u *upstream) store(obj churn.Object) toolscache.Store {
 	return typed.Informer().GetStore()
 }
 
-func (u *upstream) Set(obj churn.Object) {
+func (u *upstream) Set(obj randomcluster.Object) {
 	store := u.store(obj)
 	old, known, err := store.Get(obj)
 	u.must(err)
@@ -160,7 +160,7 @@ func (u *upstream) Set(obj churn.Object) {
 	}
 }
 
-func (u *upstream) Remove(obj churn.Object) {
+func (u *upstream) Remove(obj randomcluster.Object) {
 	u.must(u.store(obj).Delete(obj))
 	switch obj := obj.(type) {
 	case *corev1.Node:

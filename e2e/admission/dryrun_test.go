@@ -16,7 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/berth-sched/berth/internal/kinds"
+	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
 var (

@@ -22,9 +22,9 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/berth-sched/berth/e2e/harness"
-	"github.com/berth-sched/berth/internal/admission"
-	"github.com/berth-sched/berth/internal/kinds"
+	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/sandbox/programs"
+	"github.com/berth-sched/berth/internal/sim/admission"
 )
 
 var server rest.Interface

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/berth-sched/berth/e2e/harness"
-	"github.com/berth-sched/berth/internal/diagnose"
+	"github.com/berth-sched/berth/internal/ask/diagnose"
 )
 
 func workload(kind string, replicas int, podFields, containerFields string) string {

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/berth-sched/berth/internal/benchload"
+	"github.com/berth-sched/berth/internal/testing/benchload"
 )
 
 // fewestNodes gives each pool of nodes room for a set whose replicas need a node each.

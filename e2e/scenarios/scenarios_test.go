@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-sched/berth/e2e/harness"
-	"github.com/berth-sched/berth/internal/scenario"
+	"github.com/berth-sched/berth/internal/testing/scenario"
 )
 
 var all = flag.Bool("all", false, "play every scenario, not one in twelve")

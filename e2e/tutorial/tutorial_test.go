@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/berth-sched/berth/e2e/harness"
-	"github.com/berth-sched/berth/internal/docblock"
+	"github.com/berth-sched/berth/internal/testing/docblock"
 )
 
 const page = "../../docs/tutorial.md"

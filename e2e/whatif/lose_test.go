@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-sched/berth/e2e/harness"
-	"github.com/berth-sched/berth/internal/kinds"
+	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
 // A node falls silent, and the real node controller reacts. Its pods are then forced out, and at last it is deleted.

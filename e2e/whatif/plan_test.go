@@ -17,19 +17,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-sched/berth/e2e/harness"
-	"github.com/berth-sched/berth/internal/engine"
-	"github.com/berth-sched/berth/internal/profile"
-	"github.com/berth-sched/berth/internal/simulate"
-	"github.com/berth-sched/berth/internal/step"
+	"github.com/berth-sched/berth/internal/scheduler/engine"
+	"github.com/berth-sched/berth/internal/scheduler/profile"
+	"github.com/berth-sched/berth/internal/sim"
+	"github.com/berth-sched/berth/internal/sim/step"
 )
 
-type plan struct{ *simulate.Cluster }
+type plan struct{ *sim.Cluster }
 
 func newPlan() plan {
-	return plan{simulate.New(simulate.Options{Engine: engine.Options{Profiles: profile.Defaults(v1.DefaultSchedulerName)}})}
+	return plan{sim.New(sim.Options{Engine: engine.Options{Profiles: profile.Defaults(v1.DefaultSchedulerName)}})}
 }
 
-func (p plan) play(t *testing.T, line string) simulate.Result {
+func (p plan) play(t *testing.T, line string) sim.Result {
 	t.Helper()
 	s, err := step.Parse(t.Context(), line, step.Options{})
 	if err != nil {

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/berth-sched/berth/internal/diagnose"
+	"github.com/berth-sched/berth/internal/ask/diagnose"
 	"github.com/berth-sched/berth/internal/report"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/berth-sched/berth/internal/fetch"
+	"github.com/berth-sched/berth/internal/input/fetch"
 )
 
 // connectionFlags are kubectl's flags for choosing a cluster.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/berth-sched/berth/internal/docblock"
+	"github.com/berth-sched/berth/internal/testing/docblock"
 )
 
 // TestExamplesInTheDocs runs each example whose output is shown. The tutorial needs a sandbox, and is tested under e2e/.

@@ -4,10 +4,11 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/berth-sched/berth/internal/diagnose"
-	"github.com/berth-sched/berth/internal/engine"
+	"github.com/berth-sched/berth/internal/ask/diagnose"
+	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/report"
-	"github.com/berth-sched/berth/internal/simulate"
+	"github.com/berth-sched/berth/internal/scheduler/engine"
+	"github.com/berth-sched/berth/internal/sim"
 )
 
 func newExplainCommand(streams genericiooptions.IOStreams) *cobra.Command {
@@ -55,7 +56,7 @@ func (f *inquiryFlags) explain(cmd *cobra.Command, args []string, streams generi
 	if len(args) > 0 {
 		subject = s.inNamespace(subject)
 		placements = diagnose.NewPlacements(subject)
-		s.options.BeforeBind = func(p *engine.Pod, workload simulate.Ref, d engine.Decision) {
+		s.options.BeforeBind = func(p *engine.Pod, workload kube.Ref, d engine.Decision) {
 			placements.Record(s.cluster.Engine(), p, workload, d)
 		}
 	}
@@ -65,7 +66,7 @@ func (f *inquiryFlags) explain(cmd *cobra.Command, args []string, streams generi
 			result.Pods = make([]diagnose.Diagnosis, 1)
 			result.Pods[0], err = doctor.Explain(cmd.Context(), subject)
 			if w, found := s.cluster.Workload(result.Pods[0].Ref); found {
-				result.Mistakes = diagnose.Mistakes(s.cluster, []simulate.Workload{w})
+				result.Mistakes = diagnose.Mistakes(s.cluster, []sim.Workload{w})
 			}
 			return err
 		}

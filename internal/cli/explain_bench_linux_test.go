@@ -9,8 +9,8 @@ import (
 
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/berth-sched/berth/internal/diagnose"
-	"github.com/berth-sched/berth/internal/simulate"
+	"github.com/berth-sched/berth/internal/ask/diagnose"
+	"github.com/berth-sched/berth/internal/kube"
 )
 
 // stuckWorkload is kept off most nodes by its selector, and off the rest by its size.
@@ -51,7 +51,7 @@ func BenchmarkInquiry(b *testing.B) {
 					return s.play(b.Context(), streams)
 				})
 				explain := timed(func() (err error) {
-					d, err = diagnose.New(s.cluster, diagnose.Options{}).Explain(b.Context(), simulate.Ref{Kind: "Deployment", Namespace: "default", Name: "stuck"})
+					d, err = diagnose.New(s.cluster, diagnose.Options{}).Explain(b.Context(), kube.Ref{Kind: "Deployment", Namespace: "default", Name: "stuck"})
 					return err
 				})
 				survive := timed(func() (err error) {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/berth-sched/berth/internal/diagnose"
+	"github.com/berth-sched/berth/internal/ask/diagnose"
 )
 
 var clusters = flag.Int("clusters", 60, "how many random clusters TestRandomClusters tries")

@@ -28,19 +28,33 @@ func within(path string, roots ...string) bool {
 	return slices.ContainsFunc(roots, func(root string) bool { return strings.HasPrefix(path+"/", root+"/") })
 }
 
+// below lists, for each folder of internal/, the folders that its product code may import.
+var below = map[string][]string{
+	"./cli":        {"./report", "./ask", "./sim", "./sandbox", "./live", "./input", "./scheduler", "./kube", "./text"},
+	"./report":     {"./ask", "./sim", "./input", "./scheduler", "./kube", "./text"},
+	"./ask":        {"./sim", "./input", "./scheduler", "./kube", "./text"},
+	"./sim":        {"./input", "./scheduler", "./kube", "./text"},
+	"./sandbox":    {"./live", "./input", "./scheduler", "./kube", "./text", "./atomicfile"},
+	"./live":       {"./scheduler", "./kube", "./text"},
+	"./input":      {"./kube", "./text", "./atomicfile", "./sim/admission"},
+	"./scheduler":  {"./kube"},
+	"./kube":       {"./sim/admission"},
+	"./text":       {},
+	"./atomicfile": {},
+}
+
 func TestImportsPointOneWay(t *testing.T) {
-	// A package may depend on those after it in its chain, and on none of the other chain.
-	chains := [][]string{{"./cli", "./sandbox", "./live"}, {"./cli", "./report", "./diagnose", "./simulate"}}
-	for _, line := range importsOf(t, "Deps", "...") {
-		allowed := []string{}
-		for _, chain := range chains {
-			if i := slices.IndexFunc(chain, func(root string) bool { return within(line[0], root) }); i >= 0 {
-				allowed = append(allowed, chain[i:]...)
-			}
+	for _, line := range importsOf(t, "Imports", "...") {
+		folder := "./" + strings.Split(line[0], "/")[1]
+		allowed, known := below[folder]
+		if folder == "./testing" {
+			continue
+		} else if !known {
+			t.Errorf("%s is in a folder that has no place in the layout", line[0])
 		}
-		for _, dependency := range line[1:] {
-			if within(dependency, slices.Concat(chains...)...) && !within(dependency, allowed...) {
-				t.Errorf("%s depends on %s", line[0], dependency)
+		for _, imported := range line[1:] {
+			if strings.HasPrefix(imported, "./") && !within(imported, folder) && !within(imported, allowed...) {
+				t.Errorf("%s imports %s", line[0], imported)
 			}
 		}
 	}
@@ -49,7 +63,7 @@ func TestImportsPointOneWay(t *testing.T) {
 var readsTheClock = regexp.MustCompile(`\b(time|metav1)\.(Now|Since|Until|After|AfterFunc|Sleep|Tick|NewTimer|NewTicker)\b`)
 
 func TestTheEngineIsPure(t *testing.T) {
-	for _, line := range slices.Concat(importsOf(t, "Imports", "engine/..."), importsOf(t, "Imports", "queue")) {
+	for _, line := range slices.Concat(importsOf(t, "Imports", "scheduler/engine/..."), importsOf(t, "Imports", "scheduler/queue")) {
 		for _, imported := range line[1:] {
 			if within(imported, "os", "io", "net", "log", "syscall", "math/rand", "crypto/rand", "k8s.io/client-go", "k8s.io/utils/clock") {
 				t.Errorf("%s imports %s", line[0], imported)

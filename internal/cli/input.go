@@ -15,13 +15,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/berth-sched/berth/internal/engine"
-	"github.com/berth-sched/berth/internal/fetch"
-	"github.com/berth-sched/berth/internal/kinds"
-	"github.com/berth-sched/berth/internal/madeup"
-	"github.com/berth-sched/berth/internal/manifest"
-	"github.com/berth-sched/berth/internal/printable"
-	"github.com/berth-sched/berth/internal/profile"
+	"github.com/berth-sched/berth/internal/input/fetch"
+	"github.com/berth-sched/berth/internal/input/manifest"
+	"github.com/berth-sched/berth/internal/input/synthetic"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/scheduler/engine"
+	"github.com/berth-sched/berth/internal/scheduler/profile"
+	"github.com/berth-sched/berth/internal/text/printable"
 )
 
 // inputFlags say which cluster and manifests a command works on.
@@ -29,7 +29,7 @@ type inputFlags struct {
 	read       manifest.Options
 	live       bool
 	connection connectionFlags
-	madeUp     madeup.Cluster
+	madeUp     synthetic.Cluster
 	nodeSize   string
 	config     string
 	seed       uint64
@@ -135,7 +135,7 @@ func (f *inputFlags) madeUpObjects() ([]*manifest.Object, error) {
 	cluster := f.madeUp
 	if f.nodeSize != "" {
 		var err error
-		if cluster.Size, err = madeup.ParseSize(f.nodeSize); err != nil {
+		if cluster.Size, err = synthetic.ParseSize(f.nodeSize); err != nil {
 			return nil, fmt.Errorf("--node-size: %w", err)
 		}
 	}
@@ -156,5 +156,5 @@ func (f *inputFlags) madeUpObjects() ([]*manifest.Object, error) {
 // displacesMadeUpClass reports whether the input brings its own default class, or one of the same name.
 func displacesMadeUpClass(o *manifest.Object) bool {
 	class, ok := o.Object.(*storagev1.StorageClass)
-	return ok && (class.Name == madeup.StorageClass().Name || class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true")
+	return ok && (class.Name == synthetic.StorageClass().Name || class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true")
 }

@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/berth-sched/berth/internal/diagnose"
-	"github.com/berth-sched/berth/internal/kinds"
+	"github.com/berth-sched/berth/internal/ask/diagnose"
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/report"
-	"github.com/berth-sched/berth/internal/simulate"
 )
 
 // inquiryFlags are those of the commands that ask a question about a simulation.
@@ -53,28 +53,28 @@ func (s *simulation) doctorOptions(cmd *cobra.Command) diagnose.Options {
 }
 
 // parseSubject reads NAME, KIND/NAME, KIND NAME, or NAMESPACE/POD as a plan prints it. What is not given stays empty.
-func parseSubject(args []string) (simulate.Ref, error) {
+func parseSubject(args []string) (kube.Ref, error) {
 	text := strings.Join(args, "/")
 	first, name, qualified := strings.Cut(text, "/")
 	kind := kinds.Lookup(first)
 	switch {
 	case len(args) == 0:
-		return simulate.Ref{}, nil
+		return kube.Ref{}, nil
 	case first == "" || qualified && (name == "" || strings.Contains(name, "/")):
-		return simulate.Ref{}, fmt.Errorf("%q is not one POD or KIND/NAME", strings.Join(args, " "))
+		return kube.Ref{}, fmt.Errorf("%q is not one POD or KIND/NAME", strings.Join(args, " "))
 	case !qualified:
-		return simulate.Ref{Name: first}, nil
+		return kube.Ref{Name: first}, nil
 	case kind == kinds.Pod || kind != nil && kind.IsWorkload():
-		return simulate.Ref{Kind: kind.Name, Name: name}, nil
+		return kube.Ref{Kind: kind.Name, Name: name}, nil
 	case first != strings.ToLower(first):
-		return simulate.Ref{Kind: first, Name: name}, nil // An operator's, known only from its pods.
+		return kube.Ref{Kind: first, Name: name}, nil // An operator's, known only from its pods.
 	case kind != nil || len(args) > 1:
-		return simulate.Ref{}, fmt.Errorf("%q is not a pod or a kind of workload, such as deployment, statefulset, daemonset or job", first)
+		return kube.Ref{}, fmt.Errorf("%q is not a pod or a kind of workload, such as deployment, statefulset, daemonset or job", first)
 	}
-	return simulate.Ref{Kind: kinds.Pod.Name, Namespace: first, Name: name}, nil
+	return kube.Ref{Kind: kinds.Pod.Name, Namespace: first, Name: name}, nil
 }
 
-func (s *simulation) inNamespace(ref simulate.Ref) simulate.Ref {
+func (s *simulation) inNamespace(ref kube.Ref) kube.Ref {
 	ref.Namespace = cmp.Or(ref.Namespace, s.namespace)
 	return ref
 }

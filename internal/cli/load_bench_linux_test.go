@@ -11,7 +11,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/berth-sched/berth/internal/benchload"
+	"github.com/berth-sched/berth/internal/testing/benchload"
 )
 
 func writeDump(b *testing.B, name string, nodes int) string {

@@ -6,10 +6,11 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/berth-sched/berth/internal/diagnose"
-	"github.com/berth-sched/berth/internal/manifest"
+	"github.com/berth-sched/berth/internal/ask/diagnose"
+	"github.com/berth-sched/berth/internal/ask/plan"
+	"github.com/berth-sched/berth/internal/input/manifest"
 	"github.com/berth-sched/berth/internal/report"
-	"github.com/berth-sched/berth/internal/simulate"
+	"github.com/berth-sched/berth/internal/sim"
 )
 
 const (
@@ -68,9 +69,9 @@ func (f *planFlags) run(cmd *cobra.Command, streams genericiooptions.IOStreams) 
 	if err != nil {
 		return err
 	}
-	var baseline *simulate.Baseline
+	var baseline *plan.Baseline
 	if f.failOn == failOnNew {
-		if baseline, err = simulate.NewBaseline(ctx, s.options, s.objects); err != nil {
+		if baseline, err = plan.NewBaseline(ctx, s.options, s.objects); err != nil {
 			return err
 		}
 	}
@@ -101,7 +102,7 @@ func (f *planFlags) run(cmd *cobra.Command, streams genericiooptions.IOStreams) 
 // film returns a film that gets a frame as each step is played. Only the last has fixes, since they are for the end state.
 func (s *simulation) film(cmd *cobra.Command) *report.Film {
 	film := report.NewFilm()
-	s.afterStep = func(result simulate.Result) error {
+	s.afterStep = func(result sim.Result) error {
 		withFixes := 0
 		if len(s.results) > len(s.steps) {
 			withFixes = report.DiagnosesShown

@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/berth-sched/berth/internal/printable"
-	"github.com/berth-sched/berth/internal/release"
+	"github.com/berth-sched/berth/internal/kube/release"
+	"github.com/berth-sched/berth/internal/text/printable"
 )
 
 // The exit statuses that scripts rely on.

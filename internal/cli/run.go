@@ -18,7 +18,7 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth-sched/berth/internal/live"
-	"github.com/berth-sched/berth/internal/profile"
+	"github.com/berth-sched/berth/internal/scheduler/profile"
 )
 
 func newRunCommand(streams genericiooptions.IOStreams) *cobra.Command {

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/berth-sched/berth/internal/printable"
 	"github.com/berth-sched/berth/internal/sandbox"
+	"github.com/berth-sched/berth/internal/text/printable"
 )
 
 // sandboxCommands share the folder that --dir names.

@@ -12,18 +12,18 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/berth-sched/berth/internal/kinds"
-	"github.com/berth-sched/berth/internal/madeup"
-	"github.com/berth-sched/berth/internal/manifest"
-	"github.com/berth-sched/berth/internal/printable"
+	"github.com/berth-sched/berth/internal/input/manifest"
+	"github.com/berth-sched/berth/internal/input/synthetic"
+	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/sandbox"
+	"github.com/berth-sched/berth/internal/text/printable"
 )
 
 const defaultSandboxNodes = 3
 
 // contentFlags say what a new sandbox holds.
 type contentFlags struct {
-	cluster   madeup.Cluster
+	cluster   synthetic.Cluster
 	size      string
 	files     []string
 	recursive bool
@@ -74,7 +74,7 @@ func (f *contentFlags) seed(cmd *cobra.Command, streams genericiooptions.IOStrea
 		cluster.Nodes = defaultSandboxNodes
 	}
 	if f.size != "" {
-		if cluster.Size, err = madeup.ParseSize(f.size); err != nil {
+		if cluster.Size, err = synthetic.ParseSize(f.size); err != nil {
 			return seed, fmt.Errorf("--node-size: %w", err)
 		}
 	}
@@ -84,7 +84,7 @@ func (f *contentFlags) seed(cmd *cobra.Command, streams genericiooptions.IOStrea
 	}
 	seed.MadeUp = slices.DeleteFunc(objects, func(obj kinds.Object) bool { return kinds.Of(obj) != kinds.Node })
 	if !slices.ContainsFunc(seed.Files, rulesOutDefaultClass) {
-		seed.MadeUp = append(seed.MadeUp, madeup.StorageClass())
+		seed.MadeUp = append(seed.MadeUp, synthetic.StorageClass())
 	}
 	return seed, checkNodeNames(seed)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/berth-sched/berth/internal/scenario"
+	"github.com/berth-sched/berth/internal/testing/scenario"
 )
 
 // TestScenarios plans each scenario up to each of its steps, and then reads the saved cluster back.

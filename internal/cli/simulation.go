@@ -9,11 +9,11 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/berth-sched/berth/internal/engine"
-	"github.com/berth-sched/berth/internal/kinds"
-	"github.com/berth-sched/berth/internal/manifest"
-	"github.com/berth-sched/berth/internal/simulate"
-	"github.com/berth-sched/berth/internal/step"
+	"github.com/berth-sched/berth/internal/input/manifest"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/scheduler/engine"
+	"github.com/berth-sched/berth/internal/sim"
+	"github.com/berth-sched/berth/internal/sim/step"
 )
 
 // simulationFlags are those of every command that plays a cluster: the input and the steps.
@@ -30,16 +30,16 @@ func (f *simulationFlags) register(cmd *cobra.Command) {
 // A simulation is an input and steps that have been read, and then what came of playing them.
 type simulation struct {
 	// A command may set more options, and afterStep, before it calls play.
-	options   simulate.Options
-	afterStep func(simulate.Result) error // also called after the inputs
+	options   sim.Options
+	afterStep func(sim.Result) error // also called after the inputs
 
 	objects   []*manifest.Object // dropped by play
 	steps     []*step.Step
 	skipped   []manifest.Skipped
 	namespace string
 
-	cluster *simulate.Cluster
-	results []simulate.Result
+	cluster *sim.Cluster
+	results []sim.Result
 }
 
 // read reads the input and the steps, so that every mistake in them shows before any work is done.
@@ -49,7 +49,7 @@ func (f *simulationFlags) read(ctx context.Context, streams genericiooptions.IOS
 		return nil, err
 	}
 	s := &simulation{
-		options: simulate.Options{Engine: engine.Options{Profiles: loaded.Profiles, Seed: loaded.Seed}},
+		options: sim.Options{Engine: engine.Options{Profiles: loaded.Profiles, Seed: loaded.Seed}},
 		objects: loaded.Input.Objects, skipped: loaded.Input.Skipped, namespace: loaded.Namespace,
 	}
 	s.steps, err = step.ParseAll(ctx, f.then, step.Options{Namespace: loaded.Namespace, Exists: existsAmong(s.objects)})
@@ -75,8 +75,8 @@ func (s *simulation) play(ctx context.Context, streams genericiooptions.IOStream
 			progress.update("%s: %d decisions", stage, decisions)
 		}
 	}
-	s.cluster = simulate.New(s.options)
-	keep := func(result simulate.Result, err error) error {
+	s.cluster = sim.New(s.options)
+	keep := func(result sim.Result, err error) error {
 		if s.results = append(s.results, result); err == nil && s.afterStep != nil {
 			return s.afterStep(result)
 		}
@@ -98,9 +98,9 @@ func (s *simulation) play(ctx context.Context, streams genericiooptions.IOStream
 }
 
 // twin returns a function that plays the same simulation again, in silence. Call twin before play, and that function after it.
-func (s *simulation) twin() func(context.Context) (*simulate.Cluster, error) {
+func (s *simulation) twin() func(context.Context) (*sim.Cluster, error) {
 	unplayed := *s
-	return func(ctx context.Context) (*simulate.Cluster, error) {
+	return func(ctx context.Context) (*sim.Cluster, error) {
 		again := unplayed
 		err := again.play(ctx, genericiooptions.IOStreams{ErrOut: io.Discard})
 		return again.cluster, err

@@ -7,10 +7,10 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/berth-sched/berth/internal/kinds"
-	"github.com/berth-sched/berth/internal/manifest"
+	"github.com/berth-sched/berth/internal/input/manifest"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/strip"
 	"github.com/berth-sched/berth/internal/report"
-	"github.com/berth-sched/berth/internal/strip"
 )
 
 type snapshotFlags struct {

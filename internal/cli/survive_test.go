@@ -9,8 +9,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/berth-sched/berth/internal/diagnose"
-	"github.com/berth-sched/berth/internal/simulate"
+	"github.com/berth-sched/berth/internal/ask/diagnose"
+	"github.com/berth-sched/berth/internal/sim"
 )
 
 func TestTwoCoresSurviveAsOneDoes(t *testing.T) {
@@ -29,7 +29,7 @@ func TestTwoCoresSurviveAsOneDoes(t *testing.T) {
 		alone := must(diagnose.New(s.cluster, diagnose.Options{}).Survive(t.Context(), options))
 		// It is made beforehand, so that it is sure to get its share.
 		twin, asked := must(makeTwin(t.Context())), false
-		options.Twin = func(context.Context) (*simulate.Cluster, error) {
+		options.Twin = func(context.Context) (*sim.Cluster, error) {
 			asked = true
 			return twin, nil
 		}

@@ -6,7 +6,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/berth-sched/berth/internal/engine"
+	"github.com/berth-sched/berth/internal/scheduler/engine"
 )
 
 // longestDeciding is how long the loop decides before it looks at the cluster again.

@@ -11,8 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/berth-sched/berth/internal/engine"
 	"github.com/berth-sched/berth/internal/live/writer"
+	"github.com/berth-sched/berth/internal/scheduler/engine"
 )
 
 // metrics have kube-scheduler's names, labels and buckets, but for those that begin with berth_.

@@ -6,8 +6,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/berth-sched/berth/internal/engine"
 	"github.com/berth-sched/berth/internal/live/writer"
+	"github.com/berth-sched/berth/internal/scheduler/engine"
 )
 
 // pod is a pod that has not finished, whoever schedules it.

@@ -15,11 +15,11 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/berth-sched/berth/internal/engine"
 	"github.com/berth-sched/berth/internal/live/lease"
 	"github.com/berth-sched/berth/internal/live/mirror"
 	"github.com/berth-sched/berth/internal/live/serve"
 	"github.com/berth-sched/berth/internal/live/writer"
+	"github.com/berth-sched/berth/internal/scheduler/engine"
 )
 
 // SchedulerName is the name that berth answers to unless it is given others.

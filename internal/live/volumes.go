@@ -12,8 +12,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 	storagevolume "k8s.io/component-helpers/storage/volume"
 
-	"github.com/berth-sched/berth/internal/engine"
 	"github.com/berth-sched/berth/internal/live/writer"
+	"github.com/berth-sched/berth/internal/scheduler/engine"
 )
 
 // volumeWait is a pod's wait for its claims to be bound. It takes no goroutine and no place in the window.

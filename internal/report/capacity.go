@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth-sched/berth/internal/diagnose"
+	"github.com/berth-sched/berth/internal/ask/diagnose"
 )
 
 // A Capacity is the result of berth capacity.

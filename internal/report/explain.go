@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/berth-sched/berth/internal/diagnose"
-	"github.com/berth-sched/berth/internal/printable"
+	"github.com/berth-sched/berth/internal/ask/diagnose"
+	"github.com/berth-sched/berth/internal/text/printable"
 )
 
 // How much of an explanation the text shows.

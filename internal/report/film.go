@@ -10,10 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/berth-sched/berth/internal/diagnose"
-	"github.com/berth-sched/berth/internal/kinds"
-	"github.com/berth-sched/berth/internal/printable"
-	"github.com/berth-sched/berth/internal/simulate"
+	"github.com/berth-sched/berth/internal/ask/diagnose"
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/sim"
+	"github.com/berth-sched/berth/internal/text/printable"
 )
 
 // A Film is the cluster after the inputs and after each step, for the page. Its text is all printable.
@@ -25,7 +26,7 @@ type Film struct {
 	Verdict   string    `json:"verdict"`
 	Failed    bool      `json:"failed"`
 
-	workloadAt map[simulate.Ref]int
+	workloadAt map[kube.Ref]int
 	podAt      map[types.UID]int
 	nodes      map[string]nodeView // as of the last frame
 }
@@ -91,11 +92,11 @@ type fixView struct {
 
 // NewFilm returns a film with no frames.
 func NewFilm() *Film {
-	return &Film{Workloads: []string{}, Pods: []filmPod{}, workloadAt: map[simulate.Ref]int{}, podAt: map[types.UID]int{}}
+	return &Film{Workloads: []string{}, Pods: []filmPod{}, workloadAt: map[kube.Ref]int{}, podAt: map[types.UID]int{}}
 }
 
 // Shoot adds a frame of a cluster that has just settled, with the diagnoses of what is stuck in it.
-func (f *Film) Shoot(c *simulate.Cluster, result simulate.Result, stuck []diagnose.Diagnosis) {
+func (f *Film) Shoot(c *sim.Cluster, result sim.Result, stuck []diagnose.Diagnosis) {
 	counts := c.Counts()
 	next := frame{
 		Command: printable.Line(result.Command), Refused: len(result.Refusals) > 0,
@@ -128,7 +129,7 @@ func (f *Film) Shoot(c *simulate.Cluster, result simulate.Result, stuck []diagno
 	f.Frames = append(f.Frames, next)
 }
 
-func filmName(ref simulate.Ref) string {
+func filmName(ref kube.Ref) string {
 	if ref.Namespace == v1.NamespaceDefault {
 		return printable.Line(ref.String())
 	}
@@ -148,7 +149,7 @@ func viewProblem(d diagnose.Diagnosis) problemView {
 		Subject: filmName(d.Ref), State: string(d.Outcome),
 		Cause: printable.Line(d.Cause), Message: printable.Line(d.Message), Tried: printableLines(d.Tried),
 	}
-	if d.Ref == (simulate.Ref{}) {
+	if d.Ref == (kube.Ref{}) {
 		view.Subject = printable.Line(cmp.Or(d.Step, "The inputs"))
 	}
 	if d.Count > 1 {
@@ -164,7 +165,7 @@ func viewProblem(d diagnose.Diagnosis) problemView {
 	return view
 }
 
-func (f *Film) viewNode(c *simulate.Cluster, node *v1.Node) nodeView {
+func (f *Film) viewNode(c *sim.Cluster, node *v1.Node) nodeView {
 	l, pods := loadOn(c, node)
 	view := nodeView{Name: printable.Line(node.Name), Zone: printable.Line(cmp.Or(l.zone, noZone)), State: stateOf(node), Pods: []int{}}
 	for _, key := range slices.Sorted(maps.Keys(node.Labels)) {
@@ -187,7 +188,7 @@ func (f *Film) viewNode(c *simulate.Cluster, node *v1.Node) nodeView {
 	return view
 }
 
-func (f *Film) indexPod(c *simulate.Cluster, pod *v1.Pod) int {
+func (f *Film) indexPod(c *sim.Cluster, pod *v1.Pod) int {
 	if at, known := f.podAt[pod.UID]; known {
 		return at
 	}

@@ -7,8 +7,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 
-	"github.com/berth-sched/berth/internal/engine"
-	"github.com/berth-sched/berth/internal/simulate"
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/sim"
 )
 
 const noZone = "no zone"
@@ -59,13 +59,13 @@ func (l *load) include(other *load) {
 }
 
 // loadOn also returns the pods that make the load.
-func loadOn(c *simulate.Cluster, node *v1.Node) (*load, []*v1.Pod) {
+func loadOn(c *sim.Cluster, node *v1.Node) (*load, []*v1.Pod) {
 	l := newLoad(node.Name)
-	pods := slices.DeleteFunc(c.PodsOn(node.Name), engine.IsFinished)
-	l.nodes, l.pods, l.zone = 1, len(pods), simulate.ZoneOf(node)
+	pods := slices.DeleteFunc(c.PodsOn(node.Name), kube.IsFinished)
+	l.nodes, l.pods, l.zone = 1, len(pods), kube.ZoneOf(node)
 	l.allocatable.add(node.Status.Allocatable)
 	for _, pod := range pods {
-		l.requested.add(engine.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: len(pod.Status.ContainerStatuses) > 0}))
+		l.requested.add(kube.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: len(pod.Status.ContainerStatuses) > 0}))
 	}
 	l.requested[v1.ResourcePods] = float64(l.pods)
 	if state := stateOf(node); state != "" {
@@ -79,7 +79,7 @@ const stateDown = "down"
 // stateOf says in a word why a node may take no pods, or is empty.
 func stateOf(node *v1.Node) string {
 	switch {
-	case simulate.IsDown(node):
+	case kube.IsDown(node):
 		return stateDown
 	case node.Spec.Unschedulable:
 		return "cordoned"

@@ -5,31 +5,32 @@ import (
 	"io"
 	"slices"
 
-	"github.com/berth-sched/berth/internal/diagnose"
-	"github.com/berth-sched/berth/internal/manifest"
-	"github.com/berth-sched/berth/internal/simulate"
+	"github.com/berth-sched/berth/internal/ask/diagnose"
+	"github.com/berth-sched/berth/internal/ask/plan"
+	"github.com/berth-sched/berth/internal/input/manifest"
+	"github.com/berth-sched/berth/internal/sim"
 )
 
 // A Plan is a simulation that has ended.
 type Plan struct {
-	Cluster *simulate.Cluster
+	Cluster *sim.Cluster
 	// Results are those of the inputs, and then of each step.
-	Results   []simulate.Result
+	Results   []sim.Result
 	Skipped   []manifest.Skipped
-	Waiting   []simulate.Decision
-	Findings  []simulate.Finding
-	Workloads []simulate.Workload
+	Waiting   []sim.Decision
+	Findings  []sim.Finding
+	Workloads []sim.Workload
 	Mistakes  []diagnose.Mistake
 	// Film must be set for the HTML format.
 	Film *Film
 
 	// Whether something was stuck already, and so does not count.
-	oldWaiting func(simulate.Decision) bool
-	oldFinding func(simulate.Finding) bool
+	oldWaiting func(sim.Decision) bool
+	oldFinding func(sim.Finding) bool
 }
 
 // NewPlan takes stock of a cluster. What the baseline holds, if there is one, does not fail the plan.
-func NewPlan(c *simulate.Cluster, results []simulate.Result, skipped []manifest.Skipped, baseline *simulate.Baseline) *Plan {
+func NewPlan(c *sim.Cluster, results []sim.Result, skipped []manifest.Skipped, baseline *plan.Baseline) *Plan {
 	p := &Plan{Cluster: c, Results: results, Skipped: skipped, Waiting: c.Waiting(), Findings: c.Findings()}
 	p.Workloads = c.Workloads()
 	p.Mistakes = diagnose.Mistakes(c, p.Workloads)
@@ -39,8 +40,8 @@ func NewPlan(c *simulate.Cluster, results []simulate.Result, skipped []manifest.
 
 // Failed reports whether the answer is no.
 func (p *Plan) Failed() bool {
-	return slices.ContainsFunc(p.Waiting, func(d simulate.Decision) bool { return !p.oldWaiting(d) }) ||
-		slices.ContainsFunc(p.Findings, func(f simulate.Finding) bool { return !p.oldFinding(f) })
+	return slices.ContainsFunc(p.Waiting, func(d sim.Decision) bool { return !p.oldWaiting(d) }) ||
+		slices.ContainsFunc(p.Findings, func(f sim.Finding) bool { return !p.oldFinding(f) })
 }
 
 // Write writes the plan in one of the formats.
@@ -81,16 +82,16 @@ func (p *Plan) summary() summary {
 	s := summary{Running: n.Running, Rejected: n.Rejected, Evicted: n.Evicted, Terminating: n.Terminating, Unreachable: n.Unreachable}
 	for _, d := range p.Waiting {
 		switch d.Outcome {
-		case simulate.Gated:
+		case sim.Gated:
 			s.Gated++
-		case simulate.Unsupported:
+		case sim.Unsupported:
 			s.Unsupported++
 		default:
 			s.Pending++
 		}
 	}
 	for _, f := range p.Findings {
-		if f.Kind == simulate.NotCreated {
+		if f.Kind == sim.NotCreated {
 			s.NotCreated += f.Count
 		}
 	}

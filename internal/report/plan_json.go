@@ -8,9 +8,9 @@ import (
 	"iter"
 	"time"
 
-	"github.com/berth-sched/berth/internal/diagnose"
-	"github.com/berth-sched/berth/internal/kinds"
-	"github.com/berth-sched/berth/internal/simulate"
+	"github.com/berth-sched/berth/internal/ask/diagnose"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/sim"
 )
 
 type decisionJSON struct {
@@ -63,7 +63,7 @@ type planTail struct {
 func wholeSeconds(d time.Duration) int64 { return int64(d / time.Second) }
 
 func (p *Plan) decisions() iter.Seq[decisionJSON] {
-	convert := func(d simulate.Decision) decisionJSON {
+	convert := func(d sim.Decision) decisionJSON {
 		return decisionJSON{
 			Pod: d.Namespace + "/" + d.Pod, Workload: d.Workload.String(), Outcome: string(d.Outcome),
 			Node: d.Node, Victims: d.Victims, Reason: d.Reason, Message: d.Message,
@@ -72,7 +72,7 @@ func (p *Plan) decisions() iter.Seq[decisionJSON] {
 	return func(yield func(decisionJSON) bool) {
 		for _, d := range p.Cluster.Decisions() {
 			entry := convert(d)
-			if entry.Step = d.Step; d.At > 0 || d.Outcome == simulate.Evicted {
+			if entry.Step = d.Step; d.At > 0 || d.Outcome == sim.Evicted {
 				entry.AtSeconds = new(wholeSeconds(d.At))
 			}
 			if !yield(entry) {
@@ -80,7 +80,7 @@ func (p *Plan) decisions() iter.Seq[decisionJSON] {
 			}
 		}
 		for _, f := range p.Findings {
-			if f.Kind != simulate.NotCreated {
+			if f.Kind != sim.NotCreated {
 				continue
 			}
 			entry := decisionJSON{

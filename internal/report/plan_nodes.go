@@ -10,7 +10,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/berth-sched/berth/internal/kinds"
+	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
 func (t planText) nodeLoads() []*load {

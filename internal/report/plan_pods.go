@@ -6,8 +6,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/berth-sched/berth/internal/engine"
-	"github.com/berth-sched/berth/internal/kinds"
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
 // writePods lists the pods as `kubectl get pods -A -o wide` does, less the columns that only a
@@ -32,7 +32,7 @@ func (t planText) writePods() {
 func readyContainers(pod *v1.Pod) string {
 	total := len(pod.Spec.Containers)
 	for i := range pod.Spec.InitContainers {
-		if engine.IsSidecar(&pod.Spec.InitContainers[i]) {
+		if kube.IsSidecar(&pod.Spec.InitContainers[i]) {
 			total++
 		}
 	}

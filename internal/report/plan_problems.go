@@ -4,8 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/berth-sched/berth/internal/kinds"
-	"github.com/berth-sched/berth/internal/simulate"
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/sim"
 )
 
 // A problem is one thing that is stuck, for however many pods.
@@ -44,7 +45,7 @@ func (t planText) problems() []problem {
 	var steps, others []problem
 	for _, f := range t.Findings {
 		switch {
-		case f.Kind != simulate.StepRefused:
+		case f.Kind != sim.StepRefused:
 			others = append(others, problem{t.name(f.Workload), findingState(f), []string{f.Message}, t.oldFinding(f)})
 			continue
 		case f.Step == 0 && len(steps) == 0:
@@ -59,25 +60,25 @@ func (t planText) problems() []problem {
 	return append(slices.DeleteFunc(slices.Clone(all), isOld), slices.DeleteFunc(all, func(p problem) bool { return !p.old })...)
 }
 
-func stepSubject(f simulate.Finding) string { return fmt.Sprintf("Step %d, %s", f.Step, f.Command) }
+func stepSubject(f sim.Finding) string { return fmt.Sprintf("Step %d, %s", f.Step, f.Command) }
 
-func findingState(f simulate.Finding) string {
+func findingState(f sim.Finding) string {
 	switch f.Kind {
-	case simulate.NotCreated:
+	case sim.NotCreated:
 		return podsThat(f.Workload, f.Count, "not created")
-	case simulate.PodRejected:
+	case sim.PodRejected:
 		return podsThat(f.Workload, f.Count, "rejected by the kubelet")
-	case simulate.Stranded:
+	case sim.Stranded:
 		return podsThat(f.Workload, f.Count, "down and not replaced")
-	case simulate.JobFailed:
+	case sim.JobFailed:
 		return "failed"
-	case simulate.Loop:
+	case sim.Loop:
 		return "in a loop"
 	}
 	return "stalled"
 }
 
-func podsThat(workload simulate.Ref, pods int, state string) string {
+func podsThat(workload kube.Ref, pods int, state string) string {
 	if workload.Kind == kinds.Pod.Name {
 		return state
 	}
@@ -86,8 +87,8 @@ func podsThat(workload simulate.Ref, pods int, state string) string {
 
 func (t planText) waitingProblems() []problem {
 	type cause struct {
-		workload simulate.Ref
-		outcome  simulate.Outcome
+		workload kube.Ref
+		outcome  sim.Outcome
 		old      bool
 	}
 	type group struct {

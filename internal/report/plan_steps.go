@@ -8,13 +8,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/berth-sched/berth/internal/kinds"
-	"github.com/berth-sched/berth/internal/simulate"
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/sim"
 )
 
 // writeSteps shows what each step changed, and what the inputs did to pods that were running.
 func (t planText) writeSteps() {
-	if inputs := t.Results[0]; slices.ContainsFunc(inputs.Changes, func(c simulate.Change) bool { return c.Before > 0 || c.Stopped > 0 }) {
+	if inputs := t.Results[0]; slices.ContainsFunc(inputs.Changes, func(c sim.Change) bool { return c.Before > 0 || c.Stopped > 0 }) {
 		t.heading("Applying the inputs")
 		t.writeChanges(inputs)
 	}
@@ -67,13 +68,13 @@ type movement struct {
 }
 
 var evictionWords = map[string]string{
-	simulate.ReasonTaint:       "evicted by a taint",
-	simulate.ReasonDrain:       "evicted",
-	simulate.ReasonNodeDeleted: "deleted with the node",
+	sim.ReasonTaint:       "evicted by a taint",
+	sim.ReasonDrain:       "evicted",
+	sim.ReasonNodeDeleted: "deleted with the node",
 }
 
-func movements(result simulate.Result) map[simulate.Ref]*movement {
-	moved := map[simulate.Ref]*movement{}
+func movements(result sim.Result) map[kube.Ref]*movement {
+	moved := map[kube.Ref]*movement{}
 	for _, d := range result.Decisions {
 		m := moved[workloadOf(d)]
 		if m == nil {
@@ -81,9 +82,9 @@ func movements(result simulate.Result) map[simulate.Ref]*movement {
 			moved[workloadOf(d)] = m
 		}
 		switch d.Outcome {
-		case simulate.Scheduled:
+		case sim.Scheduled:
 			m.placed[d.Node]++
-		case simulate.Rejected:
+		case sim.Rejected:
 			m.rejected++
 		default:
 			if m.last = d.At - result.Start; len(m.evicted) == 0 {
@@ -95,7 +96,7 @@ func movements(result simulate.Result) map[simulate.Ref]*movement {
 	return moved
 }
 
-func (t planText) writeChanges(result simulate.Result) {
+func (t planText) writeChanges(result sim.Result) {
 	changes := result.Changes
 	if len(changes) == 0 {
 		t.line(2, cell{"no pod changed", faint})
@@ -118,14 +119,14 @@ func (t planText) writeChanges(result simulate.Result) {
 	t.more(2, len(changes)-shown, "workload", seeWide)
 }
 
-func mostChangedFirst(changes []simulate.Change) []simulate.Change {
-	return slices.SortedStableFunc(slices.Values(changes), func(a, b simulate.Change) int {
+func mostChangedFirst(changes []sim.Change) []sim.Change {
+	return slices.SortedStableFunc(slices.Values(changes), func(a, b sim.Change) int {
 		return cmp.Or(cmp.Compare(b.Wanted-b.Running, a.Wanted-a.Running), cmp.Compare(b.Started+b.Stopped, a.Started+a.Stopped))
 	})
 }
 
 // runningCounts gives the count before a step, at its lowest if that was lower, and after it.
-func runningCounts(change simulate.Change) string {
+func runningCounts(change sim.Change) string {
 	text := number(change.Before) + " → "
 	if change.Lowest < min(change.Before, change.Running) {
 		text += number(change.Lowest) + " → "
@@ -134,7 +135,7 @@ func runningCounts(change simulate.Change) string {
 }
 
 // story tells what happened to a workload's pods, in the order in which such things do.
-func story(c *simulate.Cluster, change simulate.Change, m *movement) string {
+func story(c *sim.Cluster, change sim.Change, m *movement) string {
 	var parts []string
 	tell := func(pods int, what string) {
 		switch {

@@ -11,8 +11,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/berth-sched/berth/internal/kinds"
-	"github.com/berth-sched/berth/internal/simulate"
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/sim"
 )
 
 // How many entries each part of the text shows, so that the whole stays within two screens.
@@ -37,7 +38,7 @@ type planText struct {
 func (p *Plan) writeText(out *page, wide bool) {
 	workloads := p.Workloads
 	t := planText{Plan: p, page: out, wide: wide}
-	t.qualified = slices.ContainsFunc(workloads, func(w simulate.Workload) bool { return w.Namespace != workloads[0].Namespace })
+	t.qualified = slices.ContainsFunc(workloads, func(w sim.Workload) bool { return w.Namespace != workloads[0].Namespace })
 	t.writeProblems()
 	t.writeMistakes(p.Mistakes, t.limit(len(p.Mistakes), mistakesShown), seeWide)
 	t.writeSteps()
@@ -59,7 +60,7 @@ func (t planText) limit(n, usual int) int {
 	return usual
 }
 
-func (t planText) name(ref simulate.Ref) string {
+func (t planText) name(ref kube.Ref) string {
 	if t.qualified {
 		return ref.String() + " in " + cmp.Or(ref.Namespace, metav1.NamespaceDefault)
 	}
@@ -67,11 +68,11 @@ func (t planText) name(ref simulate.Ref) string {
 }
 
 // workloadOf returns what a decision is about: the pod's workload, or the pod if it has none.
-func workloadOf(d simulate.Decision) simulate.Ref {
-	return cmp.Or(d.Workload, simulate.Ref{Kind: kinds.Pod.Name, Namespace: d.Namespace, Name: d.Pod})
+func workloadOf(d sim.Decision) kube.Ref {
+	return cmp.Or(d.Workload, kube.Ref{Kind: kinds.Pod.Name, Namespace: d.Namespace, Name: d.Pod})
 }
 
-func (t planText) writeWorkloads(workloads []simulate.Workload) {
+func (t planText) writeWorkloads(workloads []sim.Workload) {
 	if len(workloads) == 0 {
 		return
 	}
@@ -103,37 +104,37 @@ func (t planText) writeWorkloads(workloads []simulate.Workload) {
 	t.more(0, len(workloads)-shown, "workload", hint)
 }
 
-func isShort(w simulate.Workload) bool { return w.Running < w.Wanted || w.Waiting > 0 }
+func isShort(w sim.Workload) bool { return w.Running < w.Wanted || w.Waiting > 0 }
 
 // mostTelling puts first the workloads that are short of pods, then those that the plan changed.
-func (t planText) mostTelling(workloads []simulate.Workload) []simulate.Workload {
-	lastChanged := map[simulate.Ref]int{}
+func (t planText) mostTelling(workloads []sim.Workload) []sim.Workload {
+	lastChanged := map[kube.Ref]int{}
 	for i, result := range t.Results {
 		for _, change := range result.Changes {
 			lastChanged[change.Ref] = i + 1
 		}
 	}
-	interest := func(w *simulate.Workload) int {
+	interest := func(w *sim.Workload) int {
 		if isShort(*w) {
 			return math.MaxInt
 		}
 		return lastChanged[w.Ref]
 	}
-	byInterest := map[int][]simulate.Workload{}
+	byInterest := map[int][]sim.Workload{}
 	for _, w := range workloads {
 		byInterest[interest(&w)] = append(byInterest[interest(&w)], w)
 	}
 	workloads = nil
 	for _, level := range slices.Backward(slices.Sorted(maps.Keys(byInterest))) {
 		group := byInterest[level]
-		slices.SortStableFunc(group, func(a, b simulate.Workload) int { return cmp.Compare(b.Wanted, a.Wanted) })
+		slices.SortStableFunc(group, func(a, b sim.Workload) int { return cmp.Compare(b.Wanted, a.Wanted) })
 		workloads = append(workloads, group...)
 	}
 	return workloads
 }
 
 // whereabouts names a few nodes with their counts of pods, and sums up more by zone.
-func whereabouts(c *simulate.Cluster, onNode map[string]int) string {
+func whereabouts(c *sim.Cluster, onNode map[string]int) string {
 	const fewNodes, fewZones = 4, 4
 	if len(onNode) <= fewNodes {
 		return tallies(onNode)
@@ -142,7 +143,7 @@ func whereabouts(c *simulate.Cluster, onNode map[string]int) string {
 	for name, pods := range onNode {
 		zone := ""
 		if node, ok := c.Get(kinds.Node, "", name).(*v1.Node); ok {
-			zone = simulate.ZoneOf(node)
+			zone = kube.ZoneOf(node)
 		}
 		onZone[cmp.Or(zone, noZone)] += pods
 	}

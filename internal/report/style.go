@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/berth-sched/berth/internal/printable"
+	"github.com/berth-sched/berth/internal/text/printable"
 )
 
 // A Style is how text may look where it is going.

@@ -6,8 +6,8 @@ import (
 	"io"
 	"slices"
 
-	"github.com/berth-sched/berth/internal/diagnose"
-	"github.com/berth-sched/berth/internal/printable"
+	"github.com/berth-sched/berth/internal/ask/diagnose"
+	"github.com/berth-sched/berth/internal/text/printable"
 )
 
 const (

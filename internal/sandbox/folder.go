@@ -14,9 +14,9 @@ import (
 	"path/filepath"
 
 	"github.com/berth-sched/berth/internal/atomicfile"
-	"github.com/berth-sched/berth/internal/printable"
 	"github.com/berth-sched/berth/internal/sandbox/controlplane"
 	"github.com/berth-sched/berth/internal/sandbox/programs"
+	"github.com/berth-sched/berth/internal/text/printable"
 )
 
 // layoutVersion is the format of a sandbox's folder. Every later release must open every earlier one.

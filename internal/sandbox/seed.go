@@ -11,13 +11,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/berth-sched/berth/internal/kinds"
-	"github.com/berth-sched/berth/internal/manifest"
-	"github.com/berth-sched/berth/internal/printable"
+	"github.com/berth-sched/berth/internal/input/manifest"
+	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/sandbox/controlplane"
 	"github.com/berth-sched/berth/internal/sandbox/kubelets"
 	"github.com/berth-sched/berth/internal/sandbox/programs"
 	"github.com/berth-sched/berth/internal/sandbox/restore"
+	"github.com/berth-sched/berth/internal/text/printable"
 )
 
 // A Seed is the first objects of a new sandbox.

@@ -11,9 +11,9 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/berth-sched/berth/internal/profile"
 	"github.com/berth-sched/berth/internal/sandbox/controlplane"
 	"github.com/berth-sched/berth/internal/sandbox/programs"
+	"github.com/berth-sched/berth/internal/scheduler/profile"
 )
 
 // A Request is what `up` was asked for. What it leaves empty stays as it was, or else takes its default.

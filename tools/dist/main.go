@@ -88,7 +88,7 @@ func platformFiles(version, system, architecture string) ([]file, error) {
 	defer os.RemoveAll(scratch)
 	environment := []string{"CGO_ENABLED=0", "GOOS=" + system, "GOARCH=" + architecture}
 	path := filepath.Join(scratch, "berth")
-	linking := "-s -w -X github.com/berth-sched/berth/internal/release.version=" + version
+	linking := "-s -w -X github.com/berth-sched/berth/internal/kube/release.version=" + version
 	if _, err := goCommand(environment, "build", "-tags", tags, "-trimpath", "-ldflags", linking, "-o", path, command); err != nil {
 		return nil, err
 	}

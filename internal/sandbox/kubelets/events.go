@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	eventnames "k8s.io/client-go/tools/record/util"
 
-	"github.com/berth-sched/berth/internal/kubelet"
+	"github.com/berth-sched/berth/internal/kube/kubelet"
 )
 
 // eventBacklog holds the events of 50,000 pods that start at once. client-go's recorder, made for one node, keeps 1,000.

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/berth-sched/berth/internal/madeup"
+	"github.com/berth-sched/berth/internal/input/synthetic"
 )
 
 // A nodeAgent is the kubelet of one node.
@@ -60,7 +60,7 @@ func (a *nodeAgent) report(ctx context.Context, node *v1.Node) (*v1.Node, error)
 func describeNode(node *v1.Node, version string, now metav1.Time) {
 	status := &node.Status
 	if len(status.Capacity) == 0 && len(status.Allocatable) == 0 {
-		status.Capacity, status.Allocatable = madeup.DefaultSize(), madeup.DefaultSize()
+		status.Capacity, status.Allocatable = synthetic.DefaultSize(), synthetic.DefaultSize()
 	}
 	if !slices.ContainsFunc(status.Addresses, func(a v1.NodeAddress) bool { return a.Type == v1.NodeHostName }) {
 		status.Addresses = append(status.Addresses, v1.NodeAddress{Type: v1.NodeHostName, Address: node.Name})

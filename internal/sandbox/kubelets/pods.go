@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
-	"github.com/berth-sched/berth/internal/engine"
-	"github.com/berth-sched/berth/internal/kubelet"
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kubelet"
 )
 
 // A write is what the API server answered to a change, kept until the cache has caught up with it. Without it a node
@@ -40,7 +40,7 @@ func (a *nodeAgent) syncPods(ctx context.Context, node *v1.Node) (time.Duration,
 			if remaining, err = a.tend(ctx, node, pod); remaining > 0 {
 				next = min(cmp.Or(next, remaining), remaining)
 			}
-		case !engine.IsFinished(pod):
+		case !kube.IsFinished(pod):
 			arrived = append(arrived, pod)
 		}
 		failures = append(failures, ignoreGone(err))
@@ -197,7 +197,7 @@ func (a *nodeAgent) end(ctx context.Context, pod *v1.Pod, how ending) error {
 // remove finishes a deletion. Containers stop at once, whatever the grace period.
 func (a *nodeAgent) remove(ctx context.Context, pod *v1.Pod) error {
 	// Only a finalizer lets anybody see the last status. The Job controller waits for it.
-	if len(pod.Finalizers) > 0 && !engine.IsFinished(pod) {
+	if len(pod.Finalizers) > 0 && !kube.IsFinished(pod) {
 		if err := a.end(ctx, pod, ending{exitCode: exitOnSIGTERM}); err != nil {
 			return err
 		}

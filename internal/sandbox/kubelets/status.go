@@ -9,8 +9,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/berth-sched/berth/internal/engine"
-	"github.com/berth-sched/berth/internal/kubelet"
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kubelet"
 )
 
 const (
@@ -38,7 +38,7 @@ func runningStatus(pod *v1.Pod, hostIP, podIP string, now metav1.Time) v1.PodSta
 	status.InitContainerStatuses, status.ContainerStatuses = nil, nil
 	for i := range pod.Spec.InitContainers {
 		container := startedContainer(pod, &pod.Spec.InitContainers[i], *status.StartTime)
-		if !engine.IsSidecar(&pod.Spec.InitContainers[i]) {
+		if !kube.IsSidecar(&pod.Spec.InitContainers[i]) {
 			stopContainer(&container, 0, *status.StartTime)
 			container.Ready = true
 		}

@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/component-helpers/storage/volume"
 
-	"github.com/berth-sched/berth/internal/provision"
+	"github.com/berth-sched/berth/internal/kube/provision"
 	"github.com/berth-sched/berth/internal/sandbox/reconcile"
 )
 

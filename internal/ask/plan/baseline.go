@@ -1,0 +1,99 @@
+// Package plan answers whether manifests and steps leave anything stuck.
+package plan
+
+import (
+	"context"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-sched/berth/internal/input/manifest"
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/sim"
+)
+
+// A Baseline is what was stuck in a cluster before anything was applied to it, or would have got
+// stuck if nothing had been. A nil one holds nothing.
+type Baseline struct {
+	waiting  map[podSource]int
+	findings map[findingKey]int
+}
+
+// A podSource is one template of one controller, or a bare pod. A pod that replaces a stuck one
+// from the same template is not a new problem, and a stuck pod of a new template is.
+type podSource struct {
+	owner    kube.Ref
+	revision string
+}
+
+// A findingKey is what a finding has in common with the same finding in the baseline.
+type findingKey struct {
+	kind       sim.FindingKind
+	workload   kube.Ref
+	generation int64 // of a stalled workload, so that a rollout on top of a stalled one is a new problem
+}
+
+// NewBaseline simulates the facts among the inputs by themselves.
+func NewBaseline(ctx context.Context, opts sim.Options, inputs []*manifest.Object) (*Baseline, error) {
+	facts := slices.DeleteFunc(slices.Clone(inputs), func(input *manifest.Object) bool { return !input.Fact })
+	c := sim.New(sim.Options{Engine: opts.Engine})
+	if _, err := c.Load(ctx, facts); err != nil {
+		return nil, err
+	}
+	b := &Baseline{waiting: countWaiting(c), findings: map[findingKey]int{}}
+	inDump := map[podSource]int{}
+	for _, fact := range facts {
+		if obj, ok := fact.Object.(*v1.Pod); ok && obj.Spec.NodeName == "" && obj.DeletionTimestamp == nil && !kube.IsFinished(obj) {
+			source := sourceOf(obj)
+			inDump[source]++
+			b.waiting[source] = max(b.waiting[source], inDump[source])
+		}
+	}
+	for _, f := range c.Findings() {
+		b.findings[keyOf(c, f)] += f.Count
+	}
+	return b, nil
+}
+
+func sourceOf(obj *v1.Pod) podSource {
+	if ref := metav1.GetControllerOfNoCopy(obj); ref != nil {
+		return podSource{kube.Ref{Kind: ref.Kind, Namespace: obj.Namespace, Name: ref.Name}, obj.Labels[appsv1.ControllerRevisionHashLabelKey]}
+	}
+	return podSource{owner: kube.RefOf(obj)}
+}
+
+func countWaiting(c *sim.Cluster) map[podSource]int {
+	counts := map[podSource]int{}
+	for obj := range c.Unstarted() {
+		counts[sourceOf(obj)]++
+	}
+	return counts
+}
+
+func keyOf(c *sim.Cluster, f sim.Finding) findingKey {
+	key := findingKey{kind: f.Kind, workload: f.Workload}
+	if w, ok := c.Workload(f.Workload); ok && w.Object != nil && f.Kind == sim.Stalled {
+		key.generation = w.Object.GetGeneration()
+	}
+	return key
+}
+
+// Excuses returns two tests of whether a waiting pod or a finding of c is no worse than the baseline.
+func (b *Baseline) Excuses(c *sim.Cluster) (waiting func(sim.Decision) bool, finding func(sim.Finding) bool) {
+	if b == nil {
+		return func(sim.Decision) bool { return false }, func(sim.Finding) bool { return false }
+	}
+	counts := countWaiting(c)
+	waiting = func(d sim.Decision) bool {
+		source := sourceOf(c.Get(kinds.Pod, d.Namespace, d.Pod).(*v1.Pod))
+		return counts[source] <= b.waiting[source]
+	}
+	finding = func(f sim.Finding) bool {
+		before, known := b.findings[keyOf(c, f)]
+		return known && f.Kind != sim.StepRefused && f.Count <= before
+	}
+	return waiting, finding
+}

@@ -1,0 +1,94 @@
+// Package manifest turns files, folders, standard input, kustomizations and the pages of a live
+// cluster into typed objects that know where they came from, and writes such objects out again.
+//
+// One goroutine cuts each stream into chunks of whole documents or list items (split_*.go). Every
+// core turns chunks into JSON whose lines are the file's lines (yaml*.go), and that JSON into objects
+// (object.go, decode.go). The caller's goroutine collects them in input order (collect.go).
+package manifest
+
+import (
+	"fmt"
+	"io"
+	"iter"
+
+	"github.com/berth-sched/berth/internal/kube/kinds"
+)
+
+// Options says what to read.
+type Options struct {
+	// Cluster yields a live cluster's lists, as JSON, a page at a time. They come before the files.
+	Cluster iter.Seq2[[]byte, error]
+	// Files are what -f names: files, folders, patterns, and "-" for Stdin.
+	Files     []string
+	Recursive bool
+	Stdin     io.Reader
+	// Kustomize is a folder to build, as -k does. Its objects come last.
+	Kustomize string
+
+	// Namespace is for objects that name none. Empty means "default".
+	Namespace string
+	// Exists, if set, reports objects that exist beyond the input. A manifest for an object that
+	// exists may leave out required fields, because it is merged into that object.
+	Exists func(kind *kinds.Kind, namespace, name string) bool
+	// Progress, if set, is told the number of objects read so far, on the goroutine that called Read.
+	Progress func(objects int)
+}
+
+// Input is what was read.
+type Input struct {
+	Objects  []*Object // in input order
+	Skipped  []Skipped // by kind
+	Warnings []string  // one printable line each
+}
+
+// An Object is an API object and its origin. It has its apiVersion, kind and namespace filled in.
+type Object struct {
+	Object kinds.Object
+	Kind   *kinds.Kind
+	Source Source
+
+	// Fact is true of an object that comes from a cluster: it has a uid and, if its kind has one, a
+	// status. Facts have their defaults, and share maps and slices, so none may be changed in place.
+	// Any other object is being applied: it has no defaults yet, and shares nothing.
+	Fact bool
+	// JSON is an applied object as written, which tells an omitted field from an empty one. Its
+	// lines are those of the file, from Source.Line on.
+	JSON []byte
+}
+
+// String names the object as messages do: Deployment shop/web.
+func (o *Object) String() string {
+	return describe(o.Kind.Name, o.Object.GetNamespace(), o.Object.GetName())
+}
+
+func describe(kind, namespace, name string) string {
+	switch {
+	case name == "":
+		return kind
+	case namespace == "":
+		return kind + " " + name
+	}
+	return kind + " " + namespace + "/" + name
+}
+
+// A Source is a place in the input. Line is 0 where there are no lines, as in a live cluster.
+type Source struct {
+	File string
+	Line int
+}
+
+func (s Source) String() string {
+	if s.Line == 0 {
+		return s.File
+	}
+	return fmt.Sprintf("%s:%d", s.File, s.Line)
+}
+
+// Skipped counts the objects of a kind that berth does not read.
+type Skipped struct {
+	Kind  string
+	Count int
+	// NotPlayed is true of kinds that would make or scale pods in a real cluster, such as CronJobs,
+	// autoscalers and operators' workloads. A plan lacks those pods.
+	NotPlayed bool
+}

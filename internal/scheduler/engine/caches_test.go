@@ -1,0 +1,79 @@
+package engine_test
+
+import (
+	"flag"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/internal/scheduler/engine"
+	"github.com/berth-sched/berth/internal/testing/randomcluster"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 1, "the first random cluster")
+	clusters  = flag.Int("clusters", 150, "how many random clusters to try")
+	large     = flag.Bool("large", false, "include clusters of thousands of nodes")
+)
+
+// twins runs an engine beside one that keeps nothing between decisions and goes node by node.
+type twins struct {
+	t          *testing.T
+	replay     string
+	fast, slow *randomcluster.Berth
+}
+
+func (w twins) Set(obj randomcluster.Object)    { w.fast.Set(obj); w.slow.Set(obj) }
+func (w twins) Remove(obj randomcluster.Object) { w.fast.Remove(obj); w.slow.Remove(obj) }
+
+func (w twins) Release(pod *corev1.Pod, node string) {
+	w.fast.Release(pod, node)
+	w.slow.Release(pod, node)
+}
+
+func (w twins) Reserve(pod *corev1.Pod, node string) []engine.Binding {
+	fast, slow := w.fast.Reserve(pod, node), w.slow.Reserve(pod, node)
+	w.same(pod, fmt.Sprint(fast), fmt.Sprint(slow))
+	return fast
+}
+
+func (w twins) Decide(pod *corev1.Pod) engine.Decision {
+	d := w.fast.Decide(pod)
+	w.same(pod, describe(d), describe(w.slow.Decide(pod)))
+	if err := w.fast.Engine.CheckInvariants(); err != nil {
+		w.t.Fatalf("after %s: %v\n%s", pod.Name, err, w.replay)
+	}
+	return d
+}
+
+func (w twins) same(pod *corev1.Pod, fast, slow string) {
+	if fast != slow {
+		w.t.Fatalf("pod %s (-with caches +without):\n%s\n%s", pod.Name, cmp.Diff(fast, slow), w.replay)
+	}
+}
+
+func describe(d engine.Decision) string {
+	var victims []string
+	for _, p := range d.Victims {
+		victims = append(victims, p.Object().Name)
+	}
+	return fmt.Sprintf("%s on %q, %d feasible, %d tied\nvictims %s\nrules %s\n%s", d.Outcome, d.Node, d.Feasible, d.Ties, strings.Join(victims, " "), d.Rules(), d.Message())
+}
+
+func TestCachesChangeOnlySpeed(t *testing.T) {
+	for seed := *firstSeed; seed < *firstSeed+uint64(*clusters); seed++ {
+		c, err := randomcluster.NewCase(seed, *large)
+		if err != nil {
+			t.Fatal(err)
+		}
+		c.Play(twins{
+			t:      t,
+			replay: fmt.Sprintf("%s; replay: go test ./internal/scheduler/engine -run %s -seed %d -clusters 1 -large=%t", c, t.Name(), seed, *large),
+			fast:   randomcluster.NewBerth(engine.Options{Profiles: c.Profiles, Seed: seed}),
+			slow:   randomcluster.NewBerth(engine.Options{Profiles: c.Profiles, Seed: seed, NoCaches: true}),
+		})
+	}
+}

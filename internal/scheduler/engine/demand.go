@@ -1,0 +1,217 @@
+package engine
+
+import (
+	"encoding/binary"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/berth-sched/berth/internal/kube"
+)
+
+// A resourceID is a resource's place in an amounts.
+type resourceID int
+
+const (
+	podSlots resourceID = iota
+	cpu                 // in millicores
+	memory
+	ephemeralStorage
+	// NodeResourcesFit scores as if a container without a request had made a small one.
+	assumedCPU
+	assumedMemory
+	firstScalar // extended resources and huge pages, as they turn up
+)
+
+var assumedRequests = corev1.ResourceList{
+	corev1.ResourceCPU:    resource.MustParse("100m"),
+	corev1.ResourceMemory: resource.MustParse("200Mi"),
+}
+
+type resourceNames struct {
+	ids   map[corev1.ResourceName]resourceID
+	names []corev1.ResourceName
+}
+
+func newResourceNames() resourceNames {
+	r := resourceNames{ids: map[corev1.ResourceName]resourceID{}, names: make([]corev1.ResourceName, firstScalar)}
+	for id, name := range []corev1.ResourceName{corev1.ResourcePods, corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage} {
+		r.ids[name], r.names[id] = resourceID(id), name
+	}
+	return r
+}
+
+// id returns false for a name that the scheduler does not count.
+func (r *resourceNames) id(name corev1.ResourceName) (resourceID, bool) {
+	if id, ok := r.ids[name]; ok {
+		return id, true
+	}
+	text := string(name)
+	if !isExtended(name) && !strings.Contains(text, corev1.ResourceDefaultNamespacePrefix) &&
+		!strings.HasPrefix(text, corev1.ResourceHugePagesPrefix) && !strings.HasPrefix(text, corev1.ResourceAttachableVolumesPrefix) {
+		return 0, false
+	}
+	id := resourceID(len(r.names))
+	r.ids[name], r.names = id, append(r.names, name)
+	return id, true
+}
+
+func isExtended(name corev1.ResourceName) bool {
+	text := string(name)
+	return strings.Contains(text, "/") && !strings.Contains(text, corev1.ResourceDefaultNamespacePrefix) &&
+		!strings.HasPrefix(text, corev1.DefaultResourceRequestsPrefix)
+}
+
+// amounts holds a number for each resource; those past its end are zero.
+type amounts []int64
+
+func (a amounts) of(id resourceID) int64 {
+	if int(id) < len(a) {
+		return a[id]
+	}
+	return 0
+}
+
+func (a *amounts) put(id resourceID, value int64) {
+	if missing := int(id) + 1 - len(*a); missing > 0 {
+		*a = append(*a, make(amounts, missing)...)
+	}
+	(*a)[id] = value
+}
+
+func (a *amounts) add(other amounts, times int64) {
+	if len(*a) < len(other) {
+		a.put(resourceID(len(other)-1), 0)
+	}
+	for id, value := range other {
+		(*a)[id] += times * value
+	}
+}
+
+func (r *resourceNames) amounts(list corev1.ResourceList) amounts {
+	a := make(amounts, firstScalar)
+	for name, quantity := range list {
+		if id, counted := r.id(name); id == cpu {
+			a[cpu] = quantity.MilliValue()
+		} else if counted {
+			a.put(id, quantity.Value())
+		}
+	}
+	return a
+}
+
+func (r *resourceNames) allocatable(obj *corev1.Node) amounts {
+	a := r.amounts(obj.Status.Allocatable)
+	a[assumedCPU], a[assumedMemory] = a[cpu], a[memory]
+	return a
+}
+
+// A demand is what a pod asks of a node's resources. Upstream takes three views of it, which differ
+// for a pod that is being resized or has pod-level requests, and in what they assume.
+type demand struct {
+	asked  amounts // must be free for it to fit
+	scored amounts // what NodeResourcesFit scores: the containers' requests only
+	held   amounts // what it takes up once placed, and what balance is scored on
+	key    string  // equal where all three are
+}
+
+func (r *resourceNames) demandOf(pod *corev1.Pod) demand {
+	view := func(options resourcehelper.PodResourcesOptions) amounts {
+		a := r.amounts(kube.PodRequests(pod, options))
+		a[podSlots], a[assumedCPU], a[assumedMemory] = 1, a[cpu], a[memory]
+		return a
+	}
+	asked := view(resourcehelper.PodResourcesOptions{})
+	d := demand{asked: asked, scored: asked, held: asked}
+	if resizing(pod) || omitsRequests(pod) || resourcehelper.IsPodLevelRequestsSet(pod) {
+		d.scored = view(resourcehelper.PodResourcesOptions{SkipPodLevelResources: true, NonMissingContainerRequests: assumedRequests})
+		d.held = view(withStatus(nil))
+		assumed := view(withStatus(assumedOncePlaced(pod)))
+		d.held[assumedCPU], d.held[assumedMemory] = assumed[cpu], assumed[memory]
+	}
+
+	key := make([]byte, 0, 96)
+	for _, a := range [...]amounts{d.asked, d.scored, d.held} {
+		key = binary.AppendVarint(key, int64(len(a)))
+		for _, value := range a {
+			key = binary.AppendVarint(key, value)
+		}
+	}
+	d.key = string(key)
+	return d
+}
+
+// assumedOncePlaced returns the requests to assume for each container that lacks them.
+// With pod-level requests, upstream assumes only those that the whole pod lacks.
+func assumedOncePlaced(pod *corev1.Pod) corev1.ResourceList {
+	if !resourcehelper.IsPodLevelRequestsSet(pod) {
+		return assumedRequests
+	}
+	assumed := maps.Clone(assumedRequests)
+	for name := range kube.PodRequests(pod, withStatus(nil)) {
+		delete(assumed, name)
+	}
+	return assumed
+}
+
+func withStatus(assumed corev1.ResourceList) resourcehelper.PodResourcesOptions {
+	return resourcehelper.PodResourcesOptions{
+		UseStatusResources: true,
+		InPlacePodLevelResourcesVerticalScalingEnabled: true,
+		NonMissingContainerRequests:                    assumed,
+	}
+}
+
+func omitsRequests(pod *corev1.Pod) bool {
+	omits := func(c corev1.Container) bool {
+		_, hasCPU := c.Resources.Requests[corev1.ResourceCPU]
+		_, hasMemory := c.Resources.Requests[corev1.ResourceMemory]
+		return !hasCPU || !hasMemory
+	}
+	return slices.ContainsFunc(pod.Spec.Containers, omits) || slices.ContainsFunc(pod.Spec.InitContainers, omits)
+}
+
+// resizing reports whether the pod's status might give it other requests than its spec does.
+func resizing(pod *corev1.Pod) bool {
+	status := &pod.Status
+	if status.Resources != nil || resourcehelper.IsPodResizeInfeasible(pod) {
+		return true
+	}
+	return statusDiffers(pod.Spec.Containers, status.ContainerStatuses) || statusDiffers(pod.Spec.InitContainers, status.InitContainerStatuses)
+}
+
+func statusDiffers(containers []corev1.Container, statuses []corev1.ContainerStatus) bool {
+	for i := range statuses {
+		status := &statuses[i]
+		for j := range containers {
+			if containers[j].Name != status.Name {
+				continue
+			}
+			differs := func(list corev1.ResourceList) bool {
+				return list != nil && !maps.EqualFunc(list, containers[j].Resources.Requests, resource.Quantity.Equal)
+			}
+			if differs(status.AllocatedResources) || status.Resources != nil && differs(status.Resources.Requests) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// quantity words an amount as a manifest would.
+func (r *resourceNames) quantity(id resourceID, amount int64) resource.Quantity {
+	if id == cpu {
+		return *resource.NewMilliQuantity(amount, resource.DecimalSI)
+	}
+	powerOfTwo := resource.NewQuantity(amount, resource.BinarySI)
+	decimal := resource.NewQuantity(amount, resource.DecimalSI)
+	inBytes := id == memory || id == ephemeralStorage || strings.HasPrefix(string(r.names[id]), corev1.ResourceHugePagesPrefix)
+	if inBytes && len(powerOfTwo.String()) <= len(decimal.String()) {
+		return *powerOfTwo
+	}
+	return *decimal
+}

@@ -1,0 +1,202 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
+)
+
+// A failure is why a pod is not placed. It stays reasons and counts until somebody reads it.
+type failure struct {
+	text string // once it has been put into words
+
+	nodes    int
+	refusal  string
+	rejected histogram
+	// Preemption has its say in words or in counts, if it was tried.
+	preemptionRemark   string
+	preemptionRejected histogram
+
+	rules    []string
+	triggers []*Trigger
+}
+
+func (f *failure) message() string {
+	if f.text != "" {
+		return f.text
+	}
+	available := fmt.Sprintf("0/%d nodes are available: ", f.nodes)
+	if f.refusal != "" {
+		f.text = available + f.refusal + "."
+	} else {
+		f.text = available + f.rejected.String()
+	}
+	if f.preemptionRemark != "" {
+		f.text += " preemption: " + f.preemptionRemark
+	} else if f.preemptionRejected != nil {
+		f.text += " preemption: " + available + f.preemptionRejected.String()
+	}
+	return f.text
+}
+
+// A histogram counts nodes by reason. There are seldom more than a handful.
+type histogram []reasonCount
+
+type reasonCount struct {
+	reason string
+	nodes  int
+}
+
+func (h *histogram) add(nodes int, reasons ...string) {
+	if nodes == 0 {
+		return
+	}
+next:
+	for _, reason := range reasons {
+		for i := range *h {
+			if (*h)[i].reason == reason {
+				(*h)[i].nodes += nodes
+				continue next
+			}
+		}
+		*h = append(*h, reasonCount{reason, nodes})
+	}
+}
+
+// String sorts the parts as text, as upstream does, so "10 …" comes before "2 …".
+func (h histogram) String() string {
+	parts := make([]string, len(h))
+	for i, c := range h {
+		parts[i] = strconv.Itoa(c.nodes) + " " + c.reason
+	}
+	slices.Sort(parts)
+	return strings.Join(parts, ", ") + "."
+}
+
+func (e *Engine) verbatim(outcome Outcome, message string) Decision {
+	return Decision{Outcome: outcome, failure: &failure{text: message, triggers: []*Trigger{&e.triggers.cluster}}}
+}
+
+func unsatisfied(rules []string) string {
+	return fmt.Sprint("node(s) didn't satisfy plugin(s) ", slices.Compact(slices.Sorted(slices.Values(rules))))
+}
+
+// refuse is the decision for a pod that a pre-filter turned away.
+func (a *attempt) refuse(reason string, by ...string) Decision {
+	t := &a.engine.triggers
+	f := &failure{nodes: len(a.layout.nodes), refusal: reason, rules: slices.Clone(by), triggers: []*Trigger{&t.cluster, &t.storage}}
+	switch {
+	case !a.profile.Preemption:
+		return Decision{Outcome: Unschedulable, failure: f}
+	case a.profile.PreemptionAfterRefusal:
+		return a.preempt(f, a.layout.none())
+	default:
+		return Decision{Outcome: Unschedulable, Node: a.pod.NominatedNodeName(), failure: f}
+	}
+}
+
+// fail is the decision for a pod that fits no node.
+func (a *attempt) fail() Decision {
+	f := &failure{nodes: len(a.layout.nodes), triggers: []*Trigger{&a.engine.triggers.cluster}}
+	hopeful := a.diagnose(f)
+	// A pod that leaves can clear an obstacle, and so bring a later filter into play.
+	anyHope := hopeful.First() >= 0
+	if anyHope {
+		f.triggers = append(f.triggers, &a.engine.triggers.freed)
+	}
+	for _, filter := range a.filters {
+		if waiter, ok := filter.filter.(awaiting); ok && (anyHope || slices.Contains(f.rules, filter.name)) {
+			f.triggers = append(f.triggers, waiter.awaits()...)
+		}
+	}
+	if !a.profile.Preemption {
+		return Decision{Outcome: Unschedulable, failure: f}
+	}
+	return a.preempt(f, hopeful)
+}
+
+// diagnose counts each node under its first rejection, and returns those where an eviction might help.
+func (a *attempt) diagnose(f *failure) (hopeful nodeset.Set) {
+	l := a.layout
+	hopeful, rest := l.none(), l.none()
+	a.fillCandidates(rest)
+	blamed := a.narrowedBy
+	if n := a.pod.nominated; n != nil && n.obj != nil {
+		rest.Add(n.index)
+		// Upstream tries this node first, and lists the rule that rejects it with those that narrowed the search.
+		blamed = append(slices.Clone(blamed), a.judge(n).name)
+	}
+	if untried := len(l.nodes) - rest.Count(); untried > 0 {
+		f.rejected.add(untried, unsatisfied(blamed))
+	}
+
+	rejecting := make([]bool, len(a.filters))
+	record := func(i int) {
+		f.rejected.add(1, a.verdict.reasons...)
+		if !a.verdict.hopeless {
+			hopeful.Add(i)
+		}
+	}
+	judgeAlone := func(i int) {
+		by := a.judge(l.nodes[i])
+		rejecting[slices.IndexFunc(a.filters, func(f namedFilter) bool { return f.name == by.name })] = true
+		record(i)
+		rest.Remove(i)
+	}
+	if len(a.narrowedBy) > 0 || a.engine.noCaches {
+		for i := range rest.All() {
+			judgeAlone(i)
+		}
+	}
+	for n := range a.engine.nominated {
+		if n.obj != nil && rest.Has(n.index) {
+			judgeAlone(n.index)
+		}
+	}
+	rejected := l.none()
+	for at, filter := range a.filters {
+		if rest.First() < 0 {
+			break
+		}
+		copy(rejected, rest)
+		filter.narrow(rest)
+		rejected.AndNot(rest)
+		for i := range rejected.All() {
+			a.verdict.clear()
+			filter.check(l.nodes[i], &a.verdict)
+			record(i)
+			rejecting[at] = true
+		}
+	}
+
+	f.rules = slices.Clone(a.narrowedBy)
+	for at, filter := range a.filters {
+		if rejecting[at] && !slices.Contains(f.rules, filter.name) {
+			f.rules = append(f.rules, filter.name)
+		}
+	}
+	return hopeful
+}
+
+// A cachedFailure answers for a pod's like for as long as nothing at all has changed.
+type cachedFailure struct {
+	decision Decision
+	version  uint64
+}
+
+func (a *attempt) sharesFailures() bool { return !a.personal && a.pod.Likeness().only == nil }
+
+func (a *attempt) knownFailure() (Decision, bool) {
+	known := &a.failure
+	return known.decision, known.decision.failure != nil && known.version == a.engine.version && a.sharesFailures()
+}
+
+func (a *attempt) rememberFailure(d Decision) Decision {
+	if d.Outcome == Unschedulable && a.sharesFailures() {
+		a.failure = cachedFailure{d, a.engine.version}
+	}
+	return d
+}

@@ -1,0 +1,263 @@
+package engine
+
+import (
+	"math"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/internal/kube"
+)
+
+// A Pod is the engine's record of a pod, and the caller's handle on it.
+type Pod struct {
+	reading
+
+	node      *node // where it counts: bound, or reserved
+	nominated *node
+	holds     []Binding
+
+	// Its places in the lists of the engine, its kin and its shape.
+	position int
+	inCohort [cohortKinds]int
+}
+
+// Object returns the pod as the engine last saw it.
+func (p *Pod) Object() *corev1.Pod { return p.obj }
+
+// Priority returns the pod's priority.
+func (p *Pod) Priority() int32 { return p.shape.priority }
+
+// NodeName returns the node that the pod is bound to or reserved on, or "".
+func (p *Pod) NodeName() string { return nameOf(p.node) }
+
+// NominatedNodeName returns the node that holds room for the pod, or "".
+func (p *Pod) NominatedNodeName() string { return nameOf(p.nominated) }
+
+func nameOf(n *node) string {
+	if n == nil {
+		return ""
+	}
+	return n.name
+}
+
+// A Likeness is equal for pending pods of which either all fit or none does.
+type Likeness struct {
+	shape *shape
+	kin   *kin
+	only  *Pod
+}
+
+// Likeness returns the pod's likeness as it is now.
+func (p *Pod) Likeness() Likeness {
+	if p.pin != "" || p.volumes > 0 || p.nominated != nil || p.node != nil || !plainlySchedulable(p.obj) {
+		return p.Alone()
+	}
+	return Likeness{shape: p.shape, kin: p.kin}
+}
+
+// Alone returns a likeness that no other pod has.
+func (p *Pod) Alone() Likeness { return Likeness{only: p} }
+
+// AddPod makes a pod known. One with spec.nodeName counts on that node, even while it terminates;
+// a pending one with status.nominatedNodeName holds its room there; a finished one counts for nothing.
+func (e *Engine) AddPod(obj *corev1.Pod) *Pod {
+	p := &Pod{position: len(e.pods)}
+	e.pods = append(e.pods, p)
+	p.reading = e.read(obj)
+	switch {
+	case kube.IsFinished(obj):
+	case obj.Spec.NodeName != "":
+		e.place(p, e.node(obj.Spec.NodeName))
+	case obj.Status.NominatedNodeName != "":
+		e.nominate(p, obj.Status.NominatedNodeName)
+	}
+	return p
+}
+
+// UpdatePod replaces the pod's object. A reservation lasts until the object names a node, and what
+// Nominate set lasts until status.nominatedNodeName changes, since a watch can lag behind both.
+func (e *Engine) UpdatePod(p *Pod, obj *corev1.Pod) {
+	old, next := p.obj, e.read(obj)
+	nodeName, nominated := obj.Spec.NodeName, p.NominatedNodeName()
+	if nodeName == "" && old.Spec.NodeName == "" {
+		nodeName = p.NodeName()
+	}
+	if old.Status.NominatedNodeName != obj.Status.NominatedNodeName || old.Spec.NodeName != "" || kube.IsFinished(old) {
+		nominated = obj.Status.NominatedNodeName
+	}
+	if kube.IsFinished(obj) {
+		nodeName, nominated = "", ""
+	} else if nodeName != "" {
+		nominated = ""
+	}
+	if nodeName != p.NodeName() {
+		e.releaseVolumes(p)
+	}
+
+	if next.shape != p.shape || next.kin != p.kin {
+		e.catalog.retired++
+		e.nominate(p, "")
+		e.unplace(p)
+	} else if nodeName != p.NodeName() || next.terminating != p.terminating || next.volumes != p.volumes {
+		e.unplace(p)
+	}
+	if n := p.node; n != nil && (next.started != p.started || next.terminating) {
+		n.sorted = false
+		n.version++
+		e.version++
+	}
+	p.reading = next
+	if nodeName != "" && p.node == nil {
+		e.place(p, e.node(nodeName))
+	}
+	e.nominate(p, nominated)
+}
+
+// RemovePod forgets the pod, and frees whatever it held. Its handle is of no more use.
+func (e *Engine) RemovePod(p *Pod) {
+	if p.position < 0 {
+		return
+	}
+	e.releaseVolumes(p)
+	e.nominate(p, "")
+	e.unplace(p)
+	last := e.pods[len(e.pods)-1]
+	last.position, e.pods[p.position] = p.position, last
+	e.pods[len(e.pods)-1] = nil
+	e.pods = e.pods[:len(e.pods)-1]
+	p.position = -1
+	e.catalog.retired++
+	e.sweep()
+}
+
+// Reserve counts a pending pod on the node that Schedule chose. It returns what the caller must do
+// for the pod's unbound claims, and holds those volumes until the objects show it done.
+func (e *Engine) Reserve(p *Pod, nodeName string) []Binding {
+	e.Release(p)
+	n := e.node(nodeName)
+	if p.volumes > 0 && n.obj != nil {
+		e.holdVolumes(p, n)
+	}
+	if p.node == nil {
+		e.place(p, n)
+	}
+	e.nominate(p, "")
+	return p.holds
+}
+
+// Release undoes Reserve. It does nothing to a pod that is bound.
+func (e *Engine) Release(p *Pod) {
+	if p.node != nil && p.obj.Spec.NodeName == "" {
+		e.releaseVolumes(p)
+		e.unplace(p)
+	}
+}
+
+// Nominate holds room on the node for a pending pod, or with "" stops holding any.
+// It returns the less important pods that thereby lose their nomination to that node.
+func (e *Engine) Nominate(p *Pod, nodeName string) (displaced []*Pod) {
+	if p.node != nil || nodeName == p.NominatedNodeName() {
+		return nil
+	}
+	e.nominate(p, nodeName)
+	if p.nominated == nil {
+		return nil
+	}
+	for _, other := range p.nominated.nominees {
+		if other.shape.priority < p.shape.priority {
+			displaced = append(displaced, other)
+		}
+	}
+	for _, other := range displaced {
+		e.nominate(other, "")
+	}
+	return displaced
+}
+
+func (e *Engine) nominate(p *Pod, nodeName string) {
+	if nodeName == p.NominatedNodeName() {
+		return
+	}
+	if n := p.nominated; n != nil {
+		p.nominated = nil
+		if n.nominees = without(n.nominees, p); len(n.nominees) == 0 {
+			delete(e.nominated, n)
+		}
+		n.version++
+		e.forgetIfUnused(n)
+		// Room that passes from a nomination to its own pod is not freed.
+		if p.node != n {
+			e.fire(&e.triggers.freed)
+		}
+	}
+	// Upstream hears only of the nominations of pods that it schedules itself.
+	if nodeName != "" && e.Serves(p.obj.Spec.SchedulerName) {
+		n := e.node(nodeName)
+		p.nominated, n.nominees = n, append(n.nominees, p)
+		e.nominated[n] = struct{}{}
+		n.version++
+	}
+	e.version++
+}
+
+func (e *Engine) place(p *Pod, n *node) {
+	p.node = n
+	n.add(p)
+	p.kin.join(p, kinCohort)
+	p.shape.join(p, shapeCohort)
+	e.count(p, 1)
+}
+
+func (e *Engine) unplace(p *Pod) {
+	n := p.node
+	if n == nil {
+		return
+	}
+	n.remove(p)
+	p.kin.leave(p, kinCohort)
+	p.shape.leave(p, shapeCohort)
+	e.count(p, -1)
+	p.node = nil
+	e.forgetIfUnused(n)
+	e.fire(&e.triggers.freed)
+}
+
+// count brings everything that is kept about placed pods up to date with one that came or went.
+func (e *Engine) count(p *Pod, by int) {
+	e.version++
+	e.usageChanged(p.node)
+	e.countIn(p.kin.censuses, p, by)
+	e.countIn(p.shape.censuses, p, by)
+	if p.volumes > 0 {
+		e.storage.countUser(p, by)
+	}
+}
+
+// A reading is what the engine derives from a pod's object.
+type reading struct {
+	obj   *corev1.Pod
+	shape *shape
+	kin   *kin
+
+	// What differs between replicas stays outside the shape.
+	pin         string // the one node that its affinity names, as in a DaemonSet's pod
+	volumes     int    // how many are claims or attachable disks
+	started     int64  // in Unix nanoseconds; a pod that has not started counts as the newest
+	terminating bool
+}
+
+func (e *Engine) read(obj *corev1.Pod) reading {
+	r := reading{
+		obj:         obj,
+		kin:         e.kinOf(obj),
+		pin:         pinOf(obj),
+		volumes:     countAttachable(obj),
+		started:     math.MaxInt64,
+		terminating: obj.DeletionTimestamp != nil,
+	}
+	r.shape = e.shapeOf(obj, r.pin != "")
+	if at := obj.Status.StartTime; at != nil {
+		r.started = at.UnixNano()
+	}
+	return r
+}

@@ -1,0 +1,234 @@
+package engine
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
+)
+
+var resourcesRule = rule{name: NodeResourcesFit, weight: 1, filter: filterResources, usageScore: scoreResources}
+
+// A need is an amount of one resource that must be free.
+type need struct {
+	*resourceColumn
+	id     resourceID
+	amount int64
+	reason string
+}
+
+func (n *need) free(node int) int64 { return n.allocatable[node] - n.used[node] }
+
+func needsOf(a *attempt) (needs []need) {
+	for i, amount := range a.shape.demand.asked {
+		id, name := resourceID(i), a.engine.resources.names[i]
+		if amount <= 0 || id == assumedCPU || id == assumedMemory || a.profile.Fit.ignores(name) {
+			continue
+		}
+		reason := "Too many pods"
+		if id != podSlots {
+			reason = "Insufficient " + string(name)
+		}
+		needs = append(needs, need{a.layout.column(id), id, amount, reason})
+	}
+	return needs
+}
+
+func (s *FitSettings) ignores(name corev1.ResourceName) bool {
+	group, _, _ := strings.Cut(string(name), "/")
+	return isExtended(name) && (slices.Contains(s.IgnoredResources, string(name)) || slices.Contains(s.IgnoredResourceGroups, group))
+}
+
+// haveRoom returns a bit for each of count nodes from first on, set where every need is met.
+func haveRoom(needs []need, first, count int) uint64 {
+	short := uint64(0)
+	for n := range needs {
+		if needs[n].amount <= needs[n].leastFree[first/nodeset.WordSize] {
+			continue
+		}
+		allocatable, used, amount := needs[n].allocatable[first:first+count], needs[n].used[first:first+count], needs[n].amount
+		var signs uint64
+		for i := range allocatable {
+			signs = signs>>1 | uint64(allocatable[i]-used[i]-amount)&(1<<63)
+		}
+		short |= signs
+	}
+	return ^short >> (nodeset.WordSize - count)
+}
+
+type resourcesFilter struct {
+	attempt *attempt
+	needs   []need
+	shifted []int64 // by need
+}
+
+func filterResources(a *attempt) filter {
+	return &resourcesFilter{attempt: a, needs: a.table.needs, shifted: make([]int64, len(a.table.needs))}
+}
+
+func (f *resourcesFilter) free(i int, n *node) int64 { return f.needs[i].free(n.index) - f.shifted[i] }
+
+func (f *resourcesFilter) check(n *node, v *verdict) {
+	for i := range f.needs {
+		switch need := &f.needs[i]; {
+		case need.amount <= f.free(i, n):
+		case need.outgrows(n):
+			v.ruleOut(need.reason)
+		default:
+			v.reject(need.reason)
+		}
+	}
+}
+
+func (n *need) outgrows(node *node) bool {
+	return n.id != podSlots && n.amount > n.allocatable[node.index]
+}
+
+func (f *resourcesFilter) narrow(nodes nodeset.Set) {
+	f.attempt.table.catchUp(f.attempt.layout)
+	nodes.And(f.attempt.table.roomy)
+}
+
+func (f *resourcesFilter) explain(n *node) (blockers []Blocker) {
+	names := &f.attempt.engine.resources
+	for i, need := range f.needs {
+		free, allocatable := f.free(i, n), need.allocatable[n.index]
+		if need.amount <= free {
+			continue
+		}
+		b := Blocker{
+			Kind: TooLittleFree, Reason: need.reason, Resource: names.names[need.id],
+			Needs: names.quantity(need.id, need.amount), Free: names.quantity(need.id, max(free, 0)),
+		}
+		b.Detail = fmt.Sprintf("needs %s %s, has %s free", b.Resource, &b.Needs, Rounded(b.Resource, b.Free, b.Needs))
+		switch total := names.quantity(need.id, allocatable); {
+		case need.id == podSlots:
+			b.Detail = fmt.Sprintf("has no free pod slot, of %d", allocatable)
+		case allocatable == 0:
+			b.Kind, b.Detail = NodeTooSmall, fmt.Sprintf("needs %s %s, has none", b.Resource, &b.Needs)
+		case need.outgrows(n):
+			b.Kind, b.Detail = NodeTooSmall, fmt.Sprintf("%s and only %s in all", b.Detail, Rounded(b.Resource, total, b.Needs))
+		}
+		blockers = append(blockers, b)
+	}
+	return blockers
+}
+
+func (f *resourcesFilter) shift(_ *node, p *Pod, by int) {
+	for i := range f.needs {
+		f.shifted[i] += int64(by) * p.shape.demand.held.of(f.needs[i].id)
+	}
+}
+
+func (f *resourcesFilter) begin()          {}
+func (f *resourcesFilter) reset()          { clear(f.shifted) }
+func (f *resourcesFilter) nodeLocal() bool { return true }
+
+// A scoredResource is a resource that a usage score reads, with what the pod would add to it.
+type scoredResource struct {
+	*resourceColumn
+	id              resourceID
+	request, weight int64
+}
+
+// scoredResource returns false for a resource that takes no part: an extended one counts only if the pod asks for it.
+func (a *attempt) scoredResource(name corev1.ResourceName, requests amounts) (scoredResource, bool) {
+	id, known := a.engine.resources.ids[name]
+	request := requests.of(id)
+	if !known || id == podSlots || id >= firstScalar && request == 0 {
+		return scoredResource{}, false
+	}
+	return scoredResource{resourceColumn: a.layout.column(id), id: id, request: request}, true
+}
+
+type resourcesScorer struct {
+	settings  *FitSettings
+	resources []scoredResource
+	quick     bool
+}
+
+func scoreResources(a *attempt) usageScorer {
+	s := &resourcesScorer{settings: &a.profile.Fit, quick: !a.engine.noCaches}
+	for _, w := range s.settings.Resources {
+		if r, ok := a.scoredResource(corev1.ResourceName(w.Name), a.shape.demand.scored); ok {
+			switch r.id {
+			case cpu:
+				r.resourceColumn = a.layout.column(assumedCPU)
+			case memory:
+				r.resourceColumn = a.layout.column(assumedMemory)
+			}
+			r.weight = w.Weight
+			s.resources = append(s.resources, r)
+		}
+	}
+	return s
+}
+
+func (s *resourcesScorer) addScores(first int, weight int64, totals []int64) {
+	switch strategy := s.settings.Strategy; {
+	case strategy == LeastAllocated && s.quick && regularPair(s.resources):
+		s.addFreeSharesOfPair(first, weight, totals)
+	case strategy == RequestedToCapacityRatio:
+		for i := range totals {
+			totals[i] += weight * s.alongCurve(first+i)
+		}
+	default:
+		for i := range totals {
+			totals[i] += weight * s.share(first+i, strategy == MostAllocated)
+		}
+	}
+}
+
+// regularPair reports whether there are two resources of equal weight, as by default, that every node has.
+func regularPair(r []scoredResource) bool {
+	return len(r) == 2 && r[0].weight == r[1].weight && r[0].irregular+r[1].irregular == 0
+}
+
+// addFreeSharesOfPair is share for a regular pair, without a division.
+func (s *resourcesScorer) addFreeSharesOfPair(first int, weight int64, totals []int64) {
+	x, y, n := &s.resources[0], &s.resources[1], len(totals)
+	xAllocatable, xUsed, xPercent := x.allocatable[first:][:n], x.used[first:][:n], x.percentPerUnit[first:][:n]
+	yAllocatable, yUsed, yPercent := y.allocatable[first:][:n], y.used[first:][:n], y.percentPerUnit[first:][:n]
+	for i := range totals {
+		xFree := int64(float64(max(xAllocatable[i]-xUsed[i]-x.request, 0))*xPercent[i] + roundingSlack)
+		yFree := int64(float64(max(yAllocatable[i]-yUsed[i]-y.request, 0))*yPercent[i] + roundingSlack)
+		totals[i] += weight * ((xFree + yFree) >> 1)
+	}
+}
+
+// share returns the weighted mean percentage that the pod would leave free, or in use.
+func (s *resourcesScorer) share(node int, inUse bool) int64 {
+	var sum, weights uint64
+	for i := range s.resources {
+		r := &s.resources[i]
+		allocatable := r.allocatable[node]
+		if allocatable <= 0 {
+			continue
+		}
+		part := min(r.used[node]+r.request, allocatable)
+		if !inUse {
+			part = allocatable - part
+		}
+		sum += min(uint64(part)*maxScore/uint64(allocatable), maxScore) * uint64(r.weight)
+		weights += uint64(r.weight)
+	}
+	return int64(sum / max(weights, 1))
+}
+
+func (s *resourcesScorer) alongCurve(node int) int64 {
+	var sum, weights int64
+	for _, r := range s.resources {
+		if r.allocatable[node] == 0 {
+			continue
+		}
+		// Upstream leaves a resource that scores zero out of the mean.
+		if score := s.settings.Curve.score(r.used[node]+r.request, r.allocatable[node]); score > 0 {
+			sum, weights = sum+score*r.weight, weights+r.weight
+		}
+	}
+	return int64(math.Round(float64(sum) / float64(max(weights, 1))))
+}

@@ -1,0 +1,291 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
+)
+
+var spreadRule = rule{name: PodTopologySpread, weight: 2, filter: filterSpread, score: scoreSpread}
+
+const (
+	reasonSkewed        = "node(s) didn't match pod topology spread constraints"
+	reasonNoSpreadLabel = reasonSkewed + " (missing required label)"
+)
+
+type spreadConstraint struct {
+	*corev1.TopologySpreadConstraint
+	index  int // in the pod's list; -1 for a default
+	labels labels.Selector
+}
+
+func (s *shape) compileSpread(pod *corev1.Pod) {
+	for i := range pod.Spec.TopologySpreadConstraints {
+		c := &pod.Spec.TopologySpreadConstraints[i]
+		s.spread = append(s.spread, spreadConstraint{c, i, s.parse(c.LabelSelector)})
+	}
+}
+
+// parse notes a selector that is not valid as the shape's flaw, and has it match nothing.
+func (s *shape) parse(selector *metav1.LabelSelector) labels.Selector {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	if err != nil {
+		s.flaw = err
+		return labels.Nothing()
+	}
+	return parsed
+}
+
+// spreadConstraints returns the pod's own constraints of one kind, or the defaults if it has none of any.
+func (a *attempt) spreadConstraints(action corev1.UnsatisfiableConstraintAction) (constraints []spreadConstraint) {
+	for _, c := range a.shape.spread {
+		if c.WhenUnsatisfiable != action {
+			continue
+		}
+		for _, key := range c.MatchLabelKeys {
+			if value, ok := a.kin.labels[key]; ok {
+				same, _ := labels.SelectorFromValidatedSet(labels.Set{key: value}).Requirements()
+				c.labels = c.labels.Add(same...)
+			}
+		}
+		constraints = append(constraints, c)
+	}
+	if len(a.shape.spread) > 0 {
+		return constraints
+	}
+	var peers labels.Selector
+	for i := range a.profile.DefaultSpread {
+		c := &a.profile.DefaultSpread[i]
+		if c.WhenUnsatisfiable != action {
+			continue
+		}
+		if peers == nil {
+			peers = a.engine.owners.defaultSelector(a.kin, a.shape.owner)
+		}
+		if !peers.Empty() {
+			constraints = append(constraints, spreadConstraint{c, -1, peers})
+		}
+	}
+	return constraints
+}
+
+// spreadPeers returns the pods that the constraint selects, and those that it counts:
+// upstream counts none for an empty selector, although that selects all.
+func (a *attempt) spreadPeers(c *spreadConstraint) (selected, counted *selector) {
+	namespaces := []string{a.kin.namespace.name}
+	selected = a.engine.catalog.selector(clause{labels: c.labels, namespaces: namespaces})
+	if c.labels.Empty() {
+		return selected, a.engine.catalog.selector(clause{labels: labels.Nothing()})
+	}
+	return selected, selected
+}
+
+func (l *layout) labelledForAll(constraints []spreadConstraint) nodeset.Set {
+	nodes := l.all.Clone()
+	for _, c := range constraints {
+		nodes.And(l.topology(c.TopologyKey).labelled)
+	}
+	return nodes
+}
+
+// spreadEligible returns those of the nodes whose pods count, by the constraint's two policies.
+func (a *attempt) spreadEligible(c *spreadConstraint, among nodeset.Set) nodeset.Set {
+	nodes := among.Clone()
+	if ptr.Deref(c.NodeAffinityPolicy, corev1.NodeInclusionPolicyHonor) == corev1.NodeInclusionPolicyHonor {
+		nodes.And(a.selectedNodes())
+		// A score does not matter where the pin leaves one node, so there the replicas can still share.
+		if a.pod.pin != "" && (c.WhenUnsatisfiable == corev1.DoNotSchedule || !slices.Contains(a.profile.Filters, NodeAffinity)) {
+			a.keepPin(nodes)
+			a.pinned = true
+		}
+	}
+	if ptr.Deref(c.NodeTaintsPolicy, corev1.NodeInclusionPolicyIgnore) == corev1.NodeInclusionPolicyHonor {
+		nodes.And(a.taintVerdict().admitted)
+	}
+	return nodes
+}
+
+// A skewLimit is one DoNotSchedule constraint.
+type skewLimit struct {
+	spreadConstraint
+	peers    *selector
+	tally    *tally
+	eligible nodeset.Set
+	self     int // 1 if the pod is its own peer
+	domains  int // that have an eligible node
+
+	lowest  int // the least count of any such domain, when the decision began
+	shifted int
+	// lowestElsewhere leaves out the domain of shiftedNode.
+	lowestElsewhere int
+	shiftedNode     *node
+	emptiest        *DomainCount // for explain
+}
+
+type spreadFilter struct {
+	attempt *attempt
+	limits  []skewLimit
+}
+
+func filterSpread(a *attempt) filter {
+	constraints := a.spreadConstraints(corev1.DoNotSchedule)
+	if len(constraints) == 0 {
+		return nil
+	}
+	l := a.layout
+	f, labelled := &spreadFilter{attempt: a}, l.labelledForAll(constraints)
+	for _, c := range constraints {
+		peers, counted := a.spreadPeers(&c)
+		limit := skewLimit{spreadConstraint: c, peers: peers, eligible: a.spreadEligible(&c, labelled)}
+		limit.tally = l.tally(&counted.census, scope{topology: l.topology(c.TopologyKey), eligible: limit.eligible, living: true})
+		limit.domains = limit.tally.topology.domainsAmong(limit.eligible)
+		if peers.selects(a.kin) {
+			limit.self = 1
+		}
+		f.limits = append(f.limits, limit)
+	}
+	return f
+}
+
+// tooFewDomains makes the lowest count zero, as if the missing domains were there and empty.
+func (s *skewLimit) tooFewDomains() bool { return s.domains < int(ptr.Deref(s.MinDomains, 1)) }
+
+func (f *spreadFilter) begin() {
+	scratch := f.attempt.layout.scratch
+	for i := range f.limits {
+		s := &f.limits[i]
+		if s.lowest, s.shiftedNode, s.emptiest = 0, nil, nil; !s.tooFewDomains() {
+			copy(scratch, s.eligible)
+			s.lowest = s.tally.lowest(scratch)
+		}
+	}
+}
+
+// counts returns the peers in the labelled node's domain, and the fewest in any.
+func (s *skewLimit) counts(l *layout, n *node) (here, lowest int) {
+	before := s.tally.at(n.index)
+	here = before + s.shifted
+	if s.shifted == 0 || s.tooFewDomains() {
+		return here, s.lowest
+	}
+	if before > s.lowest || s.shifted < 0 {
+		return here, min(here, s.lowest)
+	}
+	if s.shiftedNode != n {
+		t := s.tally.topology
+		copy(l.scratch, s.eligible)
+		for _, i := range t.domains[t.domainOf[n.index]].members {
+			l.scratch.Remove(int(i))
+		}
+		s.lowestElsewhere, s.shiftedNode = s.tally.lowest(l.scratch), n
+	}
+	return here, min(here, s.lowestElsewhere)
+}
+
+func (s *skewLimit) skew(l *layout, n *node) int {
+	here, lowest := s.counts(l, n)
+	return here + s.self - lowest
+}
+
+func (f *spreadFilter) check(n *node, v *verdict) {
+	for i := range f.limits {
+		switch s := &f.limits[i]; {
+		case !s.tally.topology.labelled.Has(n.index):
+			v.ruleOut(reasonNoSpreadLabel)
+			return
+		case s.skew(f.attempt.layout, n) > int(s.MaxSkew):
+			v.reject(reasonSkewed)
+			return
+		}
+	}
+}
+
+func (f *spreadFilter) narrow(nodes nodeset.Set) {
+	for i := range f.limits {
+		s := &f.limits[i]
+		if t := s.tally.topology; !t.complete {
+			nodes.And(t.labelled)
+		}
+		if limit := s.lowest + int(s.MaxSkew) - s.self; limit >= 0 {
+			s.tally.keepAtMost(nodes, limit)
+		} else {
+			clear(nodes)
+		}
+	}
+}
+
+func (f *spreadFilter) explain(n *node) (blockers []Blocker) {
+	l := f.attempt.layout
+	for i := range f.limits {
+		s := &f.limits[i]
+		b := Blocker{Index: s.index, TopologyKey: s.TopologyKey, Selector: s.peers.text}
+		if t := s.tally.topology; !t.labelled.Has(n.index) {
+			b.Kind, b.Reason, b.Detail = SpreadLabelMissing, reasonNoSpreadLabel, "has no label "+t.key+", by which the pod spreads"
+		} else if b.Skew = s.skew(l, n); b.Skew > int(s.MaxSkew) {
+			here, _ := s.counts(l, n)
+			b.Kind, b.Reason = SpreadSkewed, reasonSkewed
+			b.Domain, b.Emptiest = DomainCount{n.obj.Labels[t.key], here}, s.findEmptiest()
+			b.Detail = fmt.Sprintf("%s has %d of %s and %s, so the skew would be %d, over maxSkew %d",
+				t.label(n), here, s.labels, s.describeLowest(), b.Skew, s.MaxSkew)
+		} else {
+			continue
+		}
+		blockers = append(blockers, b)
+	}
+	return blockers
+}
+
+// findEmptiest searches once for each decision.
+func (s *skewLimit) findEmptiest() DomainCount {
+	if s.emptiest == nil {
+		s.emptiest = &DomainCount{Pods: s.lowest}
+		for d := range s.tally.topology.domains {
+			if domain := &s.tally.topology.domains[d]; !s.tooFewDomains() && s.tally.in(int32(d)) == s.lowest && domain.meets(s.eligible) {
+				s.emptiest.Value = domain.value
+				break
+			}
+		}
+	}
+	return *s.emptiest
+}
+
+func (s *skewLimit) describeLowest() string {
+	if s.tooFewDomains() {
+		return fmt.Sprintf("only %d of minDomains %d exist", s.domains, ptr.Deref(s.MinDomains, 1))
+	}
+	return fmt.Sprintf("%s has %d", cmp.Or(s.findEmptiest().Value, "another"), s.lowest)
+}
+
+// shift takes off a terminating victim although it was never counted, because upstream does.
+func (f *spreadFilter) shift(n *node, p *Pod, by int) {
+	for i := range f.limits {
+		if s := &f.limits[i]; s.eligible.Has(n.index) && s.peers.selects(p.kin) {
+			s.shifted += by
+		}
+	}
+}
+
+func (f *spreadFilter) reset() {
+	for i := range f.limits {
+		f.limits[i].shifted = 0
+	}
+}
+
+func (f *spreadFilter) nodeLocal() bool { return false }
+
+func (f *spreadFilter) awaits() (triggers []*Trigger) {
+	for i := range f.limits {
+		triggers = append(triggers, &f.limits[i].peers.changed)
+	}
+	if f.limits[0].index < 0 {
+		triggers = append(triggers, &f.attempt.engine.triggers.owners)
+	}
+	return triggers
+}

@@ -1,0 +1,173 @@
+package engine
+
+import (
+	"math"
+	"slices"
+
+	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
+)
+
+// usage is the nodes' resources as columns, and the tables that are computed from them.
+type usage struct {
+	columns []*resourceColumn // by resourceID; nil until a rule asks for it
+	tables  map[tableKey]*usageTable
+
+	// touched lists the latest nodes whose resources changed; trimmed counts those before them.
+	touched []int32
+	trimmed int
+}
+
+// A resourceColumn is one resource of every node.
+type resourceColumn struct {
+	allocatable, used []int64
+	// leastFree is, for each word of nodes, no more than what the fullest of them has free.
+	leastFree []int64
+
+	// These spare the usage scores most of their divisions, if no node is irregular.
+	percentPerUnit, fractionUsed []float64
+	irregular                    int
+}
+
+// regular reports whether a node has some of a resource, and little enough that a percentage of it rounds
+// right in floating point: a true one is whole or at least 2^-42 short of it, and the error is below 2^-45.
+func regular(allocatable int64) bool { return allocatable > 0 && allocatable < 1<<42 }
+
+// roundingSlack lies between that error and that gap.
+const roundingSlack = 1.0 / (1 << 43)
+
+func newResourceColumn(nodes int) *resourceColumn {
+	return &resourceColumn{
+		allocatable: make([]int64, nodes), used: make([]int64, nodes),
+		leastFree:      slices.Repeat([]int64{math.MaxInt64}, len(nodeset.New(nodes))),
+		percentPerUnit: make([]float64, nodes), fractionUsed: make([]float64, nodes), irregular: nodes,
+	}
+}
+
+func (c *resourceColumn) put(n *node, id resourceID) {
+	i, allocatable, used := n.index, n.allocatable.of(id), n.used.of(id)
+	if before := c.allocatable[i]; allocatable != before {
+		if regular(before) {
+			c.irregular++
+		}
+		if regular(allocatable) {
+			c.irregular--
+		}
+		c.allocatable[i], c.percentPerUnit[i] = allocatable, maxScore/float64(allocatable)
+	}
+	c.used[i], c.fractionUsed[i] = used, fraction(used, allocatable)
+	c.leastFree[i/nodeset.WordSize] = min(c.leastFree[i/nodeset.WordSize], allocatable-used)
+}
+
+func (l *layout) column(id resourceID) *resourceColumn {
+	u := &l.usage
+	for len(u.columns) <= int(id) {
+		u.columns = append(u.columns, nil)
+	}
+	if u.columns[id] == nil {
+		c := newResourceColumn(len(l.nodes))
+		for _, n := range l.nodes {
+			c.put(n, id)
+		}
+		u.columns[id] = c
+	}
+	return u.columns[id]
+}
+
+func (e *Engine) usageChanged(n *node) {
+	n.version++
+	if e.layout == nil || n.obj == nil {
+		return
+	}
+	u := &e.layout.usage
+	for id, c := range u.columns {
+		if c != nil {
+			c.put(n, resourceID(id))
+		}
+	}
+	// A table that is further behind than this is computed afresh anyway.
+	if keep := len(e.layout.nodes); len(u.touched) >= 2*keep {
+		u.trimmed += keep
+		u.touched = append(u.touched[:0], u.touched[keep:]...)
+	}
+	u.touched = append(u.touched, int32(n.index))
+}
+
+type tableKey struct {
+	profile *profile
+	demand  string
+}
+
+// A usageTable holds, for one demand, the nodes that have room and the weighted sum of their usage
+// scores. It is right for every node that has not been touched since it last caught up.
+type usageTable struct {
+	needs   []need
+	scorers []weighted[usageScorer]
+
+	roomy  nodeset.Set
+	scores nodeset.Column
+	seen   int // how many touches it has taken in; -1 before it is first computed
+}
+
+func (a *attempt) usageTable() *usageTable {
+	l, key := a.layout, tableKey{a.profile, a.shape.demand.key}
+	t := l.usage.tables[key]
+	if t == nil {
+		t = &usageTable{needs: needsOf(a), scores: nodeset.NewColumn(len(l.nodes)), seen: -1}
+		for _, r := range a.profile.usageScores {
+			if s := r.of.usageScore(a); s != nil {
+				t.scorers = append(t.scorers, weighted[usageScorer]{s, r.name, r.weight})
+			}
+		}
+		l.usage.tables[key] = t
+		l.charge(10)
+	}
+	return t
+}
+
+// patchCost is how many nodes can be computed in bulk for the price of patching one.
+const patchCost = 5
+
+func (t *usageTable) catchUp(l *layout) {
+	u := &l.usage
+	now := u.trimmed + len(u.touched)
+	switch {
+	case t.seen == now:
+	case t.seen < u.trimmed || (now-t.seen)*patchCost > len(l.nodes):
+		t.compute(l)
+	default:
+		for _, i := range u.touched[t.seen-u.trimmed:] {
+			t.patch(l, int(i))
+		}
+	}
+	t.seen = now
+}
+
+func (t *usageTable) compute(l *layout) {
+	if t.roomy == nil {
+		t.roomy = l.none()
+	}
+	for word := range t.roomy {
+		first := word * nodeset.WordSize
+		count := min(nodeset.WordSize, len(l.nodes)-first)
+		t.roomy[word] = haveRoom(t.needs, first, count)
+		t.scores.PutWord(word, t.totals(l, first, count))
+	}
+}
+
+func (t *usageTable) patch(l *layout, node int) {
+	if haveRoom(t.needs, node, 1) == 0 {
+		t.roomy.Remove(node)
+	} else {
+		t.roomy.Add(node)
+	}
+	t.scores.Put(node, t.totals(l, node, 1)[0])
+}
+
+func (t *usageTable) totals(l *layout, first, count int) []int64 {
+	totals := l.ranking.word[:count]
+	clear(totals)
+	for _, s := range t.scorers {
+		s.of.addScores(first, s.weight, totals)
+	}
+	return totals
+}

@@ -1,0 +1,68 @@
+package profile_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/berth-sched/berth/internal/scheduler/engine"
+	"github.com/berth-sched/berth/internal/scheduler/profile"
+)
+
+const header = "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n"
+
+func TestAnEmptyFileGivesTheDefaultProfile(t *testing.T) {
+	config, err := profile.Parse("config.yaml", []byte(header))
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, want := config.Profiles[0], engine.DefaultProfile("default-scheduler")
+	// This plugin is in upstream's lists, but the engine has no rule for it.
+	ignored := cmp.FilterValues(func(_, _ []string) bool { return true }, cmp.Transformer("join", func(names []string) string {
+		return strings.ReplaceAll(strings.Join(names, " "), " DynamicResources", "")
+	}))
+	var scores []engine.Weight
+	for _, w := range got.Scores {
+		if w.Name != "DynamicResources" {
+			scores = append(scores, w)
+		}
+	}
+	if got.Scores = scores; !cmp.Equal(got, want, ignored) {
+		t.Error(cmp.Diff(got, want, ignored))
+	}
+}
+
+func TestMistakesNameTheirLineAndField(t *testing.T) {
+	tests := []struct{ body, want string }{
+		{"extenders:\n  - urlPrefix: http://127.0.0.1:1/gpu", `config.yaml:4: KubeSchedulerConfiguration: extenders[0]: Forbidden: berth cannot call the extender "http://127.0.0.1:1/gpu"`},
+		{"profiles:\n  - plugins:\n      score:\n        enabled:\n          - name: Coscheduling", `config.yaml:7: KubeSchedulerConfiguration: profiles[0].plugins.score.enabled[0].name: Unsupported value: "Coscheduling"`},
+		{"profiles:\n  - plugins:\n      filter: {enabled: [{name: ImageLocality}]}", "config.yaml:5: KubeSchedulerConfiguration: profiles[0].plugins.filter.enabled[0].name: Invalid value"},
+		{"profiles:\n  - plugins:\n      preFilter: {disabled: [{name: NodePorts}]}", "config.yaml:5: KubeSchedulerConfiguration: profiles[0].plugins.preFilter: Required value: NodePorts cannot filter"},
+		{"profiles:\n  - schedulername: x", "config.yaml:4: KubeSchedulerConfiguration: profiles[0].schedulername: Forbidden: unknown field"},
+		{"profiles:\n  - pluginConfig:\n      - name: NodeResourcesFit\n        args:\n          scoringStrategy: {tipe: MostAllocated}", "config.yaml:7: KubeSchedulerConfiguration: profiles[0].pluginConfig[0].args.scoringStrategy.tipe: Forbidden: unknown field"},
+		{"profiles:\n  - pluginConfig:\n      - name: InterPodAffinity\n        args: {hardPodAffinityWeight: lots}", "config.yaml:6: KubeSchedulerConfiguration: profiles[0].pluginConfig[0].args.hardPodAffinityWeight: Invalid value: is string, not int32"},
+		{"profiles: [{schedulerName: a}, {schedulerName: a}]", `profiles[1].schedulerName: Duplicate value: "a"`},
+		{"kind: Again", `line 3: key "kind" already set`},
+		{"---\n" + header, "config.yaml:4: a second document"},
+	}
+	for _, test := range tests {
+		if _, err := profile.Parse("config.yaml", []byte(header+test.body)); err == nil || !strings.Contains(err.Error(), test.want) {
+			t.Errorf("%s\ngot  %v\nwant %s", test.body, err, test.want)
+		}
+	}
+}
+
+func TestSettingsWithNoEffectAreWarnedOf(t *testing.T) {
+	config, err := profile.Parse("config.yaml", []byte(header+"percentageOfNodesToScore: 20\nprofiles:\n  - plugins: {score: {disabled: [{name: SelectorSpread}]}}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := []string{
+		"config.yaml:3: KubeSchedulerConfiguration: percentageOfNodesToScore: has no effect: berth scores every node",
+		`config.yaml:5: KubeSchedulerConfiguration: profiles[0].plugins.score.disabled[0]: has no effect: there is no plugin "SelectorSpread"`,
+	}
+	if diff := cmp.Diff(config.Warnings, want); diff != "" {
+		t.Error(diff)
+	}
+}

@@ -1,0 +1,229 @@
+package queue_test
+
+import (
+	"flag"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-sched/berth/internal/scheduler/engine"
+	"github.com/berth-sched/berth/internal/scheduler/profile"
+	"github.com/berth-sched/berth/internal/scheduler/queue"
+	"github.com/berth-sched/berth/internal/testing/randomcluster"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 1, "the first random cluster")
+	clusters  = flag.Int("clusters", 200, "how many random clusters to try")
+)
+
+type fixture struct {
+	*queue.Queue
+	t      *testing.T
+	engine *engine.Engine
+}
+
+func newFixture(t *testing.T) fixture {
+	e := engine.New(engine.Options{Profiles: profile.Defaults(corev1.DefaultSchedulerName)})
+	return fixture{queue.New(e), t, e}
+}
+
+func (f fixture) addNode(name string, slots int64) {
+	f.engine.Set(&corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Status:     corev1.NodeStatus{Allocatable: corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(slots, resource.DecimalSI)}},
+	})
+}
+
+func (f fixture) add(name string, priority int32) *engine.Pod {
+	p := f.engine.AddPod(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PodSpec{Priority: &priority}})
+	f.Add(p)
+	return p
+}
+
+// tryNext returns the pod's name, with a ? if it does not fit, or "" if there is none to try.
+func (f fixture) tryNext() string {
+	p := f.Pop()
+	if p == nil {
+		return ""
+	}
+	d := f.engine.Schedule(p)
+	if d.Outcome != engine.Fits {
+		f.Park(p, d)
+		return p.Object().Name + "?"
+	}
+	f.engine.Reserve(p, d.Node)
+	f.Remove(p)
+	return p.Object().Name
+}
+
+func (f fixture) expectTries(want ...string) {
+	f.t.Helper()
+	var got []string
+	for name := f.tryNext(); name != ""; name = f.tryNext() {
+		got = append(got, name)
+	}
+	if !slices.Equal(got, want) {
+		f.t.Fatalf("tried %v, want %v", got, want)
+	}
+}
+
+func TestPodsGoByPriorityThenArrival(t *testing.T) {
+	f := newFixture(t)
+	f.addNode("node", 10)
+	f.add("early", 0)
+	late := f.add("late", 0)
+	f.add("urgent", 5)
+	f.Remove(f.add("withdrawn", 9))
+	f.Add(late)
+	f.AddAt(f.add("restored", 0), 0)
+	f.expectTries("urgent", "restored", "early", "late")
+}
+
+func TestReplicasRetryOneAtATime(t *testing.T) {
+	f := newFixture(t)
+	f.SkipRepeats()
+	f.addNode("one", 1)
+	first := f.add("a", 0)
+	for _, name := range []string{"b", "c", "d", "e"} {
+		f.add(name, 0)
+	}
+	f.expectTries("a", "b?", "c?", "d?", "e?")
+	f.expectTries()
+	f.engine.RemovePod(first)
+	f.expectTries("b", "c?")
+	f.addNode("two", 0)
+	f.expectTries("c?")
+	if got, want := f.Counts(), (queue.Counts{Unschedulable: 3}); got != want {
+		t.Errorf("counts are %+v, want %+v", got, want)
+	}
+}
+
+func TestReplicasHearOfANewMessage(t *testing.T) {
+	f := newFixture(t)
+	f.addNode("one", 0)
+	f.add("a", 0)
+	f.add("b", 0)
+	f.add("c", 0)
+	f.expectTries("a?", "b?", "c?")
+	f.WakeAll()
+	f.expectTries("a?")
+	f.addNode("two", 0)
+	f.expectTries("a?", "b?", "c?")
+}
+
+func TestAPodThatNeverFitsStarvesNobody(t *testing.T) {
+	f := newFixture(t)
+	f.addNode("node", 0)
+	f.add("stuck", 100)
+	f.expectTries("stuck?")
+	f.add("waiting", 0)
+	var tried []string
+	for i := range 3 {
+		f.addNode(fmt.Sprint("node", i), 0)
+		tried = append(tried, f.tryNext())
+	}
+	if want := []string{"stuck?", "waiting?", "stuck?"}; !slices.Equal(tried, want) {
+		t.Errorf("with a change before each try, tried %v, want %v", tried, want)
+	}
+}
+
+func TestBackOffDoublesUpToItsLimit(t *testing.T) {
+	f := newFixture(t)
+	f.SetBackOff(time.Second, 3*time.Second)
+	p, now := f.add("p", 0), time.Unix(0, 0)
+	for _, want := range []time.Duration{time.Second, 2 * time.Second, 3 * time.Second, 3 * time.Second} {
+		if f.Pop() != p {
+			t.Fatal("the pod did not come back")
+		}
+		f.BackOff(p, now)
+		f.Add(p)
+		next, waiting := f.Advance(now)
+		if !waiting || next.Sub(now) != want || f.Pop() != nil {
+			t.Fatalf("waits %v (%t), want %v", next.Sub(now), waiting, want)
+		}
+		now = next
+		f.Advance(now)
+	}
+}
+
+// watcher parks every pod that fails, and after each change checks that none that stays parked could now go anywhere.
+type watcher struct {
+	*randomcluster.Berth
+	t      *testing.T
+	replay string
+	queue  *queue.Queue
+	parked map[*engine.Pod]bool
+	woken  *int
+}
+
+func (w watcher) Set(obj randomcluster.Object) {
+	w.Berth.Set(obj)
+	if pod, ok := obj.(*corev1.Pod); ok {
+		w.forget(pod)
+	}
+	w.check()
+}
+
+func (w watcher) Remove(obj randomcluster.Object) {
+	if pod, ok := obj.(*corev1.Pod); ok {
+		w.forget(pod)
+	}
+	w.Berth.Remove(obj)
+	w.check()
+}
+
+func (w watcher) forget(pod *corev1.Pod) {
+	w.queue.Remove(w.Handle(pod))
+	delete(w.parked, w.Handle(pod))
+}
+
+func (w watcher) Decide(pod *corev1.Pod) engine.Decision {
+	w.forget(pod)
+	d := w.Berth.Decide(pod)
+	if d.Outcome == engine.Unschedulable && pod.Spec.NodeName == "" {
+		w.queue.Park(w.Handle(pod), d)
+		w.parked[w.Handle(pod)] = true
+	}
+	return d
+}
+
+func (w watcher) check() {
+	for p := w.queue.Pop(); p != nil; p = w.queue.Pop() {
+		if d := w.Engine.Schedule(p); d.Outcome == engine.Unschedulable {
+			w.queue.Park(p, d)
+		} else {
+			w.forget(p.Object())
+			*w.woken++
+		}
+	}
+	for p := range w.parked {
+		if d := w.Engine.Schedule(p); d.Outcome != engine.Unschedulable {
+			w.t.Fatalf("%s is still parked, but now %s on %s\n%s", p.Object().Name, d.Outcome, d.Node, w.replay)
+		}
+	}
+	if got := w.queue.Counts(); got != (queue.Counts{Unschedulable: len(w.parked)}) {
+		w.t.Fatalf("counts are %+v for %d parked pods\n%s", got, len(w.parked), w.replay)
+	}
+}
+
+func TestNoPodIsForgotten(t *testing.T) {
+	woken := 0
+	for seed := *firstSeed; seed < *firstSeed+uint64(*clusters); seed++ {
+		c, err := randomcluster.NewCase(seed, false)
+		if err != nil {
+			t.Fatal(err)
+		}
+		berth := randomcluster.NewBerth(engine.Options{Profiles: c.Profiles})
+		replay := fmt.Sprintf("%s; replay: go test ./internal/scheduler/queue -run %s -seed %d -clusters 1", c, t.Name(), seed)
+		c.Play(watcher{berth, t, replay, queue.New(berth.Engine), map[*engine.Pod]bool{}, &woken})
+	}
+	if woken < *clusters/2 {
+		t.Errorf("only %d parked pods were ever helped, so the test shows little", woken)
+	}
+}

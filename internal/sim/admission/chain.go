@@ -1,0 +1,240 @@
+package admission
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"iter"
+	"reflect"
+
+	batchv1 "k8s.io/api/batch/v1"
+	v1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/berth-sched/berth/internal/kube/kinds"
+)
+
+// A Chain is an API server's admission plugins, with the objects that they read.
+// It is not safe for concurrent use.
+type Chain struct {
+	contents func(namespace string) iter.Seq[runtime.Object]
+
+	priorityClasses map[string]*schedulingv1.PriorityClass
+	runtimeClasses  map[string]*nodev1.RuntimeClass
+	storageClasses  map[string]*storagev1.StorageClass
+	limitRanges     map[string]map[string]*v1.LimitRange // by namespace, then name
+	ledgers         map[string]*ledger                   // only for namespaces that have a quota
+
+	// revision changes whenever a Template might come out differently.
+	revision uint64
+}
+
+// New returns a Chain that knows of no object. When a namespace gets its first ResourceQuota,
+// the Chain calls contents to count what is already there.
+func New(contents func(namespace string) iter.Seq[runtime.Object]) *Chain {
+	return &Chain{contents: contents, limitRanges: map[string]map[string]*v1.LimitRange{}, revision: 1}
+}
+
+// Set records that obj was stored. It is idempotent, and keeps obj, which must not change afterwards.
+func (c *Chain) Set(obj runtime.Object) {
+	switch o := obj.(type) {
+	case *schedulingv1.PriorityClass:
+		put(&c.priorityClasses, o.Name, o)
+		c.revision++
+	case *nodev1.RuntimeClass:
+		put(&c.runtimeClasses, o.Name, o)
+		c.revision++
+	case *storagev1.StorageClass:
+		put(&c.storageClasses, o.Name, o)
+	case *v1.LimitRange:
+		ranges := c.limitRanges[o.Namespace]
+		put(&ranges, o.Name, o)
+		c.limitRanges[o.Namespace] = ranges
+		c.revision++
+	case *v1.ResourceQuota:
+		c.openLedger(o.Namespace).setQuota(o)
+	}
+	if o, ok := obj.(kinds.Object); ok && c.ledgers[o.GetNamespace()] != nil {
+		c.ledgers[o.GetNamespace()].charge(o)
+	}
+}
+
+// Remove records that obj is gone, or no longer counts against quotas. It is idempotent.
+func (c *Chain) Remove(obj runtime.Object) {
+	switch o := obj.(type) {
+	case *schedulingv1.PriorityClass:
+		delete(c.priorityClasses, o.Name)
+		c.revision++
+	case *nodev1.RuntimeClass:
+		delete(c.runtimeClasses, o.Name)
+		c.revision++
+	case *storagev1.StorageClass:
+		delete(c.storageClasses, o.Name)
+	case *v1.LimitRange:
+		delete(c.limitRanges[o.Namespace], o.Name)
+		c.revision++
+	case *v1.ResourceQuota:
+		if l := c.ledgers[o.Namespace]; l != nil && l.removeQuota(o.Name) == 0 {
+			delete(c.ledgers, o.Namespace)
+		}
+	}
+	if o, ok := obj.(kinds.Object); ok && c.ledgers[o.GetNamespace()] != nil {
+		c.ledgers[o.GetNamespace()].refund(keyOf(o))
+	}
+}
+
+// Create admits a new object, changing it in place. The caller has given it its name and uid.
+func (c *Chain) Create(object runtime.Object) error {
+	obj, ok := object.(kinds.Object)
+	if !ok || kinds.Of(obj) == nil {
+		return apierrors.NewBadRequest(fmt.Sprintf("%T is not a kind that berth plays", object))
+	}
+	if obj.GetName() == "" && obj.GetGenerateName() == "" {
+		return invalid(obj, field.ErrorList{field.Required(metadataPath.Child("name"), "name or generateName is required")})
+	}
+	if pod, ok := obj.(*v1.Pod); ok {
+		admitted, err := c.Template(pod).Admit(pod.ObjectMeta)
+		if err == nil {
+			*pod = *admitted
+		}
+		return err
+	}
+	if err := invalid(obj, CheckLimits(obj)); err != nil {
+		return err
+	}
+	// A Node alone keeps the status that it is created with.
+	if status := statusOf(obj); status.IsValid() && kinds.Of(obj) != kinds.Node {
+		status.SetZero()
+	}
+	if kinds.Of(obj).IsWorkload() || kinds.Of(obj) == kinds.PodDisruptionBudget {
+		obj.SetGeneration(1)
+	}
+	Default(obj)
+	switch o := obj.(type) {
+	case *batchv1.Job:
+		generateJobSelector(o)
+	case *v1.PersistentVolumeClaim:
+		if _, named := o.Annotations[v1.BetaStorageClassAnnotation]; !named && c.DefaultStorageClass() != "" {
+			fillPointer(&o.Spec.StorageClassName, c.DefaultStorageClass())
+		}
+	}
+	if err := invalid(obj, Validate(obj)); err != nil {
+		return err
+	}
+	return c.permit(obj)
+}
+
+// Update does to updated, in place, what the server does to a change before any plugin that needs
+// other objects has its say: it gives it defaults, restores what a client cannot write, and validates it.
+func Update(oldObject, updatedObject runtime.Object) error {
+	// A dump from an older release, or one that was trimmed by hand, may lack defaults that updated is about to get.
+	old, updated := oldObject.DeepCopyObject().(kinds.Object), updatedObject.(kinds.Object)
+	Default(old)
+	if err := invalid(updated, CheckLimits(updated)); err != nil {
+		return err
+	}
+	Default(updated)
+	if status := statusOf(updated); status.IsValid() {
+		status.Set(statusOf(oldObject.(kinds.Object)))
+	}
+	updated.SetUID(old.GetUID())
+	updated.SetCreationTimestamp(old.GetCreationTimestamp())
+	updated.SetDeletionTimestamp(old.GetDeletionTimestamp())
+	updated.SetDeletionGracePeriodSeconds(old.GetDeletionGracePeriodSeconds())
+	updated.SetGeneration(old.GetGeneration())
+	if pod, ok := updated.(*v1.Pod); ok {
+		readmitPod(old.(*v1.Pod), pod)
+	}
+	if err := invalid(updated, ValidateUpdate(old, updated)); err != nil {
+		return err
+	}
+	if spec := specOf(old); old.GetGeneration() > 0 && spec.IsValid() && !same(spec.Interface(), specOf(updated).Interface()) {
+		updated.SetGeneration(old.GetGeneration() + 1)
+	}
+	return nil
+}
+
+// Update admits a change: it is the function Update, and then the plugins that read other objects.
+func (c *Chain) Update(old, updated runtime.Object) error {
+	if err := Update(old, updated); err != nil {
+		return err
+	}
+	if _, isPod := updated.(*v1.Pod); isPod {
+		return nil
+	}
+	return c.permit(updated.(kinds.Object))
+}
+
+// permit runs the plugins that may refuse a valid object other than a pod.
+func (c *Chain) permit(obj kinds.Object) error {
+	var err error
+	switch o := obj.(type) {
+	case *schedulingv1.PriorityClass:
+		if other := c.defaultPriorityClass(); o.GlobalDefault && other != nil && other.Name != o.Name {
+			err = fmt.Errorf("PriorityClass %s is already marked as default. Only one default can exist", other.Name)
+		}
+	case *v1.PersistentVolumeClaim:
+		err = c.checkClaimLimits(o)
+	}
+	if l := c.ledgers[obj.GetNamespace()]; err == nil && l != nil {
+		err = l.afford(obj)
+	}
+	return forbidden(kinds.Of(obj), obj.GetName(), err)
+}
+
+// DefaultStorageClass names the class that a claim gets if it names none, or "". Of several, the newest wins.
+func (c *Chain) DefaultStorageClass() string {
+	var newest *storagev1.StorageClass
+	for _, name := range keys(c.storageClasses) {
+		class := c.storageClasses[name]
+		marked := class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" ||
+			class.Annotations["storageclass.beta.kubernetes.io/is-default-class"] == "true"
+		if marked && (newest == nil || class.CreationTimestamp.After(newest.CreationTimestamp.Time)) {
+			newest = class
+		}
+	}
+	if newest == nil {
+		return ""
+	}
+	return newest.Name
+}
+
+func specOf(obj kinds.Object) reflect.Value { return reflect.ValueOf(obj).Elem().FieldByName("Spec") }
+func statusOf(obj kinds.Object) reflect.Value {
+	return reflect.ValueOf(obj).Elem().FieldByName("Status")
+}
+
+func invalid(obj kinds.Object, errs field.ErrorList) error {
+	if len(errs) == 0 {
+		return nil
+	}
+	return apierrors.NewInvalid(kinds.Of(obj).GroupVersionKind().GroupKind(), cmp.Or(obj.GetName(), obj.GetGenerateName()), errs)
+}
+
+// A refusal is a Forbidden status error that still has its cause.
+type refusal struct {
+	*apierrors.StatusError
+	cause error
+}
+
+func (r refusal) Unwrap() []error { return []error{r.StatusError, r.cause} }
+
+func forbidden(kind *kinds.Kind, name string, cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return refusal{apierrors.NewForbidden(kind.GroupVersionResource().GroupResource(), name, cause), cause}
+}
+
+// RefusingQuota names the ResourceQuota behind a refusal, which freed room or a change to that quota could lift.
+func RefusingQuota(err error) (name string, ok bool) {
+	if quota, ok := errors.AsType[*QuotaError](err); ok {
+		return quota.Quota, true
+	}
+	return "", false
+}

@@ -1,0 +1,111 @@
+package step
+
+import (
+	"errors"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-sched/berth/internal/kube/kinds"
+)
+
+var propagations = map[string]metav1.DeletionPropagation{
+	"background": metav1.DeletePropagationBackground, "true": metav1.DeletePropagationBackground,
+	"foreground": metav1.DeletePropagationForeground,
+	"orphan":     metav1.DeletePropagationOrphan, "false": metav1.DeletePropagationOrphan,
+}
+
+type deletion struct {
+	targets              *targets
+	options              metav1.DeleteOptions
+	ignoreNotFound, wait bool
+	timer                timer
+}
+
+func deleteVerb(c *command) func([]string) (action, error) {
+	var d deletion
+	chosen := c.targetFlags().withSelector().withAll().withFiles().withQueries()
+	grace := c.flags.Int64("grace-period", -1, "")
+	force := c.flags.Bool("force", false, "")
+	now := c.flags.Bool("now", false, "")
+	cascade := c.flags.String("cascade", "background", "")
+	c.flags.Lookup("cascade").NoOptDefVal = "background"
+	c.flags.BoolVar(&d.ignoreNotFound, "ignore-not-found", false, "")
+	c.flags.BoolVar(&d.wait, "wait", true, "")
+	c.flags.DurationVar(&d.timer.limit, "timeout", 0, "")
+	return func(args []string) (_ action, err error) {
+		propagation, known := propagations[*cascade]
+		if !known {
+			return nil, fmt.Errorf(`invalid cascade value (%s). Must be "background", "foreground", or "orphan"`, *cascade)
+		}
+		d.options.PropagationPolicy = &propagation
+		switch {
+		case *now && *grace != -1:
+			return nil, errors.New("--now and --grace-period cannot be specified together")
+		case *force && (*grace > 0 || *now):
+			return nil, errors.New("--force and --grace-period greater than 0 cannot be specified together")
+		case *force:
+			*grace = 0
+		case *now || *grace == 0:
+			// Only --force deletes a pod without waiting for its kubelet.
+			*grace = 1
+		}
+		d.options.GracePeriodSeconds = gracePeriod(*grace)
+		d.targets, err = chosen.parse(args)
+		return d.run, err
+	}
+}
+
+// gracePeriod turns kubectl's negative number into "the pod's own".
+func gracePeriod(seconds int64) *int64 {
+	if seconds < 0 {
+		return nil
+	}
+	// Far beyond any plan, and within what a time.Duration holds.
+	const century = 100 * 365 * 24 * 3600
+	return new(min(seconds, century))
+}
+
+func (d deletion) run(s *session) {
+	// kubectl is quicker than the garbage collector, so it finds an object even if its owner is deleted first.
+	found, missing := d.targets.find(s)
+	if !d.ignoreNotFound {
+		s.Refusals = append(s.Refusals, missing...)
+	}
+	if len(d.targets.kinds) > 0 && len(found) == 0 {
+		s.print("No resources found")
+	}
+	forced := d.options.GracePeriodSeconds != nil && *d.options.GracePeriodSeconds == 0
+	var deleted []kinds.Object
+	for _, obj := range found {
+		if err := d.remove(s, obj); err != nil {
+			s.refuse(err)
+			continue
+		}
+		deleted = append(deleted, obj)
+		s.print("%s %q %s%s", qualified(kinds.Of(obj)), obj.GetName(), choose(forced, "force deleted", "deleted"),
+			choose(obj.GetNamespace() == "", "", " from "+obj.GetNamespace()+" namespace"))
+	}
+	if d.wait && !forced {
+		for _, obj := range s.awaitDeletion(deleted, &d.timer) {
+			s.refuse(stillThere(obj, &d.timer))
+		}
+	}
+}
+
+func (d deletion) remove(s *session, obj kinds.Object) error {
+	switch name := obj.GetName(); {
+	case kinds.Of(obj) == kinds.Namespace && (name == metav1.NamespaceDefault || name == metav1.NamespaceSystem || name == metav1.NamespacePublic):
+		return fmt.Errorf("namespaces %q is forbidden: this namespace may not be deleted", name)
+	case kinds.Of(obj) == kinds.PriorityClass && (name == "system-node-critical" || name == "system-cluster-critical"):
+		return fmt.Errorf("priorityclasses.scheduling.k8s.io %q is forbidden: this is a system priority class and cannot be deleted", name)
+	}
+	if now, exists := s.current(obj); exists {
+		return s.Delete(now, d.options)
+	}
+	return nil
+}
+
+func stillThere(obj kinds.Object, t *timer) error {
+	return fmt.Errorf("%s %q stays Terminating: %s", qualified(kinds.Of(obj)), obj.GetName(), t.outcome())
+}

@@ -1,0 +1,113 @@
+package step
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-sched/berth/internal/input/manifest"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+)
+
+func loseVerb(c *command) func([]string) (action, error) {
+	chosen := c.targetFlags().withSelector().withAll()
+	return func(args []string) (action, error) {
+		if len(args) == 0 || kinds.Lookup(args[0]) == nil && !strings.Contains(args[0], "/") {
+			return nil, errors.New("the step is: lose nodes NAME... or lose nodes -l SELECTOR")
+		}
+		t, err := chosen.parse(args, kinds.Node)
+		return func(s *session) {
+			var names []string
+			s.each(t, func(node kinds.Object) {
+				names = append(names, node.GetName())
+				s.report(node, "lost", nil)
+			})
+			if len(names) > 0 {
+				s.LoseNodes(names)
+			} else if len(s.Refusals) == 0 {
+				// Surviving the loss of a misspelt zone must not pass for good news.
+				s.refuse(fmt.Errorf("no node matches %q", chosen.selector))
+			}
+		}, err
+	}
+}
+
+func addNodesVerb(c *command) func([]string) (action, error) {
+	like := c.flags.String("like", "", "")
+	return func(args []string) (action, error) {
+		if len(args) != 1 || *like == "" {
+			return nil, errors.New("the step is: add nodes N --like NAME")
+		}
+		count, err := strconv.Atoi(args[0])
+		if err != nil || count < 1 || count > manifest.MaxNodes {
+			return nil, fmt.Errorf("the number of nodes must be from 1 to berth's limit of %d, not %s", manifest.MaxNodes, args[0])
+		}
+		t, err := c.targetFlags().parseNodes([]string{*like})
+		return func(s *session) {
+			s.each(t, func(model kinds.Object) { s.addNodes(model.(*v1.Node), count) })
+		}, err
+	}
+}
+
+// addNodes names the new nodes after their model: node01-1, node01-2.
+func (s *session) addNodes(model *v1.Node, count int) {
+	// The name is also a label value, with room for 63 characters.
+	stem, _, _ := strings.Cut(model.Name, ".")
+	stem = stem[:min(len(stem), 54)]
+	drivers, hasDrivers := s.Get(kinds.CSINode.Name, "", model.Name)
+	for serial := 1; count > 0; serial++ {
+		name := stem + "-" + strconv.Itoa(serial)
+		if _, taken := s.Get(kinds.Node.Name, "", name); taken {
+			continue
+		}
+		var err error
+		if _, left := s.Get(kinds.CSINode.Name, "", name); hasDrivers && !left {
+			err = s.Create(&storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: *drivers.(*storagev1.CSINode).Spec.DeepCopy()})
+		}
+		node := nodeLike(model, name)
+		if err == nil {
+			err = s.Create(node)
+		}
+		if s.report(node, Created, err); err != nil {
+			return
+		}
+		count--
+	}
+}
+
+// nodeLike is a fresh node from model's pool: its size, labels and taints, but not its images or its troubles.
+func nodeLike(model *v1.Node, name string) *v1.Node {
+	model = model.DeepCopy()
+	node := kinds.Node.New().(*v1.Node)
+	node.Name, node.Labels = name, model.Labels
+	// Storage drivers have their own copies of the hostname label.
+	hostname, hasHostname := model.Labels[v1.LabelHostname]
+	for key, value := range node.Labels {
+		own := key == v1.LabelHostname || strings.HasSuffix(key, "hostname") || strings.HasSuffix(key, "/node") || strings.HasSuffix(key, "/nodename")
+		if own && (value == model.Name || hasHostname && value == hostname) {
+			node.Labels[key] = name
+		}
+	}
+	node.Spec.Taints = slices.DeleteFunc(model.Spec.Taints, isPassing)
+	node.Status = v1.NodeStatus{
+		Capacity: model.Status.Capacity, Allocatable: model.Status.Allocatable, NodeInfo: model.Status.NodeInfo,
+		Features: model.Status.Features, DeclaredFeatures: model.Status.DeclaredFeatures, RuntimeHandlers: model.Status.RuntimeHandlers,
+	}
+	return node
+}
+
+// isPassing reports whether a controller put the taint there for the state that one node is in.
+func isPassing(taint v1.Taint) bool {
+	return slices.Contains([]string{
+		v1.TaintNodeNotReady, v1.TaintNodeUnreachable, v1.TaintNodeUnschedulable, v1.TaintNodeMemoryPressure, v1.TaintNodeDiskPressure,
+		v1.TaintNodePIDPressure, v1.TaintNodeNetworkUnavailable, v1.TaintNodeOutOfService,
+		"node.cloudprovider.kubernetes.io/uninitialized", "node.cloudprovider.kubernetes.io/shutdown",
+		"ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler", "karpenter.sh/disrupted",
+	}, taint.Key)
+}

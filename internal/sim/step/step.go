@@ -1,0 +1,254 @@
+// Package step reads the kubectl command lines that a plan plays, and carries them out as kubectl would.
+//
+// What is wrong with a step whatever the cluster holds is an error of [Parse]. What kubectl or the
+// API server would refuse because of the cluster's state is a refusal in the [Result] of [Step.Run].
+package step
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/mattn/go-shellwords"
+	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/text/suggest"
+)
+
+// Options are what a step takes from the command that it is part of.
+type Options struct {
+	// Namespace is for steps that have no -n. It is "default" if empty.
+	Namespace string
+	// Exists, if set, reports the objects that the cluster starts with. A manifest that is applied to
+	// one of those may be partial.
+	Exists func(kind *kinds.Kind, namespace, name string) bool
+}
+
+// A Step is a command line that has been understood. It can be run any number of times, on any cluster.
+type Step struct {
+	line     string
+	action   action
+	warnings []string
+	applies  []reference
+}
+
+// A Result is what kubectl would have printed.
+type Result struct {
+	Output   []string
+	Warnings []string
+	// Refusals are why kubectl would have failed, or would never have ended.
+	Refusals []error
+}
+
+type action func(*session)
+
+// A verb declares its flags, and returns the function that reads its arguments once they are parsed.
+type verb func(*command) func(args []string) (action, error)
+
+var verbs = map[string]verb{
+	"add nodes":        addNodesVerb,
+	"apply":            applyVerb,
+	"cordon":           cordonVerb(true),
+	"create namespace": createNamespaceVerb,
+	"delete":           deleteVerb,
+	"drain":            drainVerb,
+	"label":            labelVerb,
+	"lose":             loseVerb,
+	"patch":            patchVerb,
+	"rollout restart":  restartVerb,
+	"scale":            scaleVerb,
+	"set resources":    setResourcesVerb,
+	"taint":            taintVerb,
+	"uncordon":         cordonVerb(false),
+}
+
+var aliases = map[string]string{"create ns": "create namespace", "add node": "add nodes", "add no": "add nodes"}
+
+// A command is a line that is being parsed.
+type command struct {
+	ctx       context.Context
+	flags     *pflag.FlagSet
+	namespace string
+	exists    func(kind *kinds.Kind, namespace, name string) bool
+	warnings  []string
+	applies   []reference
+}
+
+// Parse understands a step, and reads the files that it names.
+func Parse(ctx context.Context, line string, options Options) (*Step, error) {
+	c := newCommand(ctx, options)
+	action, err := c.parse(line)
+	if err != nil {
+		return nil, fmt.Errorf("step %q: %w", line, err)
+	}
+	return &Step{line: strings.TrimSpace(line), action: action, warnings: c.warnings, applies: c.applies}, nil
+}
+
+// ParseAll understands steps that will run one after another, and reports the mistakes in all of them.
+func ParseAll(ctx context.Context, lines []string, options Options) ([]*Step, error) {
+	applied, existed := map[reference]bool{}, options.Exists
+	options.Exists = func(kind *kinds.Kind, namespace, name string) bool {
+		return applied[reference{kind, namespace, name}] || existed != nil && existed(kind, namespace, name)
+	}
+	var steps []*Step
+	var mistakes []error
+	for _, line := range lines {
+		step, err := Parse(ctx, line, options)
+		if err != nil {
+			mistakes = append(mistakes, err)
+			continue
+		}
+		steps = append(steps, step)
+		for _, r := range step.applies {
+			applied[r] = true
+		}
+	}
+	return steps, errors.Join(mistakes...)
+}
+
+// String returns the step as it was written.
+func (s *Step) String() string { return s.line }
+
+// Run carries the step out. It does not wait for the cluster to settle afterwards.
+func (s *Step) Run(cluster Cluster) Result {
+	run := session{Cluster: cluster, Result: Result{Warnings: slices.Clone(s.warnings)}}
+	s.action(&run)
+	return run.Result
+}
+
+// connectionFlags choose a cluster, and a step has only one.
+var connectionFlags = []string{"context", "kubeconfig", "cluster", "user"}
+
+func newCommand(ctx context.Context, options Options) *command {
+	c := &command{ctx: ctx, exists: options.Exists, flags: pflag.NewFlagSet("", pflag.ContinueOnError)}
+	c.flags.SetOutput(io.Discard)
+	if options.Namespace == "" {
+		options.Namespace = metav1.NamespaceDefault
+	}
+	c.flags.StringVarP(&c.namespace, "namespace", "n", options.Namespace, "")
+	c.flags.StringP("output", "o", "", "")
+	c.flags.StringP("v", "v", "", "")
+	c.ignoreValues("request-timeout", "field-manager")
+	c.ignoreValues(connectionFlags...)
+	c.ignoreSwitches("dry-run", "validate", "record", "save-config")
+	return c
+}
+
+// ignoreValues accepts flags that take a value and have no bearing on the outcome.
+func (c *command) ignoreValues(names ...string) {
+	for _, name := range names {
+		c.flags.String(name, "", "")
+	}
+}
+
+// ignoreSwitches is ignoreValues for flags that may stand alone.
+func (c *command) ignoreSwitches(names ...string) {
+	c.ignoreValues(names...)
+	for _, name := range names {
+		c.flags.Lookup(name).NoOptDefVal = "true"
+	}
+}
+
+func (c *command) warn(format string, args ...any) {
+	c.warnings = append(c.warnings, fmt.Sprintf(format, args...))
+}
+
+func (c *command) parse(line string) (action, error) {
+	words, err := split(line)
+	if err != nil {
+		return nil, err
+	}
+	declare, words, err := c.findVerb(words)
+	if err != nil {
+		return nil, err
+	}
+	build := declare(c)
+	c.flags.SetInterspersed(true)
+	if err := c.flags.Parse(words); err != nil {
+		return nil, c.flagError(err)
+	}
+	if dryRun := c.flags.Lookup("dry-run"); dryRun.Changed && dryRun.Value.String() != "none" {
+		return nil, errors.New("a plan is a dry run already: leave out --dry-run")
+	}
+	if c.namespace == "" {
+		c.namespace = metav1.NamespaceDefault
+	}
+	if faults := validation.IsDNS1123Label(c.namespace); len(faults) > 0 {
+		return nil, fmt.Errorf("invalid namespace %q: %s", c.namespace, faults[0])
+	}
+	for _, name := range connectionFlags {
+		if c.flags.Changed(name) {
+			c.warn("--%s is ignored: a step acts on the planned cluster", name)
+		}
+	}
+	return build(c.flags.Args())
+}
+
+// split reads a line as a shell would, with nothing expanded, and drops a prompt and the word kubectl.
+func split(line string) ([]string, error) {
+	line = strings.NewReplacer("\\\r\n", "", "\\\n", "").Replace(line)
+	parser := &shellwords.Parser{}
+	words, err := parser.Parse(strings.TrimPrefix(strings.TrimSpace(line), "$ "))
+	if err != nil {
+		return nil, errors.New("a quote is not closed, or a bracket is not quoted")
+	}
+	if parser.Position >= 0 {
+		return nil, errors.New("a step is one command, with no pipe or redirection: quote any ; & | < or > that is part of a word")
+	}
+	if len(words) > 0 && (words[0] == "kubectl" || words[0] == "k") {
+		words = words[1:]
+	}
+	return words, nil
+}
+
+// findVerb takes one or two words, before and between which kubectl's own flags may stand.
+func (c *command) findVerb(words []string) (verb, []string, error) {
+	c.flags.SetInterspersed(false)
+	names := slices.Sorted(maps.Keys(verbs))
+	name := ""
+	for range 2 {
+		if err := c.flags.Parse(words); err != nil && name == "" {
+			return nil, nil, c.flagError(err)
+		} else if words = c.flags.Args(); err != nil || len(words) == 0 {
+			break
+		}
+		name, words = strings.TrimSpace(name+" "+words[0]), words[1:]
+		if alias, ok := aliases[name]; ok {
+			name = alias
+		}
+		if found, ok := verbs[name]; ok {
+			return found, words, nil
+		}
+		if !slices.ContainsFunc(names, func(known string) bool { return strings.HasPrefix(known, name+" ") }) {
+			break
+		}
+	}
+	return nil, nil, fmt.Errorf("%q is not a step%s; the steps are %s", name, didYouMean(name, names), strings.Join(names, ", "))
+}
+
+func (c *command) flagError(err error) error {
+	if errors.Is(err, pflag.ErrHelp) {
+		return errors.New("a step has no --help: see berth plan --help")
+	}
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
+		var names []string
+		c.flags.VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
+		name := "--" + unknown.GetSpecifiedName()
+		return fmt.Errorf("berth does not play the flag %s%s", name, didYouMean(name, names))
+	}
+	return err
+}
+
+func didYouMean(word string, candidates []string) string {
+	if nearest, ok := suggest.Nearest(word, candidates); ok {
+		return fmt.Sprintf(" (did you mean %q?)", nearest)
+	}
+	return ""
+}

@@ -1,0 +1,98 @@
+package sim
+
+import (
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/component-helpers/storage/volume"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth-sched/berth/internal/kube/kinds"
+)
+
+func (c *Cluster) syncUnboundClaim(claim *v1.PersistentVolumeClaim) {
+	if name := claim.Spec.VolumeName; name != "" {
+		obj := lookup[*v1.PersistentVolume](c, "", name)
+		if obj != nil && (volume.IsVolumeBoundToClaim(obj, claim) || obj.Spec.ClaimRef == nil && (claim.Status.Phase == v1.ClaimBound || satisfies(obj, claim))) {
+			c.bindClaim(claim, obj)
+		}
+		return
+	}
+	if name := c.admission.DefaultStorageClass(); name != "" && !volume.PersistentVolumeClaimHasClass(claim) {
+		claim = shallowCopy(claim)
+		claim.Spec.StorageClassName = &name
+		c.put(claim)
+	}
+	class := c.classOf(claim)
+	delayed := class != nil && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer
+	if obj := c.matchVolume(claim, delayed); obj != nil {
+		c.bindClaim(claim, obj)
+		return
+	}
+	selected, chosen := claim.Annotations[volume.AnnSelectedNode]
+	switch n := lookup[*v1.Node](c, "", selected); {
+	case class == nil || class.Provisioner == volume.NotSupportedProvisioner:
+	case chosen && n == nil: // The provisioner hands the choice back to the scheduler.
+		claim = shallowCopy(claim)
+		claim.Annotations = without(claim.Annotations, volume.AnnSelectedNode)
+		c.put(claim)
+	case chosen || !delayed:
+		c.provision(claim, n)
+	}
+}
+
+func (c *Cluster) classOf(claim *v1.PersistentVolumeClaim) *storagev1.StorageClass {
+	return lookup[*storagev1.StorageClass](c, "", volume.GetPersistentVolumeClaimClass(claim))
+}
+
+// satisfies is the test for a volume that a claim names, which ignores the claim's selector.
+func satisfies(obj *v1.PersistentVolume, claim *v1.PersistentVolumeClaim) bool {
+	claim = shallowCopy(claim)
+	claim.Spec.Selector = nil
+	return matches(obj, claim)
+}
+
+func matches(obj *v1.PersistentVolume, claim *v1.PersistentVolumeClaim) bool {
+	const delayed, attributeClasses = false, true
+	match, err := volume.FindMatchingVolume(claim, []*v1.PersistentVolume{obj}, nil, nil, delayed, attributeClasses)
+	return err == nil && match != nil && volume.CheckAccessModes(claim, obj)
+}
+
+// matchVolume returns a volume that is reserved for the claim, or else, unless the choice is the
+// scheduler's, the smallest of those with the fewest access modes.
+func (c *Cluster) matchVolume(claim *v1.PersistentVolumeClaim, delayed bool) *v1.PersistentVolume {
+	for _, name := range c.storage.reserved[keyOf(claim)].sorted(strings.Compare) {
+		if obj := lookup[*v1.PersistentVolume](c, "", name); matches(obj, claim) {
+			return obj
+		}
+	}
+	free, ok := c.storage.free[volume.GetPersistentVolumeClaimClass(claim)]
+	if delayed || !ok {
+		return nil
+	}
+	var best *v1.PersistentVolume
+	smallest := &v1.PersistentVolume{Spec: v1.PersistentVolumeSpec{Capacity: claim.Spec.Resources.Requests}}
+	free.AscendGreaterOrEqual(smallest, func(obj *v1.PersistentVolume) bool {
+		if (best == nil || len(obj.Spec.AccessModes) < len(best.Spec.AccessModes)) && matches(obj, claim) {
+			best = obj
+		}
+		return best == nil || len(best.Spec.AccessModes) > len(claim.Spec.AccessModes)
+	})
+	return best
+}
+
+func (c *Cluster) bindClaim(claim *v1.PersistentVolumeClaim, obj *v1.PersistentVolume) {
+	obj = shallowCopy(obj)
+	obj.Spec.ClaimRef = &v1.ObjectReference{
+		APIVersion: "v1", Kind: kinds.PersistentVolumeClaim.Name, Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID,
+	}
+	obj.Status.Phase = v1.VolumeBound
+	c.put(obj)
+
+	claim = shallowCopy(claim)
+	claim.Annotations = with(claim.Annotations, volume.AnnBindCompleted, "yes")
+	claim.Spec.VolumeName = obj.Name
+	claim.Status = v1.PersistentVolumeClaimStatus{Phase: v1.ClaimBound, AccessModes: obj.Spec.AccessModes, Capacity: obj.Spec.Capacity}
+	c.put(claim)
+}
