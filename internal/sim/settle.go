@@ -36,10 +36,8 @@ type work struct {
 type Result struct {
 	// Command is the step's command line, or "" for the inputs.
 	Command string
-	// Output and Warnings are what kubectl would have printed.
-	Output, Warnings []string
-	// Refusals are what kubectl would have failed with. They are findings too.
-	Refusals []error
+	// Result is what kubectl would have printed, and failed with. Its refusals are findings too.
+	step.Result
 	// Start and End are times on the virtual clock.
 	Start, End time.Duration
 	// Decisions are the ones made in between.
@@ -78,7 +76,7 @@ func (c *Cluster) play(ctx context.Context, command string, act func(step.Cluste
 		return Result{}, c.err
 	}
 	return Result{
-		Command: command, Output: acted.Output, Warnings: acted.Warnings, Refusals: acted.Refusals,
+		Command: command, Result: acted,
 		Start: start, End: c.clock.elapsed,
 		Decisions: slices.Clip(c.history.decisions[decided:]),
 		Changes:   c.changes(),
