@@ -21,71 +21,98 @@ func (s *scheduler) decideSome() (more bool) {
 		if time.Since(began) > longestDeciding {
 			return true
 		}
-		handle := s.queue.Pop()
-		if handle == nil {
+		if !s.cycle.Next() {
 			return false
-		}
-		if p := s.podOf(handle); p.preemption != nil {
-			p.preemption.retry = true
-		} else {
-			s.attempt(p)
 		}
 	}
 	return false
 }
 
-func (s *scheduler) attempt(p *pod) {
-	if p.seen.DeletionTimestamp != nil {
-		s.skipDeleted(p)
-		return
+// effects is the scheduler as package cycle drives it.
+type effects struct {
+	*scheduler
+	// began is when the present attempt did.
+	began time.Time
+}
+
+func (e *effects) Begin(handle *engine.Pod) bool {
+	switch p := e.podOf(handle); {
+	case p.preemption != nil:
+		p.preemption.retry = true
+		return false
+	case p.seen.DeletionTimestamp != nil:
+		e.skipDeleted(p)
+		return false
 	}
-	began := time.Now()
-	decision := s.engine.Schedule(p.handle)
+	e.began = time.Now()
+	return true
+}
+
+func (e *effects) Decided(handle *engine.Pod, decision engine.Decision) {
 	if decision.Outcome == engine.Gated {
-		s.queue.Park(p.handle, decision)
 		return
 	}
-	s.metrics.algorithmSeconds.Observe(time.Since(began).Seconds())
+	p := e.podOf(handle)
+	e.metrics.algorithmSeconds.Observe(time.Since(e.began).Seconds())
 	if p.attempts++; p.attempts == 1 {
-		p.firstAttempt = began
+		p.firstAttempt = e.began
 		p.recallLastEvent()
 	}
 	switch decision.Outcome {
 	case engine.Fits:
-		s.countRejections(p, nil)
-		s.reserve(p, decision.Node, began)
+		e.countRejections(p, nil)
 	case engine.Failed:
-		s.fail(p, decision.Message(), began)
+		e.noteError(p, decision.Message(), e.began)
 	default:
-		s.park(p, decision, began)
+		e.noteUnschedulable(p, decision, e.began)
 	}
 }
 
-func (s *scheduler) park(p *pod, decision engine.Decision, began time.Time) {
-	reason, message := v1.PodReasonUnschedulable, decision.Message()
-	if decision.Outcome == engine.Unsupported {
-		reason = reasonUnsupported
-	} else {
+func (e *effects) Bind(handle *engine.Pod, decision engine.Decision) {
+	e.reserve(e.podOf(handle), decision.Node, e.began)
+}
+
+// PreemptAtOnce declines, since victims have a grace period.
+func (e *effects) PreemptAtOnce(*engine.Pod, engine.Decision) bool { return false }
+
+func (e *effects) Nominate(handle *engine.Pod, decision engine.Decision) {
+	e.nominate(e.podOf(handle), decision.Node)
+}
+
+func (e *effects) Wait(handle *engine.Pod, decision engine.Decision) {
+	switch p := e.podOf(handle); decision.Outcome {
+	case engine.Unschedulable:
+		e.report(p, v1.PodReasonUnschedulable, decision.Message())
+	case engine.Preempts:
+		e.report(p, v1.PodReasonUnschedulable, decision.Message())
+		e.preempt(p, decision)
+	case engine.Unsupported:
+		e.report(p, reasonUnsupported, decision.Message())
+	case engine.Failed:
+		e.report(p, v1.PodReasonSchedulerError, decision.Message())
+	}
+}
+
+func (s *scheduler) noteUnschedulable(p *pod, decision engine.Decision, began time.Time) {
+	if decision.Outcome != engine.Unsupported {
 		s.metrics.preemptionAttempts.Inc()
 	}
-	s.logPod(levelOutcome, "Unable to schedule pod; waiting", p, slog.String("err", message))
+	s.logPod(levelOutcome, "Unable to schedule pod; waiting", p, slog.String("err", decision.Message()))
 	s.metrics.attempted(p, "unschedulable", began)
 	s.metrics.incoming.WithLabelValues("ScheduleAttemptFailure", "unschedulable").Inc()
 	s.countRejections(p, decision.Rules())
-	s.nominate(p, decision.Node)
-	s.queue.Park(p.handle, decision)
-	s.report(p, reason, message)
-	if decision.Outcome == engine.Preempts {
-		s.preempt(p, decision)
-	}
 }
 
-// fail has a pod tried again after an error, later each time.
-func (s *scheduler) fail(p *pod, message string, began time.Time) {
+func (s *scheduler) noteError(p *pod, message string, began time.Time) {
 	s.logPod(slog.LevelError, "Error scheduling pod; retrying", p, slog.String("err", message))
 	s.metrics.attempted(p, "error", began)
 	s.metrics.incoming.WithLabelValues("ScheduleAttemptFailure", "backoff").Inc()
 	s.countRejections(p, nil)
+}
+
+// fail has a pod tried again, later each time, after its binding or its preemption went wrong.
+func (s *scheduler) fail(p *pod, message string, began time.Time) {
+	s.noteError(p, message, began)
 	s.nominate(p, "")
 	s.queue.BackOff(p.handle, time.Now())
 	s.report(p, v1.PodReasonSchedulerError, message)

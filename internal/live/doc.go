@@ -3,7 +3,7 @@
 // One goroutine, the scheduler's loop, owns the engine and the queue. A pod goes through it like this:
 //
 //  1. Package mirror reports the pod, and the loop adds it to the engine and the queue (pods.go).
-//  2. The loop asks the engine for a decision (decide.go). It decides only while the window of writes has
+//  2. The loop has package cycle decide on the next pod (decide.go), but only while the window of writes has
 //     room (tasks.go), so a decision is fresh when it is sent and an important pod never queues behind a backlog.
 //  3. If the pod fits, the loop reserves the node, waits for any volumes (volumes.go) and starts a task that
 //     binds it (binding.go). Otherwise it may evict victims (preemption.go), and says why the pod waits (report.go).

@@ -14,6 +14,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/live/mirror"
 	"github.com/berth-sched/berth/internal/live/writer"
+	"github.com/berth-sched/berth/internal/scheduler/cycle"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 	"github.com/berth-sched/berth/internal/scheduler/queue"
 )
@@ -39,6 +40,7 @@ type scheduler struct {
 	cluster *mirror.Mirror
 	engine  *engine.Engine
 	queue   *queue.Queue
+	cycle   cycle.Cycle
 
 	pods    map[types.UID]*pod
 	nodes   map[string]*v1.Node
@@ -67,12 +69,14 @@ func newScheduler(options Options, cluster *mirror.Mirror, m *metrics) *schedule
 	q := queue.New(e)
 	q.SetBackOff(options.InitialBackOff, options.MaxBackOff)
 	m.unschedulable.Reset()
-	return &scheduler{
+	s := &scheduler{
 		options: options, log: options.Logger, metrics: m, cluster: cluster, engine: e, queue: q,
 		pods: map[types.UID]*pod{}, nodes: map[string]*v1.Node{},
 		volumes: map[string]*v1.PersistentVolume{}, claims: map[cache.ObjectName]*v1.PersistentVolumeClaim{},
 		reserved: map[*pod]struct{}{}, nominees: map[*pod]struct{}{},
 	}
+	s.cycle = cycle.Cycle{Engine: e, Queue: q, Effects: &effects{scheduler: s}, Now: time.Now}
+	return s
 }
 
 // catchUp applies changes until the mirror is in sync. It returns false if ctx ends first.
