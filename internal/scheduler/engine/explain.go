@@ -34,7 +34,9 @@ type Blocker struct {
 	Rule   string
 	Kind   BlockerKind
 	Reason string // as kube-scheduler counts it
-	Detail string // with the names and numbers
+	// Detail has the names and numbers. For Cordoned, UntoleratedTaint, SpreadLabelMissing, VolumeLimit and
+	// FeatureMissing it is a predicate whose subject is the node, such as "is cordoned".
+	Detail string
 
 	// The facts behind Detail; Kind says which are set.
 	Index       int // of the term or constraint in the pod's list; -1 if the pod has none for it
@@ -44,14 +46,41 @@ type Blocker struct {
 	Needs, Free resource.Quantity
 	Port        int32
 	TopologyKey string
-	Selector    string
-	Skew        int
+	// Selector words the pods that a term or constraint selects, with their namespaces. Labels words its
+	// label selector alone, and Namespaces are those that it selects by name.
+	Selector, Labels string
+	Namespaces       []string
+	Skew             int
 	// Domain is the node's. Emptiest has the fewest peers, and no Value where there are fewer than minDomains.
 	Domain, Emptiest DomainCount
 	Pods             []*Pod // that stand in the way; shared between blockers
 	Claim            string
 	Volume           string
+	Unprovided       *UnprovidedClaim
 }
+
+// An UnprovidedClaim is a claim that can get no volume on a node.
+type UnprovidedClaim struct {
+	Cause UnprovidedCause
+	Class string
+	Size  resource.Quantity
+	// SelectedNode is the node for which its volume is being provisioned, if any.
+	SelectedNode string
+}
+
+// An UnprovidedCause says why a claim can get no volume on a node.
+type UnprovidedCause int
+
+const (
+	// NoCapacity means that the driver reports too little room there.
+	NoCapacity UnprovidedCause = iota
+	// OtherNodeSelected means that its volume is being provisioned for another node.
+	OtherNodeSelected
+	// TopologyNotAllowed means that the class's allowedTopologies leave the node out.
+	TopologyNotAllowed
+	// NoProvisioner means that the class provisions nothing, and no volume that the node reaches is free.
+	NoProvisioner
+)
 
 // A DomainCount is how many pods a spread constraint counts in one domain.
 type DomainCount struct {
@@ -80,11 +109,11 @@ const (
 	SpreadLabelMissing BlockerKind = "SpreadLabelMissing" // Index, TopologyKey, Selector
 	SpreadSkewed       BlockerKind = "SpreadSkewed"       // the same, and Skew, Domain, Emptiest
 	AffinityUnmet      BlockerKind = "AffinityUnmet"      // Index, TopologyKey, Selector
-	AntiAffinityOwn    BlockerKind = "AntiAffinityOwn"    // the same, and Pods
-	AntiAffinityOthers BlockerKind = "AntiAffinityOthers" // TopologyKey, Selector, Pods: those whose term it is
+	AntiAffinityOwn    BlockerKind = "AntiAffinityOwn"    // the same, and Labels, Namespaces, Pods
+	AntiAffinityOthers BlockerKind = "AntiAffinityOthers" // TopologyKey, Selector, Labels, Namespaces, Pods: those whose term it is
 	ClaimUnusable      BlockerKind = "ClaimUnusable"      // Claim: missing, lost, being deleted or waiting to be bound
 	VolumeElsewhere    BlockerKind = "VolumeElsewhere"    // Claim, Volume
-	VolumeUnavailable  BlockerKind = "VolumeUnavailable"  // Claim: no volume to bind and none to provision
+	VolumeUnavailable  BlockerKind = "VolumeUnavailable"  // Claim, Unprovided: no volume to bind and none to provision
 	VolumeInUse        BlockerKind = "VolumeInUse"        // Pods, and Claim if it is one
 	VolumeLimit        BlockerKind = "VolumeLimit"
 	FeatureMissing     BlockerKind = "FeatureMissing"

@@ -163,6 +163,8 @@ func (f *podAffinityFilter) repulsion(c *neighbours, n *node, b Blocker) Blocker
 		c.found[d] = c.podsAt(f.attempt.layout, n)
 	}
 	b.TopologyKey, b.Selector, b.Pods = c.topology.key, c.term.selector.text, c.found[d]
+	own := &c.term.selector.clauses[0]
+	b.Labels, b.Namespaces = own.describeLabels(), own.namespaces
 	return b
 }
 

@@ -255,19 +255,19 @@ func (b *volumeBinder) describe(fault volumeFault) Blocker {
 		return Blocker{Kind: kind, Claim: claim, Volume: name, Detail: fmt.Sprintf("claim %s is bound to volume %s, which %s", claim, name, where)}
 	}
 	c := b.waitingAtFault
-	wants := fmt.Sprintf("claim %s needs %s of class %s", c.obj.Name, c.obj.Spec.Resources.Requests.Storage(), c.class.Name)
-	blocker := Blocker{Kind: VolumeUnavailable, Claim: c.obj.Name}
+	u := &UnprovidedClaim{Class: c.class.Name, Size: *c.obj.Spec.Resources.Requests.Storage(), SelectedNode: c.selected}
+	detail := fmt.Sprintf("claim %s needs %s of class %s", c.obj.Name, c.obj.Spec.Resources.Requests.Storage(), u.Class)
 	switch {
 	case fault == tooLittleStorage:
-		blocker.Detail = wants + ", and the driver reports less room here"
+		u.Cause, detail = NoCapacity, detail+", and the driver reports less room here"
 	case c.selected != "":
-		blocker.Detail = fmt.Sprintf("claim %s is being provisioned for %s", c.obj.Name, c.selected)
+		u.Cause, detail = OtherNodeSelected, fmt.Sprintf("claim %s is being provisioned for %s", c.obj.Name, c.selected)
 	case provisions(c.class):
-		blocker.Detail = wants + ", whose allowedTopologies leave this node out"
+		u.Cause, detail = TopologyNotAllowed, detail+", whose allowedTopologies leave this node out"
 	default:
-		blocker.Detail = wants + ", which has no provisioner and no such volume free here"
+		u.Cause, detail = NoProvisioner, detail+", which has no provisioner and no such volume free here"
 	}
-	return blocker
+	return Blocker{Kind: VolumeUnavailable, Claim: c.obj.Name, Unprovided: u, Detail: detail}
 }
 
 func describeAffinity(obj *corev1.PersistentVolume) string {

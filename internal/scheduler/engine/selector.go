@@ -23,14 +23,8 @@ func (c *clause) matches(k *kin) bool {
 
 // String words the clause for people. Clauses that read the same pick the same pods.
 func (c *clause) String() string {
-	var pods string
-	switch _, selects := c.labels.Requirements(); {
-	case !selects:
+	if _, selects := c.labels.Requirements(); !selects {
 		return "no pod (there is no labelSelector)"
-	case c.labels.Empty():
-		pods = "any pod"
-	default:
-		pods = c.labels.String()
 	}
 	var places []string
 	if len(c.namespaces) > 0 {
@@ -41,7 +35,14 @@ func (c *clause) String() string {
 	} else if s != nil {
 		places = append(places, "namespaces with "+s.String())
 	}
-	return pods + " in " + strings.Join(places, " or ")
+	return c.describeLabels() + " in " + strings.Join(places, " or ")
+}
+
+func (c *clause) describeLabels() string {
+	if c.labels.Empty() {
+		return "any pod"
+	}
+	return c.labels.String()
 }
 
 // A selector is the census of the pods that match all of its clauses.
