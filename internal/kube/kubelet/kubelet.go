@@ -4,7 +4,6 @@ package kubelet
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -12,13 +11,6 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
 )
-
-// A Rejection is the status.reason and status.message of a pod that the kubelet fails.
-type Rejection struct{ Reason, Message string }
-
-func reject(reason, format string, args ...any) *Rejection {
-	return &Rejection{Reason: reason, Message: "Pod was rejected: " + fmt.Sprintf(format, args...)}
-}
 
 // Admit decides on pod, given the others on its node; those that have finished, and pod itself, are ignored.
 // A critical pod that lacks only room gets it: the victims end Failed, with PreemptedReason.

@@ -85,3 +85,19 @@ func TestAdmit(t *testing.T) {
 		t.Errorf("a sixth pod got %v", rejection)
 	}
 }
+
+func TestARejectionIsReadBackFromTheStatus(t *testing.T) {
+	pod := decode[v1.Pod](t, "spec: {os: {name: windows}}")
+	rejection := kubelet.AdmitScheduled(&v1.Node{}, pod)
+	if want := "Failed to admit pod as the OS field doesn't match node OS"; rejection.Detail != want {
+		t.Errorf("the detail is %q, want %q", rejection.Detail, want)
+	}
+	pod.Status = v1.PodStatus{Phase: v1.PodFailed, Reason: rejection.Reason, Message: rejection.Message}
+	if got := kubelet.RejectionOf(pod); got == nil || *got != *rejection {
+		t.Errorf("read back %v, want %v", got, rejection)
+	}
+	pod.Status.Reason, pod.Status.Message = kubelet.PreemptedReason, kubelet.PreemptedMessage
+	if got := kubelet.RejectionOf(pod); got != nil {
+		t.Errorf("a preempted pod counts as rejected: %v", got)
+	}
+}

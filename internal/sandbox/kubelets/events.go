@@ -3,14 +3,11 @@ package kubelets
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	eventnames "k8s.io/client-go/tools/record/util"
-
-	"github.com/berth-sched/berth/internal/kube/kubelet"
 )
 
 // eventBacklog holds the events of 50,000 pods that start at once. client-go's recorder, made for one node, keeps 1,000.
@@ -35,11 +32,6 @@ func (f *fleet) recordStop(pod *v1.Pod) {
 		name := pod.Spec.Containers[i].Name
 		f.record(pod, "spec.containers{"+name+"}", v1.EventTypeNormal, "Killing", "Stopping container "+name)
 	}
-}
-
-// rejectionEvent is the message without the prefix that only the pod's status has.
-func rejectionEvent(rejection *kubelet.Rejection) string {
-	return strings.TrimPrefix(rejection.Message, "Pod was rejected: ")
 }
 
 // record queues an event about a pod, so that no pod waits for another's events.

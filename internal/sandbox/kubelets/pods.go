@@ -107,7 +107,7 @@ func (a *nodeAgent) admit(ctx context.Context, node *v1.Node, pod *v1.Pod) error
 		if err := a.setStatus(ctx, pod, rejectedStatus(pod, rejection, metav1.Now())); err != nil {
 			return err
 		}
-		a.record(pod, "", v1.EventTypeWarning, rejection.Reason, rejectionEvent(rejection))
+		a.record(pod, "", v1.EventTypeWarning, rejection.Reason, rejection.Detail)
 		return nil
 	}
 	for _, victim := range victims {

@@ -151,6 +151,44 @@ func TestAFinishedPodFreesItsQuota(t *testing.T) {
 	admit(t, template, "second", nil)
 }
 
+func TestARefusalNamesWhatRefusedAndWhy(t *testing.T) {
+	c := chain(t,
+		object(t, kinds.LimitRange, `{metadata: {name: caps}, spec: {limits: [{type: Container, max: {cpu: 2}}]}}`),
+		object(t, kinds.ResourceQuota, `{metadata: {name: q}, spec: {hard: {pods: 0, services: 0}}}`))
+	for _, test := range []struct {
+		kind             *kinds.Kind
+		spec, by, reason string
+	}{
+		{kinds.Pod, `priorityClassName: high, containers: [{name: a, image: a}]`, "PriorityClass/high", "no PriorityClass with name high was found"},
+		{kinds.Pod, `runtimeClassName: kata, containers: [{name: a, image: a}]`, "RuntimeClass/kata", `pod rejected: RuntimeClass "kata" not found`},
+		{kinds.Pod, `containers: [{name: a, image: a, resources: {limits: {cpu: 3}}}]`, "LimitRange/caps", "maximum cpu usage per Container is 2, but limit is 3"},
+		{kinds.Pod, `containers: [{name: a, image: a}]`, "ResourceQuota/q", "exceeded quota: q, requested: pods=1, used: pods=0, limited: pods=0"},
+		{kinds.Service, `ports: [{port: 80}]`, "ResourceQuota/q", "exceeded quota: q, requested: services=1, used: services=0, limited: services=0"},
+	} {
+		err := c.Create(object(t, test.kind, "spec: {"+test.spec+"}"))
+		refusal, ok := errors.AsType[*admission.ForbiddenError](err)
+		if !ok || refusal.Kind != test.kind || refusal.By.String() != test.by || refusal.Reason.Error() != test.reason {
+			t.Errorf("%s: got %#v, want %s to say %q", test.spec, err, test.by, test.reason)
+			continue
+		}
+		if _, isStatus := errors.AsType[*apierrors.StatusError](err); !isStatus || !apierrors.IsForbidden(err) ||
+			err.Error() != test.kind.Resource+` "x" is forbidden: `+test.reason {
+			t.Errorf("%s: %q is not the server's status error", test.spec, err)
+		}
+	}
+}
+
+func TestAPodRemembersWhichRequestsALimitRangeSet(t *testing.T) {
+	c := chain(t, object(t, kinds.LimitRange, `spec: {limits: [{type: Container, default: {cpu: 1, memory: 1Gi}}]}`))
+	p := pod(t, `spec: {containers: [{name: a, image: a, resources: {requests: {cpu: 1}}}]}`)
+	if err := c.Create(p); err != nil {
+		t.Fatal(err)
+	}
+	if !admission.LimitRangeSetRequest(p, v1.ResourceMemory) || admission.LimitRangeSetRequest(p, v1.ResourceCPU) {
+		t.Errorf("want only the memory request to be read from %v", p.Annotations)
+	}
+}
+
 func TestWhatCannotBeCountedIsRefusedByName(t *testing.T) {
 	container := func(requests string) string { return `{name: a, image: a, resources: {requests: {` + requests + `}}}` }
 	for _, test := range []struct {

@@ -1,8 +1,6 @@
 package admission
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"iter"
 	"reflect"
@@ -172,19 +170,19 @@ func (c *Chain) Update(old, updated runtime.Object) error {
 
 // permit runs the plugins that may refuse a valid object other than a pod.
 func (c *Chain) permit(obj kinds.Object) error {
-	var err error
+	var denied *denial
 	switch o := obj.(type) {
 	case *schedulingv1.PriorityClass:
 		if other := c.defaultPriorityClass(); o.GlobalDefault && other != nil && other.Name != o.Name {
-			err = fmt.Errorf("PriorityClass %s is already marked as default. Only one default can exist", other.Name)
+			denied = deniedByClass(kinds.PriorityClass, other.Name, "PriorityClass %s is already marked as default. Only one default can exist", other.Name)
 		}
 	case *v1.PersistentVolumeClaim:
-		err = c.checkClaimLimits(o)
+		denied = c.checkClaimLimits(o)
 	}
-	if l := c.ledgers[obj.GetNamespace()]; err == nil && l != nil {
-		err = l.afford(obj)
+	if l := c.ledgers[obj.GetNamespace()]; denied == nil && l != nil {
+		denied = l.afford(obj)
 	}
-	return forbidden(kinds.Of(obj), obj.GetName(), err)
+	return forbidden(kinds.Of(obj), obj.GetName(), denied)
 }
 
 // DefaultStorageClass names the class that a claim gets if it names none, or "". Of several, the newest wins.
@@ -207,34 +205,4 @@ func (c *Chain) DefaultStorageClass() string {
 func specOf(obj kinds.Object) reflect.Value { return reflect.ValueOf(obj).Elem().FieldByName("Spec") }
 func statusOf(obj kinds.Object) reflect.Value {
 	return reflect.ValueOf(obj).Elem().FieldByName("Status")
-}
-
-func invalid(obj kinds.Object, errs field.ErrorList) error {
-	if len(errs) == 0 {
-		return nil
-	}
-	return apierrors.NewInvalid(kinds.Of(obj).GroupVersionKind().GroupKind(), cmp.Or(obj.GetName(), obj.GetGenerateName()), errs)
-}
-
-// A refusal is a Forbidden status error that still has its cause.
-type refusal struct {
-	*apierrors.StatusError
-	cause error
-}
-
-func (r refusal) Unwrap() []error { return []error{r.StatusError, r.cause} }
-
-func forbidden(kind *kinds.Kind, name string, cause error) error {
-	if cause == nil {
-		return nil
-	}
-	return refusal{apierrors.NewForbidden(kind.GroupVersionResource().GroupResource(), name, cause), cause}
-}
-
-// RefusingQuota names the ResourceQuota behind a refusal, which freed room or a change to that quota could lift.
-func RefusingQuota(err error) (name string, ok bool) {
-	if quota, ok := errors.AsType[*QuotaError](err); ok {
-		return quota.Quota, true
-	}
-	return "", false
 }

@@ -1,13 +1,15 @@
 package admission
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
 // systemPriorities are the classes that every API server creates for itself.
@@ -26,19 +28,24 @@ func (c *Chain) defaultPriorityClass() (lowest *schedulingv1.PriorityClass) {
 	return lowest
 }
 
-func (c *Chain) applyPriority(d *draft) error {
+func (c *Chain) applyPriority(d *draft) *denial {
 	spec := &d.pod.Spec
+	deny := func(format string, args ...any) *denial {
+		return deniedByClass(kinds.PriorityClass, spec.PriorityClassName, format, args...)
+	}
 	class := c.priorityClasses[spec.PriorityClassName]
 	value, system := systemPriorities[spec.PriorityClassName]
 	switch {
 	case spec.PriorityClassName == "":
 		if class = c.defaultPriorityClass(); class != nil {
 			spec.PriorityClassName = class.Name
-			d.origins = append(d.origins, Origin{FieldPriority, "", "PriorityClass/" + class.Name,
-				fmt.Sprintf("PriorityClass %s is the global default, and gives priority %d", class.Name, class.Value)})
+			d.origins = append(d.origins, Origin{
+				Field: FieldPriority, From: SourcePriorityClass, Name: class.Name, Source: "PriorityClass/" + class.Name,
+				Detail: fmt.Sprintf("PriorityClass %s is the global default, and gives priority %d", class.Name, class.Value),
+			})
 		}
 	case class == nil && !system:
-		return fmt.Errorf("no PriorityClass with name %s was found", spec.PriorityClassName)
+		return deny("no PriorityClass with name %s was found", spec.PriorityClassName)
 	}
 	policy := v1.PreemptLowerPriority
 	if class != nil {
@@ -51,10 +58,10 @@ func (c *Chain) applyPriority(d *draft) error {
 	fillPointer(&spec.PreemptionPolicy, policy)
 	const contradiction = "must not be provided in pod spec; priority admission controller computed %v from the given PriorityClass name"
 	if *spec.Priority != value {
-		return fmt.Errorf("the integer value of priority (%d) "+contradiction, *spec.Priority, value)
+		return deny("the integer value of priority (%d) "+contradiction, *spec.Priority, value)
 	}
 	if *spec.PreemptionPolicy != policy {
-		return fmt.Errorf("the string value of PreemptionPolicy (%s) "+contradiction, *spec.PreemptionPolicy, policy)
+		return deny("the string value of PreemptionPolicy (%s) "+contradiction, *spec.PreemptionPolicy, policy)
 	}
 	return nil
 }
@@ -73,32 +80,36 @@ func tolerateOutages(spec *v1.PodSpec) {
 	}
 }
 
-var errStrayOverhead = errors.New("pod rejected: Pod Overhead set without corresponding RuntimeClass defined Overhead")
-
-func (c *Chain) applyRuntimeClass(d *draft) error {
+func (c *Chain) applyRuntimeClass(d *draft) *denial {
 	spec := &d.pod.Spec
+	const strayOverhead = "pod rejected: Pod Overhead set without corresponding RuntimeClass defined Overhead"
+	deny := func(format string, args ...any) *denial {
+		return deniedByClass(kinds.RuntimeClass, ptr.Deref(spec.RuntimeClassName, ""), format, args...)
+	}
 	if spec.RuntimeClassName == nil {
 		if len(spec.Overhead) > 0 {
-			return errStrayOverhead
+			return deny(strayOverhead)
 		}
 		return nil
 	}
 	class := c.runtimeClasses[*spec.RuntimeClassName]
 	if class == nil {
-		return fmt.Errorf("pod rejected: RuntimeClass %q not found", *spec.RuntimeClassName)
+		return deny("pod rejected: RuntimeClass %q not found", *spec.RuntimeClassName)
 	}
-	record := func(field Field, name v1.ResourceName, what string) {
-		d.origins = append(d.origins, Origin{field, name, "RuntimeClass/" + class.Name, "RuntimeClass " + class.Name + " adds " + what})
+	record := func(o Origin, what string) {
+		o.From, o.Name, o.Detail = SourceRuntimeClass, class.Name, "RuntimeClass "+class.Name+" adds "+what
+		o.Source = "RuntimeClass/" + class.Name
+		d.origins = append(d.origins, o)
 	}
 	switch {
 	case class.Overhead == nil && len(spec.Overhead) > 0:
-		return errStrayOverhead
+		return deny(strayOverhead)
 	case class.Overhead == nil:
 	case len(spec.Overhead) > 0 && !same(spec.Overhead, class.Overhead.PodFixed):
-		return errors.New("pod rejected: Pod's Overhead doesn't match RuntimeClass's defined Overhead")
+		return deny("pod rejected: Pod's Overhead doesn't match RuntimeClass's defined Overhead")
 	default:
 		for _, name := range fillResources(&spec.Overhead, class.Overhead.PodFixed) {
-			record(FieldOverhead, name, fmt.Sprintf("an overhead of %s %s", name, amount(spec.Overhead, name)))
+			record(Origin{Field: FieldOverhead, Resource: name}, fmt.Sprintf("an overhead of %s %s", name, amount(spec.Overhead, name)))
 		}
 	}
 	if class.Scheduling == nil {
@@ -107,15 +118,15 @@ func (c *Chain) applyRuntimeClass(d *draft) error {
 	selector := class.Scheduling.NodeSelector
 	for _, key := range keys(selector) {
 		if own, ok := spec.NodeSelector[key]; ok && own != selector[key] {
-			return fmt.Errorf("conflict: runtimeClass.scheduling.nodeSelector[%s] = %s; pod.spec.nodeSelector[%s] = %s", key, selector[key], key, own)
+			return deny("conflict: runtimeClass.scheduling.nodeSelector[%s] = %s; pod.spec.nodeSelector[%s] = %s", key, selector[key], key, own)
 		}
 		put(&spec.NodeSelector, key, selector[key])
 	}
 	if len(selector) > 0 {
-		record(FieldNodeSelector, "", "the node selector "+labels.Set(selector).String())
+		record(Origin{Field: FieldNodeSelector, NodeSelector: selector}, "the node selector "+labels.Set(selector).String())
 	}
 	if len(class.Scheduling.Tolerations) > 0 {
-		record(FieldTolerations, "", "tolerations")
+		record(Origin{Field: FieldTolerations}, "tolerations")
 	}
 	spec.Tolerations = withoutRedundant(slices.Concat(spec.Tolerations, class.Scheduling.Tolerations))
 	return nil

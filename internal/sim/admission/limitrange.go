@@ -3,6 +3,7 @@ package admission
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -10,7 +11,26 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	podresource "k8s.io/component-helpers/resource"
+
+	"github.com/berth-sched/berth/internal/kube"
 )
+
+// The API server records what LimitRanges gave a pod in an annotation such as
+// "LimitRanger plugin set: cpu, memory request for container web; cpu limit for container web".
+const (
+	limitRangerAnnotation = "kubernetes.io/limit-ranger"
+	limitRangerPrefix     = "LimitRanger plugin set: "
+)
+
+// LimitRangeSetRequest reports whether a LimitRange gave one of the pod's containers its request for a
+// resource when the pod was created. That LimitRange may since have changed, or gone.
+func LimitRangeSetRequest(pod *v1.Pod, name v1.ResourceName) bool {
+	notes, ok := strings.CutPrefix(pod.Annotations[limitRangerAnnotation], limitRangerPrefix)
+	return ok && slices.ContainsFunc(strings.Split(notes, "; "), func(note string) bool {
+		names, _, ok := strings.Cut(note, " request for ")
+		return ok && slices.Contains(strings.Split(names, ", "), string(name))
+	})
+}
 
 // applyLimitRanges fills in the requests and limits that containers omit. Where two LimitRanges
 // have a default for one resource, the server takes either; here the first by name wins.
@@ -22,8 +42,10 @@ func (c *Chain) applyLimitRanges(d *draft) {
 			var names []string
 			for _, resource := range fillResources(list, defaults) {
 				names = append(names, string(resource))
-				d.origins = append(d.origins, Origin{field, resource, "LimitRange/" + name,
-					fmt.Sprintf("LimitRange %s gives container %s a %s %s of %s", name, container.Name, resource, field, amount(defaults, resource))})
+				d.origins = append(d.origins, Origin{
+					Field: field, Resource: resource, From: SourceLimitRange, Name: name, Source: "LimitRange/" + name,
+					Detail: fmt.Sprintf("LimitRange %s gives container %s a %s %s of %s", name, container.Name, resource, field, amount(defaults, resource)),
+				})
 			}
 			if len(names) > 0 {
 				notes = append(notes, fmt.Sprintf("%s %s for %s %s", strings.Join(names, ", "), field, noun, container.Name))
@@ -43,14 +65,14 @@ func (c *Chain) applyLimitRanges(d *draft) {
 			}
 		}
 		if len(notes) > 0 {
-			d.added = labels.Set{"kubernetes.io/limit-ranger": "LimitRanger plugin set: " + strings.Join(notes, "; ")}
+			d.added = labels.Set{limitRangerAnnotation: limitRangerPrefix + strings.Join(notes, "; ")}
 			d.pod.Annotations = labels.Merge(d.pod.Annotations, d.added)
 		}
 	}
 }
 
 // checkLimits returns the breaches of the first LimitRange in a namespace that has any.
-func (c *Chain) checkLimits(namespace string, breaches func(*v1.LimitRangeItem) []error) error {
+func (c *Chain) checkLimits(namespace string, breaches func(*v1.LimitRangeItem) []error) *denial {
 	ranges := c.limitRanges[namespace]
 	for _, name := range keys(ranges) {
 		var all []error
@@ -58,13 +80,13 @@ func (c *Chain) checkLimits(namespace string, breaches func(*v1.LimitRangeItem) 
 			all = append(all, breaches(&ranges[name].Spec.Limits[i])...)
 		}
 		if len(all) > 0 {
-			return utilerrors.NewAggregate(all)
+			return &denial{kube.RefOf(ranges[name]), utilerrors.NewAggregate(all)}
 		}
 	}
 	return nil
 }
 
-func (c *Chain) checkPodLimits(pod *v1.Pod) error {
+func (c *Chain) checkPodLimits(pod *v1.Pod) *denial {
 	return c.checkLimits(pod.Namespace, func(item *v1.LimitRangeItem) (all []error) {
 		switch item.Type {
 		case v1.LimitTypeContainer:
@@ -79,7 +101,7 @@ func (c *Chain) checkPodLimits(pod *v1.Pod) error {
 	})
 }
 
-func (c *Chain) checkClaimLimits(claim *v1.PersistentVolumeClaim) error {
+func (c *Chain) checkClaimLimits(claim *v1.PersistentVolumeClaim) *denial {
 	return c.checkLimits(claim.Namespace, func(item *v1.LimitRangeItem) []error {
 		if item.Type != v1.LimitTypePersistentVolumeClaim {
 			return nil

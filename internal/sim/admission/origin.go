@@ -8,10 +8,15 @@ import (
 
 // An Origin says where a pod got a value that bears on placement and that its manifest does not show.
 type Origin struct {
-	Field    Field
-	Resource v1.ResourceName // for a request, limit or overhead
-	Source   string          // "LimitRange/NAME", "RuntimeClass/NAME", "PriorityClass/NAME", FromLimit or FromHostNetwork
-	Detail   string          // a clause for people
+	Field        Field
+	Resource     v1.ResourceName   // for a request, limit or overhead
+	NodeSelector map[string]string // what was added, for FieldNodeSelector
+	From         Source
+	Name         string // of the LimitRange, RuntimeClass or PriorityClass
+	Detail       string // a clause for people
+
+	// Source is From and Name as text. Read those instead.
+	Source string
 }
 
 // Field names the part of a pod that an Origin is about.
@@ -28,18 +33,28 @@ const (
 	FieldPriority     Field = "priority"
 )
 
-// The sources that lie in the pod itself.
+// A Source is what gave a pod a value.
+type Source int
+
+// The sources. The first two lie in the pod itself.
 const (
-	FromLimit       = "limit"
-	FromHostNetwork = "hostNetwork"
+	SourceLimit       Source = iota + 1 // a limit became the request
+	SourceHostNetwork                   // a container's port became a host port
+	SourceLimitRange
+	SourceRuntimeClass
+	SourcePriorityClass
 )
 
 func requestFromLimit(c *v1.Container, name v1.ResourceName) Origin {
-	return Origin{FieldRequest, name, FromLimit,
-		fmt.Sprintf("container %s has no %s request, so its limit of %s became the request", c.Name, name, amount(c.Resources.Limits, name))}
+	return Origin{
+		Field: FieldRequest, Resource: name, From: SourceLimit, Source: FromLimit,
+		Detail: fmt.Sprintf("container %s has no %s request, so its limit of %s became the request", c.Name, name, amount(c.Resources.Limits, name)),
+	}
 }
 
 func portFromHostNetwork(c *v1.Container, port *v1.ContainerPort) Origin {
-	return Origin{FieldHostPort, "", FromHostNetwork,
-		fmt.Sprintf("hostNetwork makes port %d/%s of container %s a host port", port.ContainerPort, port.Protocol, c.Name)}
+	return Origin{
+		Field: FieldHostPort, From: SourceHostNetwork, Source: "hostNetwork",
+		Detail: fmt.Sprintf("hostNetwork makes port %d/%s of container %s a host port", port.ContainerPort, port.Protocol, c.Name),
+	}
 }

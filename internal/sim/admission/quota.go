@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
@@ -141,17 +142,17 @@ func (e *QuotaError) Error() string {
 }
 
 // afford checks that every quota has room for obj, or for what it has grown by.
-func (l *ledger) afford(obj kinds.Object) error {
+func (l *ledger) afford(obj kinds.Object) *denial {
 	before := l.charged[keyOf(obj)]
 	cost := l.costOf(obj, nil)
 	for _, a := range l.accounts {
 		if err := a.checkStated(cost); err != nil {
-			return err
+			return &denial{kube.RefOf(a.quota), err}
 		}
 	}
 	for _, a := range l.accounts {
 		if err := a.checkRoom(cost, before); err != nil {
-			return err
+			return &denial{kube.RefOf(a.quota), err}
 		}
 	}
 	return nil

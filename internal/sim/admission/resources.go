@@ -63,8 +63,10 @@ func defaultPodLevelResources(pod *v1.Pod) []Origin {
 	}))
 	var origins []Origin
 	for _, name := range fillResources(&own.Requests, only(own.Limits, podresource.IsSupportedPodLevelResource)) {
-		origins = append(origins, Origin{FieldRequest, name, FromLimit,
-			"the pod has no " + string(name) + " request, so its limit of " + amount(own.Limits, name) + " became the request"})
+		origins = append(origins, Origin{
+			Field: FieldRequest, Resource: name, From: SourceLimit, Source: FromLimit,
+			Detail: "the pod has no " + string(name) + " request, so its limit of " + amount(own.Limits, name) + " became the request",
+		})
 	}
 	for name, request := range own.Requests {
 		if _, limited := own.Limits[name]; !limited && podresource.IsSupportedPodLevelResource(name) && allLimit(&pod.Spec, name) {

@@ -32,9 +32,9 @@ type draft struct {
 	origins  []Origin
 
 	// At most one of these is set.
-	unresolved error           // a class is missing or contradicts the pod
+	unresolved *denial         // a class is missing or contradicts the pod
 	faults     field.ErrorList // the pod is invalid
-	outOfRange error           // a LimitRange forbids it
+	outOfRange *denial         // a LimitRange forbids it
 }
 
 // Template prepares for pods like this one, which must not change afterwards.
@@ -69,12 +69,12 @@ func (t *Template) Admit(meta metav1.ObjectMeta) (*v1.Pod, error) {
 	if err := invalid(pod, faults); err != nil {
 		return nil, err
 	}
-	err := d.outOfRange
-	if l := t.chain.ledgers[pod.Namespace]; err == nil && l != nil {
-		err = l.afford(pod)
+	denied := d.outOfRange
+	if l := t.chain.ledgers[pod.Namespace]; denied == nil && l != nil {
+		denied = l.afford(pod)
 	}
-	if err != nil {
-		return nil, forbidden(kinds.Pod, cmp.Or(meta.Name, meta.GenerateName), err)
+	if denied != nil {
+		return nil, forbidden(kinds.Pod, cmp.Or(meta.Name, meta.GenerateName), denied)
 	}
 	return pod, nil
 }

@@ -1,11 +1,8 @@
 package step
 
 import (
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -17,45 +14,7 @@ import (
 	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
-// parseNodes reads the arguments of a verb that is about nodes without saying so.
-func (f *targetFlags) parseNodes(args []string) (*targets, error) {
-	if len(args) == 0 && !f.selecting() {
-		return nil, errors.New("name a node, or choose some with -l")
-	}
-	if len(args) == 0 || !strings.Contains(args[0], "/") {
-		args = append([]string{"nodes"}, args...)
-	}
-	return f.parse(args, kinds.Node)
-}
-
-func cordonVerb(unschedulable bool) verb {
-	return func(c *command) func([]string) (action, error) {
-		chosen := c.targetFlags().withSelector()
-		return func(args []string) (action, error) {
-			t, err := chosen.parseNodes(args)
-			return func(s *session) { s.cordon(t, unschedulable) }, err
-		}
-	}
-}
-
-// cordon touches no node unless all exist. It returns their names.
-func (s *session) cordon(t *targets, unschedulable bool) (names []string) {
-	if _, missing := t.find(s); len(missing) > 0 {
-		s.refuse(missing[0])
-		return nil
-	}
-	s.each(t, func(live kinds.Object) {
-		names = append(names, live.GetName())
-		edit(s, live.(*v1.Node), func(node *v1.Node) (string, error) {
-			already := choose(node.Spec.Unschedulable == unschedulable, "already ", "")
-			node.Spec.Unschedulable = unschedulable
-			return already + choose(unschedulable, "cordoned", "uncordoned"), nil
-		})
-	})
-	return names
-}
-
-type drainage struct {
+type drainOptions struct {
 	force, ignoreDaemonSets, deleteEmptyDirData, disableEviction bool
 
 	pods          labels.Selector
@@ -65,7 +24,7 @@ type drainage struct {
 }
 
 func drainVerb(c *command) func([]string) (action, error) {
-	var d drainage
+	var d drainOptions
 	chosen := c.targetFlags().withSelector()
 	c.flags.BoolVar(&d.force, "force", false, "")
 	c.flags.BoolVar(&d.ignoreDaemonSets, "ignore-daemonsets", false, "")
@@ -92,7 +51,7 @@ func drainVerb(c *command) func([]string) (action, error) {
 					s.Wait(time.Second)
 				}
 				if err := d.drain(s, node); err != nil {
-					s.refuse(fmt.Errorf("unable to drain node %q due to error: %w", node, err))
+					s.refuse(err)
 				} else {
 					s.print("node/%s drained", node)
 				}
@@ -101,127 +60,96 @@ func drainVerb(c *command) func([]string) (action, error) {
 	}
 }
 
-// A verdict is what a drain makes of a pod.
+// A verdict is what a drain does with a pod.
 type verdict struct {
-	evict            bool
-	warning, refusal string
+	evict   bool
+	warning string
+	needs   DrainFlag // without it, the pod stops the drain
 }
 
-func (d *drainage) judge(pod *v1.Pod) verdict {
-	_, mirror := pod.Annotations[v1.MirrorPodAnnotationKey]
+const ignoringDaemonSets = "ignoring DaemonSet-managed Pods"
+
+func (d *drainOptions) judge(pod *v1.Pod) verdict {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	daemon := owner != nil && owner.Kind == kinds.DaemonSet.Name
-	scratch := slices.ContainsFunc(pod.Spec.Volumes, func(volume v1.Volume) bool { return volume.EmptyDir != nil })
+	hasEmptyDir := slices.ContainsFunc(pod.Spec.Volumes, func(volume v1.Volume) bool { return volume.EmptyDir != nil })
 	switch {
-	case mirror || !d.pods.Matches(labels.Set(pod.Labels)) || d.skipWaitAfter > 0 && pod.DeletionTimestamp != nil:
+	case kube.IsMirror(pod) || !d.pods.Matches(labels.Set(pod.Labels)) || d.skipWaitAfter > 0 && pod.DeletionTimestamp != nil:
 		return verdict{}
 	case kube.IsFinished(pod):
 		return verdict{evict: true}
 	case daemon && d.ignoreDaemonSets:
-		return verdict{warning: "ignoring DaemonSet-managed Pods"}
+		return verdict{warning: ignoringDaemonSets}
 	case daemon:
-		return verdict{refusal: "cannot delete DaemonSet-managed Pods (use --ignore-daemonsets to ignore)"}
-	case scratch && !d.deleteEmptyDirData:
-		return verdict{refusal: "cannot delete Pods with local storage (use --delete-emptydir-data to override)"}
+		return verdict{needs: FlagIgnoreDaemonSets}
+	case hasEmptyDir && !d.deleteEmptyDirData:
+		return verdict{needs: FlagDeleteEmptyDirData}
 	case owner == nil && !d.force:
-		return verdict{refusal: "cannot delete Pods that declare no controller (use --force to override)"}
+		return verdict{needs: FlagForce}
 	case owner == nil:
 		return verdict{evict: true, warning: "deleting Pods that declare no controller"}
 	}
 	return verdict{evict: true}
 }
 
-// podsByReason lists pods under each thing that is said about them.
-type podsByReason map[string][]string
-
-func (p podsByReason) add(reason string, pod kinds.Object) {
-	if reason != "" {
-		p[reason] = append(p[reason], pod.GetNamespace()+"/"+pod.GetName())
-	}
-}
-
-func (p podsByReason) String() string {
-	var parts []string
-	for _, reason := range slices.Sorted(maps.Keys(p)) {
-		parts = append(parts, reason+": "+strings.Join(p[reason], ", "))
-	}
-	return strings.Join(parts, "; ")
-}
-
-func (d *drainage) drain(s *session, node string) error {
+func (d *drainOptions) drain(s *session, node string) *DrainError {
 	var leaving []kinds.Object
-	warnings, refusals := podsByReason{}, podsByReason{}
+	warnings, needed := podsByReason{}, map[DrainFlag][]*v1.Pod{}
 	for _, pod := range slices.SortedFunc(slices.Values(s.PodsOn(node)), byName) {
 		v := d.judge(pod)
-		warnings.add(v.warning, pod)
-		refusals.add(v.refusal, pod)
+		if v.warning != "" {
+			warnings[v.warning] = append(warnings[v.warning], pod)
+		}
+		if v.needs != "" {
+			needed[v.needs] = append(needed[v.needs], pod)
+		}
 		if v.evict {
 			leaving = append(leaving, pod)
 		}
 	}
-	if len(refusals) > 0 {
-		return errors.New(refusals.String())
+	if len(needed) > 0 {
+		return &DrainError{Node: node, MissingFlags: needed}
+	}
+	if len(warnings) == 1 && warnings[ignoringDaemonSets] != nil {
+		s.DaemonSetWarnings = append(s.DaemonSetWarnings, len(s.Warnings))
 	}
 	if len(warnings) > 0 {
 		s.warn("%s", warnings)
 	}
 	t := timer{limit: d.timeout}
-	evicted, failures := d.evictAll(s, leaving, &t)
+	evicted, refused := d.evictAll(s, leaving, &t)
+	var terminating []error
 	if d.skipWaitAfter > 0 && (t.limit == 0 || t.elapsed+d.skipWaitAfter < t.limit) {
 		s.awaitDeletion(evicted, &timer{limit: d.skipWaitAfter})
 	} else {
 		for _, pod := range s.awaitDeletion(evicted, &t) {
-			failures = append(failures, stillThere(pod, &t))
+			terminating = append(terminating, stillThere(pod, &t))
 		}
 	}
-	if len(failures) > 0 {
-		return drainError(failures)
+	if len(refused)+len(terminating) > 0 {
+		return &DrainError{Node: node, Evictions: refused, terminating: terminating}
 	}
 	return nil
 }
 
-// A drainError has one error for each pod that stays.
-type drainError []error
-
-func (e drainError) Unwrap() []error { return e }
-
-func (e drainError) Error() string {
-	const shown = 3
-	text := strings.ReplaceAll(errors.Join(e[:min(shown, len(e))]...).Error(), "\n", "; ")
-	if len(e) > shown {
-		text += fmt.Sprintf("; and %d more pods", len(e)-shown)
-	}
-	return text
-}
-
-// An EvictionError is a pod that a drain could not evict.
-type EvictionError struct {
-	Pod *v1.Pod
-	// Cause is the cluster's last refusal: TooManyRequests, if a disruption budget was in the way.
-	Cause error
-}
-
-func (e *EvictionError) Unwrap() error { return e.Cause }
-
-func (e *EvictionError) Error() string {
-	return fmt.Sprintf("error when evicting pods/%q -n %q: %v", e.Pod.Name, e.Pod.Namespace, e.Cause)
-}
-
 // evictAll asks for all evictions at once, and then again for those that a budget holds back, for as long as that could help.
-func (d *drainage) evictAll(s *session, pods []kinds.Object, t *timer) (evicted []kinds.Object, failures []error) {
+func (d *drainOptions) evictAll(s *session, pods []kinds.Object, t *timer) (evicted []kinds.Object, failures []*EvictionError) {
 	const retryAfter = 5 * time.Second
 	for nextTry := time.Duration(0); ; {
 		var held []kinds.Object
-		var refusals []error
+		var refusals []*EvictionError
 		for _, pod := range pods {
 			switch err := d.evict(s, pod); {
 			case err == nil:
 				evicted = append(evicted, pod)
+				if !d.disableEviction {
+					s.EvictionLines = append(s.EvictionLines, len(s.Output))
+				}
 				s.print("pod/%s %s", pod.GetName(), choose(d.disableEviction, "deleted", "evicted"))
 			case apierrors.IsTooManyRequests(err):
-				held, refusals = append(held, pod), append(refusals, &EvictionError{pod.(*v1.Pod), err})
+				held, refusals = append(held, pod), append(refusals, newEvictionError(pod.(*v1.Pod), err))
 			default:
-				failures = append(failures, &EvictionError{pod.(*v1.Pod), err})
+				failures = append(failures, newEvictionError(pod.(*v1.Pod), err))
 			}
 		}
 		// A replacement is ready at once in a plan, but kubectl learns of it only at its next try.
@@ -235,7 +163,7 @@ func (d *drainage) evictAll(s *session, pods []kinds.Object, t *timer) (evicted 
 	}
 }
 
-func (d *drainage) evict(s *session, pod kinds.Object) error {
+func (d *drainOptions) evict(s *session, pod kinds.Object) error {
 	now, exists := s.current(pod)
 	switch {
 	case !exists:

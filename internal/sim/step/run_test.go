@@ -3,6 +3,7 @@ package step_test
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -63,6 +64,41 @@ func TestADrainTriesAgainEveryFiveSeconds(t *testing.T) {
 		if blocked, ok := errors.AsType[*step.EvictionError](refusal); left > 0 && (!ok || !apierrors.IsTooManyRequests(blocked)) {
 			t.Errorf("--timeout=%s: the refusal does not lead to the budget's: %v", timeout, refusal)
 		}
+	}
+}
+
+func TestADrainSaysWhatHoldsIt(t *testing.T) {
+	c := newCluster(t)
+	mustPlay(t, c, "cordon node02", "apply -f testdata/undrainable.yaml")
+	drain := func(flags string) (sim.Result, *step.DrainError) {
+		t.Helper()
+		result := play(t, c, "drain node01 "+flags)
+		refusal, ok := errors.AsType[*step.DrainError](errors.Join(result.Refusals...))
+		if !ok || refusal.Node != "node01" {
+			t.Fatalf("drain %s: got %v", flags, result.Refusals)
+		}
+		return result, refusal
+	}
+
+	_, refusal := drain("--delete-emptydir-data")
+	if got := slices.Sorted(maps.Keys(refusal.MissingFlags)); !slices.Equal(got, []step.DrainFlag{step.FlagForce, step.FlagIgnoreDaemonSets}) {
+		t.Errorf("the missing flags are %v", got)
+	}
+
+	result, refusal := drain("--delete-emptydir-data --ignore-daemonsets --force")
+	if len(refusal.MissingFlags) > 0 || len(refusal.Evictions) != 2 || refusal.Evictions[0].Budget != "web" {
+		t.Errorf("want budget web to hold two pods, got %#v", refusal)
+	}
+	if got := result.OutputWithoutEvictions(); len(result.Output) != 3 || !slices.Equal(got, []string{"node/node01 already cordoned"}) {
+		t.Errorf("%q without its evictions is %q", result.Output, got)
+	}
+	if got := result.WarningsWithoutDaemonSets(); len(got) != 1 {
+		t.Errorf("the warning about the pod without a controller is lost: %q", got)
+	}
+
+	result, _ = drain("--ignore-daemonsets")
+	if got := result.WarningsWithoutDaemonSets(); len(result.Warnings) != 1 || len(got) > 0 {
+		t.Errorf("%q without those about DaemonSets is %q", result.Warnings, got)
 	}
 }
 

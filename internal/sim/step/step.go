@@ -39,14 +39,6 @@ type Step struct {
 	applies  []reference
 }
 
-// A Result is what kubectl would have printed.
-type Result struct {
-	Output   []string
-	Warnings []string
-	// Refusals are why kubectl would have failed, or would never have ended.
-	Refusals []error
-}
-
 type action func(*session)
 
 // A verb declares its flags, and returns the function that reads its arguments once they are parsed.

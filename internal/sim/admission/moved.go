@@ -1,0 +1,4 @@
+package admission
+
+// FromLimit is the text of SourceLimit in Origin.Source.
+const FromLimit = "limit"
