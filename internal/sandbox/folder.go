@@ -13,7 +13,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/berth-sched/berth/internal/atomicfile"
+	"github.com/berth-sched/berth/internal/input/atomicfile"
 	"github.com/berth-sched/berth/internal/sandbox/controlplane"
 	"github.com/berth-sched/berth/internal/sandbox/programs"
 	"github.com/berth-sched/berth/internal/text/printable"

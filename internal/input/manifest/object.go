@@ -12,8 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/berth-sched/berth/internal/kube/defaults"
 	"github.com/berth-sched/berth/internal/kube/kinds"
-	"github.com/berth-sched/berth/internal/sim/admission"
+	"github.com/berth-sched/berth/internal/kube/validation"
 )
 
 // A harvest is what a chunk held.
@@ -205,7 +206,7 @@ func (h *harvester) object(head header, text []byte, source Source) entry {
 		}
 	}
 	if o.Fact {
-		admission.Default(o.Object)
+		defaults.Set(o.Object)
 		e.errs = append(e.errs, o.locate(checkFact(o))...)
 		o.JSON = nil
 	} else {
@@ -230,7 +231,7 @@ func (h *harvester) normalise(o *Object, head header) {
 
 // checkFact takes a cluster's word for an object, short of what berth cannot hold.
 func checkFact(o *Object) field.ErrorList {
-	list := admission.CheckLimits(o.Object)
+	list := validation.CheckLimits(o.Object)
 	if o.Object.GetName() == "" {
 		list = append(list, field.Required(field.NewPath("metadata", "name"), ""))
 	}
@@ -240,8 +241,8 @@ func checkFact(o *Object) field.ErrorList {
 // validate adds what an API server would say of an applied object, less what only follows from the mistakes in decoding it.
 func (e *entry) validate() {
 	defaulted := e.object.Object.DeepCopyObject()
-	admission.Default(defaulted)
-	list := slices.DeleteFunc(admission.Validate(defaulted), func(err *field.Error) bool {
+	defaults.Set(defaulted)
+	list := slices.DeleteFunc(validation.Validate(defaulted), func(err *field.Error) bool {
 		return slices.ContainsFunc(e.errs, func(cause *Error) bool {
 			parent := cause.Field[:max(strings.LastIndexByte(cause.Field, '.'), 0)]
 			return strings.HasPrefix(err.Field, cause.Field) || err.Type == field.ErrorTypeRequired && strings.HasPrefix(err.Field, parent)

@@ -13,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/berth-sched/berth/internal/atomicfile"
+	"github.com/berth-sched/berth/internal/input/atomicfile"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 

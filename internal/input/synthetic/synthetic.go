@@ -10,12 +10,12 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
+	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-sched/berth/internal/input/manifest"
 	"github.com/berth-sched/berth/internal/kube/kinds"
-	"github.com/berth-sched/berth/internal/sim/admission"
+	"github.com/berth-sched/berth/internal/kube/validation"
 )
 
 // Provisioner is the made-up storage class's. It provisions a volume in the zone of its first pod.
@@ -60,7 +60,7 @@ func ParseSize(text string) (v1.ResourceList, error) {
 		}
 		// The manifest reader guards against amounts that take ages to parse.
 		node, err := manifest.Decode(kinds.Node, fmt.Appendf(nil, `{"status":{"capacity":{"amount":%q}}}`, amount))
-		if err != nil || admission.CheckLimits(node) != nil || strings.HasPrefix(amount, "-") {
+		if err != nil || validation.CheckLimits(node) != nil || strings.HasPrefix(amount, "-") {
 			return nil, fmt.Errorf("%q is not an amount of %s, such as 4, 500m or 16Gi", amount, name)
 		}
 		size[v1.ResourceName(name)] = node.(*v1.Node).Status.Capacity["amount"]
@@ -104,7 +104,7 @@ func checkNames(nodes []kinds.Object) error {
 			return fmt.Errorf("two nodes are named %q", name)
 		}
 		// The name is also the value of the hostname label.
-		if problems := append(validation.IsDNS1123Subdomain(name), validation.IsValidLabelValue(name)...); len(problems) > 0 {
+		if problems := append(utilvalidation.IsDNS1123Subdomain(name), utilvalidation.IsValidLabelValue(name)...); len(problems) > 0 {
 			return fmt.Errorf("%q cannot be a node's name: %s", name, problems[0])
 		}
 		taken[name] = true

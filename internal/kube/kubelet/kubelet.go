@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	corev1 "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"k8s.io/klog/v2"
+
+	"github.com/berth-sched/berth/internal/kube"
 )
 
 // Admit decides on pod, given the others on its node; those that have finished, and pod itself, are ignored.
@@ -19,19 +19,18 @@ func Admit(node *v1.Node, running []*v1.Pod, pod *v1.Pod) (victims []*v1.Pod, re
 		return nil, rejection
 	}
 	others := slices.DeleteFunc(slices.Clone(running), func(other *v1.Pod) bool {
-		return other.Status.Phase == v1.PodSucceeded || other.Status.Phase == v1.PodFailed ||
-			other.Name == pod.Name && other.Namespace == pod.Namespace && other.UID == pod.UID
+		return kube.IsFinished(other) || other.Name == pod.Name && other.Namespace == pod.Namespace && other.UID == pod.UID
 	})
-	short, broken := shortages(node, others, pod), brokenRule(node, others, pod)
+	short, failed := shortages(node, others, pod), failedPredicate(node, others, pod)
 	switch {
 	case len(short) > 0 && !isCritical(pod):
 		s := short[0]
 		return nil, reject("OutOf"+string(s.resource), "Node didn't have enough resource: %s, requested: %d, used: %d, capacity: %d",
 			s.resource, s.requested, s.used, s.capacity)
-	case broken != nil || len(short) == 0:
-		return nil, broken
+	case failed != nil || len(short) == 0:
+		return nil, failed
 	}
-	return makeRoom(pod, others, short)
+	return preempt(pod, others, short)
 }
 
 // AdmitScheduled makes only the checks that the scheduler has not made for a pod that it has just placed.
@@ -50,17 +49,19 @@ func AdmitScheduled(node *v1.Node, pod *v1.Pod) *Rejection {
 	return nil
 }
 
-func brokenRule(node *v1.Node, others []*v1.Pod, pod *v1.Pod) *Rejection {
+func failedPredicate(node *v1.Node, others []*v1.Pod, pod *v1.Pod) *Rejection {
 	failed := func(rule, why string) *Rejection { return reject(rule, "Predicate %s failed: %s", rule, why) }
 	// A term that does not parse matches nothing, so its error adds nothing.
 	if matches, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node); !matches {
 		return failed("NodeAffinity", "node(s) didn't match Pod's node affinity/selector")
 	}
-	if wanted := hostPorts(pod); len(wanted) > 0 && slices.ContainsFunc(others, func(other *v1.Pod) bool { return clash(wanted, hostPorts(other)) }) {
+	if wanted := hostPorts(pod); len(wanted) > 0 && slices.ContainsFunc(others, func(other *v1.Pod) bool { return portsConflict(wanted, hostPorts(other)) }) {
 		return failed("NodePorts", "node(s) didn't have free ports for the requested pod ports")
 	}
-	evicts := func(taint *v1.Taint) bool { return taint.Effect == v1.TaintEffectNoExecute }
-	if _, found := corev1.FindMatchingUntoleratedTaint(klog.Logger{}, node.Spec.Taints, pod.Spec.Tolerations, evicts, false); found && !isStatic(pod) {
+	evicts := func(taint v1.Taint) bool {
+		return taint.Effect == v1.TaintEffectNoExecute && !kube.Tolerates(pod.Spec.Tolerations, &taint)
+	}
+	if slices.ContainsFunc(node.Spec.Taints, evicts) && !kube.IsMirror(pod) {
 		return failed("TaintToleration", "node(s) had taints that the pod didn't tolerate")
 	}
 	return nil
@@ -76,7 +77,7 @@ func hostPorts(pod *v1.Pod) (ports []v1.ContainerPort) {
 		}
 	}
 	for i := range pod.Spec.InitContainers {
-		if container := &pod.Spec.InitContainers[i]; container.RestartPolicy != nil && *container.RestartPolicy == v1.ContainerRestartPolicyAlways {
+		if container := &pod.Spec.InitContainers[i]; kube.IsSidecar(container) {
 			collect(container)
 		}
 	}
@@ -86,7 +87,7 @@ func hostPorts(pod *v1.Pod) (ports []v1.ContainerPort) {
 	return ports
 }
 
-func clash(wanted, held []v1.ContainerPort) bool {
+func portsConflict(wanted, held []v1.ContainerPort) bool {
 	everywhere := func(address string) bool { return address == "" || address == "0.0.0.0" }
 	for _, a := range wanted {
 		for _, b := range held {
@@ -97,10 +98,4 @@ func clash(wanted, held []v1.ContainerPort) bool {
 		}
 	}
 	return false
-}
-
-// isStatic reports whether pod stands for one that the kubelet runs from a file.
-func isStatic(pod *v1.Pod) bool {
-	_, mirror := pod.Annotations[v1.MirrorPodAnnotationKey]
-	return mirror
 }

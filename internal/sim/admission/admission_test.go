@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/validation"
 	"github.com/berth-sched/berth/internal/sim/admission"
 )
 
@@ -207,7 +208,7 @@ func TestWhatCannotBeCountedIsRefusedByName(t *testing.T) {
 	} {
 		obj := object(t, test.kind, test.text)
 		if test.want == "" {
-			if errs := admission.CheckLimits(obj); len(errs) > 0 {
+			if errs := validation.CheckLimits(obj); len(errs) > 0 {
 				t.Errorf("%s: %v", test.text, errs)
 			}
 		} else if err := chain(t).Create(obj); err == nil || !strings.Contains(err.Error(), test.want) || !strings.Contains(err.Error(), "berth's limit") {

@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"reflect"
@@ -10,12 +11,17 @@ import (
 	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/berth-sched/berth/internal/kube/defaults"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/validation"
 )
+
+var same = equality.Semantic.DeepEqual
 
 // A Chain is an API server's admission plugins, with the objects that they read.
 // It is not safe for concurrent use.
@@ -26,7 +32,7 @@ type Chain struct {
 	runtimeClasses  map[string]*nodev1.RuntimeClass
 	storageClasses  map[string]*storagev1.StorageClass
 	limitRanges     map[string]map[string]*v1.LimitRange // by namespace, then name
-	ledgers         map[string]*ledger                   // only for namespaces that have a quota
+	quotas          map[string]*namespaceQuotas          // only for namespaces that have a quota
 
 	// revision changes whenever a Template might come out differently.
 	revision uint64
@@ -55,10 +61,10 @@ func (c *Chain) Set(obj runtime.Object) {
 		c.limitRanges[o.Namespace] = ranges
 		c.revision++
 	case *v1.ResourceQuota:
-		c.openLedger(o.Namespace).setQuota(o)
+		c.quotasOf(o.Namespace).setQuota(o)
 	}
-	if o, ok := obj.(kinds.Object); ok && c.ledgers[o.GetNamespace()] != nil {
-		c.ledgers[o.GetNamespace()].charge(o)
+	if o, ok := obj.(kinds.Object); ok && c.quotas[o.GetNamespace()] != nil {
+		c.quotas[o.GetNamespace()].add(o)
 	}
 }
 
@@ -77,12 +83,12 @@ func (c *Chain) Remove(obj runtime.Object) {
 		delete(c.limitRanges[o.Namespace], o.Name)
 		c.revision++
 	case *v1.ResourceQuota:
-		if l := c.ledgers[o.Namespace]; l != nil && l.removeQuota(o.Name) == 0 {
-			delete(c.ledgers, o.Namespace)
+		if q := c.quotas[o.Namespace]; q != nil && q.removeQuota(o.Name) == 0 {
+			delete(c.quotas, o.Namespace)
 		}
 	}
-	if o, ok := obj.(kinds.Object); ok && c.ledgers[o.GetNamespace()] != nil {
-		c.ledgers[o.GetNamespace()].refund(keyOf(o))
+	if o, ok := obj.(kinds.Object); ok && c.quotas[o.GetNamespace()] != nil {
+		c.quotas[o.GetNamespace()].remove(keyOf(o))
 	}
 }
 
@@ -93,7 +99,7 @@ func (c *Chain) Create(object runtime.Object) error {
 		return apierrors.NewBadRequest(fmt.Sprintf("%T is not a kind that berth plays", object))
 	}
 	if obj.GetName() == "" && obj.GetGenerateName() == "" {
-		return invalid(obj, field.ErrorList{field.Required(metadataPath.Child("name"), "name or generateName is required")})
+		return invalid(obj, field.ErrorList{field.Required(field.NewPath("metadata", "name"), "name or generateName is required")})
 	}
 	if pod, ok := obj.(*v1.Pod); ok {
 		admitted, err := c.Template(pod).Admit(pod.ObjectMeta)
@@ -102,41 +108,41 @@ func (c *Chain) Create(object runtime.Object) error {
 		}
 		return err
 	}
-	if err := invalid(obj, CheckLimits(obj)); err != nil {
+	if err := invalid(obj, validation.CheckLimits(obj)); err != nil {
 		return err
 	}
-	// A Node alone keeps the status that it is created with.
+	// Only a Node keeps the status that it is created with.
 	if status := statusOf(obj); status.IsValid() && kinds.Of(obj) != kinds.Node {
 		status.SetZero()
 	}
 	if kinds.Of(obj).IsWorkload() || kinds.Of(obj) == kinds.PodDisruptionBudget {
 		obj.SetGeneration(1)
 	}
-	Default(obj)
+	defaults.Set(obj)
 	switch o := obj.(type) {
 	case *batchv1.Job:
-		generateJobSelector(o)
+		defaults.SetJobSelector(o)
 	case *v1.PersistentVolumeClaim:
 		if _, named := o.Annotations[v1.BetaStorageClassAnnotation]; !named && c.DefaultStorageClass() != "" {
-			fillPointer(&o.Spec.StorageClassName, c.DefaultStorageClass())
+			o.Spec.StorageClassName = cmp.Or(o.Spec.StorageClassName, new(c.DefaultStorageClass()))
 		}
 	}
-	if err := invalid(obj, Validate(obj)); err != nil {
+	if err := invalid(obj, validation.Validate(obj)); err != nil {
 		return err
 	}
-	return c.permit(obj)
+	return c.runValidatingPlugins(obj)
 }
 
-// Update does to updated, in place, what the server does to a change before any plugin that needs
-// other objects has its say: it gives it defaults, restores what a client cannot write, and validates it.
+// Update is the part of [Chain.Update] that reads no other object. It gives updated its defaults, restores
+// the fields that a client cannot write, and validates the change.
 func Update(oldObject, updatedObject runtime.Object) error {
 	// A dump from an older release, or one that was trimmed by hand, may lack defaults that updated is about to get.
 	old, updated := oldObject.DeepCopyObject().(kinds.Object), updatedObject.(kinds.Object)
-	Default(old)
-	if err := invalid(updated, CheckLimits(updated)); err != nil {
+	defaults.Set(old)
+	if err := invalid(updated, validation.CheckLimits(updated)); err != nil {
 		return err
 	}
-	Default(updated)
+	defaults.Set(updated)
 	if status := statusOf(updated); status.IsValid() {
 		status.Set(statusOf(oldObject.(kinds.Object)))
 	}
@@ -148,7 +154,7 @@ func Update(oldObject, updatedObject runtime.Object) error {
 	if pod, ok := updated.(*v1.Pod); ok {
 		readmitPod(old.(*v1.Pod), pod)
 	}
-	if err := invalid(updated, ValidateUpdate(old, updated)); err != nil {
+	if err := invalid(updated, validation.ValidateUpdate(old, updated)); err != nil {
 		return err
 	}
 	if spec := specOf(old); old.GetGeneration() > 0 && spec.IsValid() && !same(spec.Interface(), specOf(updated).Interface()) {
@@ -165,11 +171,11 @@ func (c *Chain) Update(old, updated runtime.Object) error {
 	if _, isPod := updated.(*v1.Pod); isPod {
 		return nil
 	}
-	return c.permit(updated.(kinds.Object))
+	return c.runValidatingPlugins(updated.(kinds.Object))
 }
 
-// permit runs the plugins that may refuse a valid object other than a pod.
-func (c *Chain) permit(obj kinds.Object) error {
+// runValidatingPlugins runs the plugins that may refuse a valid object other than a pod.
+func (c *Chain) runValidatingPlugins(obj kinds.Object) error {
 	var denied *denial
 	switch o := obj.(type) {
 	case *schedulingv1.PriorityClass:
@@ -179,8 +185,8 @@ func (c *Chain) permit(obj kinds.Object) error {
 	case *v1.PersistentVolumeClaim:
 		denied = c.checkClaimLimits(o)
 	}
-	if l := c.ledgers[obj.GetNamespace()]; denied == nil && l != nil {
-		denied = l.afford(obj)
+	if q := c.quotas[obj.GetNamespace()]; denied == nil && q != nil {
+		denied = q.check(obj)
 	}
 	return forbidden(kinds.Of(obj), obj.GetName(), denied)
 }

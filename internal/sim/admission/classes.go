@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -9,16 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
+	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
-// systemPriorities are the classes that every API server creates for itself.
-var systemPriorities = map[string]int32{
-	"system-cluster-critical": 2_000_000_000,
-	"system-node-critical":    2_000_001_000,
-}
-
-// defaultPriorityClass is the lowest of those marked, should a race have let in more than one.
+// defaultPriorityClass returns the global default. Should a cluster have several, the lowest counts.
 func (c *Chain) defaultPriorityClass() (lowest *schedulingv1.PriorityClass) {
 	for _, name := range keys(c.priorityClasses) {
 		if class := c.priorityClasses[name]; class.GlobalDefault && (lowest == nil || class.Value < lowest.Value) {
@@ -28,13 +24,13 @@ func (c *Chain) defaultPriorityClass() (lowest *schedulingv1.PriorityClass) {
 	return lowest
 }
 
-func (c *Chain) applyPriority(d *draft) *denial {
+func (c *Chain) applyPriority(d *prototype) *denial {
 	spec := &d.pod.Spec
 	deny := func(format string, args ...any) *denial {
 		return deniedByClass(kinds.PriorityClass, spec.PriorityClassName, format, args...)
 	}
 	class := c.priorityClasses[spec.PriorityClassName]
-	value, system := systemPriorities[spec.PriorityClassName]
+	value, system := kube.SystemPriority(spec.PriorityClassName)
 	switch {
 	case spec.PriorityClassName == "":
 		if class = c.defaultPriorityClass(); class != nil {
@@ -54,8 +50,8 @@ func (c *Chain) applyPriority(d *draft) *denial {
 			policy = *class.PreemptionPolicy
 		}
 	}
-	fillPointer(&spec.Priority, value)
-	fillPointer(&spec.PreemptionPolicy, policy)
+	spec.Priority = cmp.Or(spec.Priority, &value)
+	spec.PreemptionPolicy = cmp.Or(spec.PreemptionPolicy, &policy)
 	const contradiction = "must not be provided in pod spec; priority admission controller computed %v from the given PriorityClass name"
 	if *spec.Priority != value {
 		return deny("the integer value of priority (%d) "+contradiction, *spec.Priority, value)
@@ -66,8 +62,8 @@ func (c *Chain) applyPriority(d *draft) *denial {
 	return nil
 }
 
-// tolerateOutages lets a pod stay five minutes on a node that is not ready or unreachable.
-func tolerateOutages(spec *v1.PodSpec) {
+// addDefaultTolerations lets a pod stay five minutes on a node that is not ready or unreachable.
+func addDefaultTolerations(spec *v1.PodSpec) {
 	for _, key := range [...]string{v1.TaintNodeNotReady, v1.TaintNodeUnreachable} {
 		// The plugin looks at neither the operator nor the value.
 		mentions := func(t v1.Toleration) bool {
@@ -80,7 +76,7 @@ func tolerateOutages(spec *v1.PodSpec) {
 	}
 }
 
-func (c *Chain) applyRuntimeClass(d *draft) *denial {
+func (c *Chain) applyRuntimeClass(d *prototype) *denial {
 	spec := &d.pod.Spec
 	const strayOverhead = "pod rejected: Pod Overhead set without corresponding RuntimeClass defined Overhead"
 	deny := func(format string, args ...any) *denial {
@@ -108,7 +104,7 @@ func (c *Chain) applyRuntimeClass(d *draft) *denial {
 	case len(spec.Overhead) > 0 && !same(spec.Overhead, class.Overhead.PodFixed):
 		return deny("pod rejected: Pod's Overhead doesn't match RuntimeClass's defined Overhead")
 	default:
-		for _, name := range fillResources(&spec.Overhead, class.Overhead.PodFixed) {
+		for _, name := range kube.FillResources(&spec.Overhead, class.Overhead.PodFixed) {
 			record(Origin{Field: FieldOverhead, Resource: name}, fmt.Sprintf("an overhead of %s %s", name, amount(spec.Overhead, name)))
 		}
 	}
@@ -136,8 +132,8 @@ func (c *Chain) applyRuntimeClass(d *draft) *denial {
 func withoutRedundant(all []v1.Toleration) (kept []v1.Toleration) {
 	for i, t := range all {
 		covered := func(other v1.Toleration) bool { return covers(other, t) }
-		surpassed := func(other v1.Toleration) bool { return covers(other, t) && !same(other, t) }
-		if !slices.ContainsFunc(kept, covered) && !slices.ContainsFunc(all[i+1:], surpassed) {
+		coveredByWider := func(other v1.Toleration) bool { return covers(other, t) && !same(other, t) }
+		if !slices.ContainsFunc(kept, covered) && !slices.ContainsFunc(all[i+1:], coveredByWider) {
 			kept = append(kept, t)
 		}
 	}

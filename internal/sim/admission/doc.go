@@ -1,13 +1,14 @@
 // Package admission does to an object what an API server of Kubernetes 1.37 does before it stores it.
 //
-// [Default] and [Validate] need only the object. A [Chain] holds what the admission plugins read
-// (priority, runtime and storage classes, limit ranges and quotas), and its caller has three duties:
+// Defaults and validation need only the object, and are in kube/defaults and kube/validation. A [Chain] runs
+// them in the server's order, around the admission plugins, and holds what those read: priority, runtime and
+// storage classes, limit ranges and quotas. Its caller has three duties:
 //
 //  1. Pass each new object through [Chain.Create] and each changed one through [Chain.Update].
 //     The pods of a controller take the cheaper way, through a [Template].
 //  2. Store the object, or drop it if it was refused.
 //  3. Report each stored change with [Chain.Set] or [Chain.Remove].
 //
-// Refusals are status errors in the server's words. Validation covers the fields that placement reads;
-// service accounts, pod security, webhooks and admission policies are not played.
+// Refusals are status errors in the server's words. Service accounts, pod security, webhooks and admission
+// policies are not simulated.
 package admission

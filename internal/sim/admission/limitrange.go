@@ -2,7 +2,6 @@ package admission
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -34,13 +33,13 @@ func LimitRangeSetRequest(pod *v1.Pod, name v1.ResourceName) bool {
 
 // applyLimitRanges fills in the requests and limits that containers omit. Where two LimitRanges
 // have a default for one resource, the server takes either; here the first by name wins.
-func (c *Chain) applyLimitRanges(d *draft) {
+func (c *Chain) applyLimitRanges(d *prototype) {
 	ranges := c.limitRanges[d.pod.Namespace]
 	for _, name := range keys(ranges) {
 		var notes []string
 		apply := func(container *v1.Container, noun string, field Field, list *v1.ResourceList, defaults v1.ResourceList) {
 			var names []string
-			for _, resource := range fillResources(list, defaults) {
+			for _, resource := range kube.FillResources(list, defaults) {
 				names = append(names, string(resource))
 				d.origins = append(d.origins, Origin{
 					Field: field, Resource: resource, From: SourceLimitRange, Name: name, Source: "LimitRange/" + name,
@@ -71,13 +70,13 @@ func (c *Chain) applyLimitRanges(d *draft) {
 	}
 }
 
-// checkLimits returns the breaches of the first LimitRange in a namespace that has any.
-func (c *Chain) checkLimits(namespace string, breaches func(*v1.LimitRangeItem) []error) *denial {
+// checkLimits returns the violations of the first LimitRange in a namespace that has any.
+func (c *Chain) checkLimits(namespace string, violations func(*v1.LimitRangeItem) []error) *denial {
 	ranges := c.limitRanges[namespace]
 	for _, name := range keys(ranges) {
 		var all []error
 		for i := range ranges[name].Spec.Limits {
-			all = append(all, breaches(&ranges[name].Spec.Limits[i])...)
+			all = append(all, violations(&ranges[name].Spec.Limits[i])...)
 		}
 		if len(all) > 0 {
 			return &denial{kube.RefOf(ranges[name]), utilerrors.NewAggregate(all)}
@@ -90,12 +89,12 @@ func (c *Chain) checkPodLimits(pod *v1.Pod) *denial {
 	return c.checkLimits(pod.Namespace, func(item *v1.LimitRangeItem) (all []error) {
 		switch item.Type {
 		case v1.LimitTypeContainer:
-			for _, container := range containersAt(&pod.Spec, nil) {
-				all = append(all, breaches(item, container.Resources.Requests, container.Resources.Limits)...)
+			for _, container := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
+				all = append(all, violations(item, container.Resources.Requests, container.Resources.Limits)...)
 			}
 		case v1.LimitTypePod:
 			own := podresource.PodResourcesOptions{ExcludeOverhead: true}
-			all = breaches(item, podresource.PodRequests(pod, own), podresource.PodLimits(pod, own))
+			all = violations(item, podresource.PodRequests(pod, own), podresource.PodLimits(pod, own))
 		}
 		return all
 	})
@@ -106,12 +105,12 @@ func (c *Chain) checkClaimLimits(claim *v1.PersistentVolumeClaim) *denial {
 		if item.Type != v1.LimitTypePersistentVolumeClaim {
 			return nil
 		}
-		return breaches(item, claim.Spec.Resources.Requests, nil)
+		return violations(item, claim.Spec.Resources.Requests, nil)
 	})
 }
 
-// breaches holds the requests and limits of a container, pod or claim against one item of a LimitRange.
-func breaches(item *v1.LimitRangeItem, requests, limits v1.ResourceList) (all []error) {
+// violations checks the requests and limits of a container, pod or claim against one item of a LimitRange.
+func violations(item *v1.LimitRangeItem, requests, limits v1.ResourceList) (all []error) {
 	for _, name := range keys(item.Min) {
 		if why := belowMinimum(item.Min[name], requests, limits, name); why != "" {
 			all = append(all, fmt.Errorf("minimum %s usage per %s is %s%s", name, item.Type, amount(item.Min, name), why))
@@ -167,18 +166,13 @@ func aboveMaximum(item *v1.LimitRangeItem, requests, limits v1.ResourceList, nam
 }
 
 func beyondRatio(most, request, limit resource.Quantity) string {
-	switch ratio := thousandths(limit) / thousandths(request); {
+	switch ratio := kube.Thousandths(limit) / kube.Thousandths(request); {
 	case request.IsZero():
 		return "no request is specified or request is 0"
 	case limit.IsZero():
 		return "no limit is specified or limit is 0"
-	case ratio*1000 > thousandths(most):
+	case ratio*1000 > kube.Thousandths(most):
 		return fmt.Sprintf("provided ratio is %f", ratio)
 	}
 	return ""
-}
-
-// thousandths cannot overflow, as MilliValue can.
-func thousandths(quantity resource.Quantity) float64 {
-	return math.Round(quantity.AsApproximateFloat64() * 1000)
 }

@@ -2,8 +2,11 @@ package admission
 
 import (
 	"fmt"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/internal/kube"
 )
 
 // An Origin says where a pod got a value that bears on placement and that its manifest does not show.
@@ -45,16 +48,30 @@ const (
 	SourcePriorityClass
 )
 
-func requestFromLimit(c *v1.Container, name v1.ResourceName) Origin {
-	return Origin{
-		Field: FieldRequest, Resource: name, From: SourceLimit, Source: FromLimit,
-		Detail: fmt.Sprintf("container %s has no %s request, so its limit of %s became the request", c.Name, name, amount(c.Resources.Limits, name)),
+// originsOfDefaults finds the requests and host ports that a pod's containers got as defaults.
+func originsOfDefaults(written, defaulted *v1.PodSpec) (origins []Origin) {
+	before := slices.Collect(kube.Containers(written))
+	for i, c := range slices.Collect(kube.Containers(defaulted)) {
+		for _, name := range keys(c.Resources.Requests) {
+			if _, stated := before[i].Resources.Requests[name]; !stated {
+				origins = append(origins, requestFromLimit("container "+c.Name, c.Resources.Limits, name))
+			}
+		}
+		for j, port := range c.Ports {
+			if written.HostNetwork && before[i].Ports[j].HostPort == 0 {
+				origins = append(origins, Origin{
+					Field: FieldHostPort, From: SourceHostNetwork, Source: "hostNetwork",
+					Detail: fmt.Sprintf("hostNetwork makes port %d/%s of container %s a host port", port.ContainerPort, port.Protocol, c.Name),
+				})
+			}
+		}
 	}
+	return origins
 }
 
-func portFromHostNetwork(c *v1.Container, port *v1.ContainerPort) Origin {
+func requestFromLimit(subject string, limits v1.ResourceList, name v1.ResourceName) Origin {
 	return Origin{
-		Field: FieldHostPort, From: SourceHostNetwork, Source: "hostNetwork",
-		Detail: fmt.Sprintf("hostNetwork makes port %d/%s of container %s a host port", port.ContainerPort, port.Protocol, c.Name),
+		Field: FieldRequest, Resource: name, From: SourceLimit, Source: FromLimit,
+		Detail: fmt.Sprintf("%s has no %s request, so its limit of %s became the request", subject, name, amount(limits, name)),
 	}
 }

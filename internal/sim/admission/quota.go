@@ -12,15 +12,16 @@ import (
 	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
-// A ledger is the quotas of one namespace. Each quota's use is the sum of the costs in charged that
-// fall within its scopes.
-type ledger struct {
-	accounts []*account // by name
-	charged  map[objectKey]*cost
-	lastPod  *cost // siblings come one after another, and cost the same
+// namespaceQuotas tracks the quotas of one namespace. What each has used is the sum of the costs of the
+// objects that are within its scopes.
+type namespaceQuotas struct {
+	tracked []*trackedQuota // by name
+	costs   map[objectKey]*cost
+	lastPod *cost // a workload's pods come one after another, and cost the same
 }
 
-type account struct {
+// A trackedQuota is a quota and what is used of it.
+type trackedQuota struct {
 	quota *v1.ResourceQuota
 	used  v1.ResourceList
 }
@@ -32,69 +33,69 @@ type objectKey struct {
 
 func keyOf(obj kinds.Object) objectKey { return objectKey{kinds.Of(obj), obj.GetName()} }
 
-func (c *Chain) openLedger(namespace string) *ledger {
-	if c.ledgers[namespace] == nil {
-		l := &ledger{charged: map[objectKey]*cost{}}
+func (c *Chain) quotasOf(namespace string) *namespaceQuotas {
+	if c.quotas[namespace] == nil {
+		q := &namespaceQuotas{costs: map[objectKey]*cost{}}
 		for obj := range c.contents(namespace) {
-			l.charge(obj.(kinds.Object))
+			q.add(obj.(kinds.Object))
 		}
-		put(&c.ledgers, namespace, l)
+		put(&c.quotas, namespace, q)
 	}
-	return c.ledgers[namespace]
+	return c.quotas[namespace]
 }
 
-func (l *ledger) find(name string) (int, bool) {
-	return slices.BinarySearchFunc(l.accounts, name, func(a *account, name string) int { return strings.Compare(a.quota.Name, name) })
+func (q *namespaceQuotas) find(name string) (int, bool) {
+	return slices.BinarySearchFunc(q.tracked, name, func(a *trackedQuota, name string) int { return strings.Compare(a.quota.Name, name) })
 }
 
-func (l *ledger) setQuota(quota *v1.ResourceQuota) {
-	i, exists := l.find(quota.Name)
-	if exists && same(l.accounts[i].quota.Spec, quota.Spec) {
+func (q *namespaceQuotas) setQuota(quota *v1.ResourceQuota) {
+	i, exists := q.find(quota.Name)
+	if exists && same(q.tracked[i].quota.Spec, quota.Spec) {
 		return
 	}
 	if !exists {
-		l.accounts = slices.Insert(l.accounts, i, nil)
+		q.tracked = slices.Insert(q.tracked, i, nil)
 	}
-	l.accounts[i] = &account{quota: quota, used: v1.ResourceList{}}
-	for _, cost := range l.charged {
-		l.accounts[i].post(cost, (*resource.Quantity).Add)
+	q.tracked[i] = &trackedQuota{quota: quota, used: v1.ResourceList{}}
+	for _, cost := range q.costs {
+		q.tracked[i].adjust(cost, (*resource.Quantity).Add)
 	}
 }
 
 // removeQuota returns how many are left.
-func (l *ledger) removeQuota(name string) int {
-	if i, exists := l.find(name); exists {
-		l.accounts = slices.Delete(l.accounts, i, i+1)
+func (q *namespaceQuotas) removeQuota(name string) int {
+	if i, exists := q.find(name); exists {
+		q.tracked = slices.Delete(q.tracked, i, i+1)
 	}
-	return len(l.accounts)
+	return len(q.tracked)
 }
 
-func (l *ledger) charge(obj kinds.Object) {
+func (q *namespaceQuotas) add(obj kinds.Object) {
 	key := keyOf(obj)
 	if key.kind == nil {
 		return
 	}
-	cost := l.costOf(obj, l.charged[key])
-	if cost == l.charged[key] {
+	cost := q.costOf(obj, q.costs[key])
+	if cost == q.costs[key] {
 		return
 	}
-	l.refund(key)
-	l.charged[key] = cost
-	for _, a := range l.accounts {
-		a.post(cost, (*resource.Quantity).Add)
+	q.remove(key)
+	q.costs[key] = cost
+	for _, a := range q.tracked {
+		a.adjust(cost, (*resource.Quantity).Add)
 	}
 }
 
-func (l *ledger) refund(key objectKey) {
-	if cost := l.charged[key]; cost != nil {
-		delete(l.charged, key)
-		for _, a := range l.accounts {
-			a.post(cost, (*resource.Quantity).Sub)
+func (q *namespaceQuotas) remove(key objectKey) {
+	if cost := q.costs[key]; cost != nil {
+		delete(q.costs, key)
+		for _, a := range q.tracked {
+			a.adjust(cost, (*resource.Quantity).Sub)
 		}
 	}
 }
 
-func (a *account) post(cost *cost, apply func(*resource.Quantity, resource.Quantity)) {
+func (a *trackedQuota) adjust(cost *cost, apply func(*resource.Quantity, resource.Quantity)) {
 	if !cost.within(&a.quota.Spec) {
 		return
 	}
@@ -107,8 +108,8 @@ func (a *account) post(cost *cost, apply func(*resource.Quantity, resource.Quant
 	}
 }
 
-// use writes the sum as the quota writes its limit, so that the order of charges cannot show.
-func (a *account) use(name v1.ResourceName) resource.Quantity {
+// usedAmount returns what is used in the format of the hard limit. A sum has the format of whichever object came first.
+func (a *trackedQuota) usedAmount(name v1.ResourceName) resource.Quantity {
 	used := a.used[name].DeepCopy()
 	used.Format = a.quota.Spec.Hard[name].Format
 	return used
@@ -141,16 +142,16 @@ func (e *QuotaError) Error() string {
 	return fmt.Sprintf("exceeded quota: %s, requested: %s, used: %s, limited: %s", e.Quota, text(e.Requested), text(e.Used), text(e.Hard))
 }
 
-// afford checks that every quota has room for obj, or for what it has grown by.
-func (l *ledger) afford(obj kinds.Object) *denial {
-	before := l.charged[keyOf(obj)]
-	cost := l.costOf(obj, nil)
-	for _, a := range l.accounts {
+// check verifies that every quota has room for obj, or for what it has grown by.
+func (q *namespaceQuotas) check(obj kinds.Object) *denial {
+	before := q.costs[keyOf(obj)]
+	cost := q.costOf(obj, nil)
+	for _, a := range q.tracked {
 		if err := a.checkStated(cost); err != nil {
 			return &denial{kube.RefOf(a.quota), err}
 		}
 	}
-	for _, a := range l.accounts {
+	for _, a := range q.tracked {
 		if err := a.checkRoom(cost, before); err != nil {
 			return &denial{kube.RefOf(a.quota), err}
 		}
@@ -158,7 +159,7 @@ func (l *ledger) afford(obj kinds.Object) *denial {
 	return nil
 }
 
-func (a *account) checkStated(cost *cost) error {
+func (a *trackedQuota) checkStated(cost *cost) error {
 	if len(cost.unstated) == 0 || !cost.within(&a.quota.Spec) {
 		return nil
 	}
@@ -174,7 +175,7 @@ func (a *account) checkStated(cost *cost) error {
 	return &QuotaError{Quota: a.quota.Name, Unstated: unstated}
 }
 
-func (a *account) checkRoom(cost, before *cost) error {
+func (a *trackedQuota) checkRoom(cost, before *cost) error {
 	if !cost.within(&a.quota.Spec) {
 		return nil
 	}
@@ -184,12 +185,12 @@ func (a *account) checkRoom(cost, before *cost) error {
 		if before != nil && before.within(&a.quota.Spec) {
 			more.Sub(before.usage[name])
 		}
-		total := a.use(name)
+		total := a.usedAmount(name)
 		total.Add(more)
 		// A quota that is already exceeded refuses only what would add to the excess.
 		if more.Sign() > 0 && total.Cmp(limit) > 0 {
 			put(&requested, name, more)
-			put(&used, name, a.use(name))
+			put(&used, name, a.usedAmount(name))
 			put(&hard, name, limit)
 		}
 	}
@@ -203,13 +204,13 @@ func (a *account) checkRoom(cost, before *cost) error {
 // Counts of kinds that berth does not read, such as Secrets, stay as the quota came with them.
 func (c *Chain) QuotaStatus(quota *v1.ResourceQuota) v1.ResourceQuotaStatus {
 	status := v1.ResourceQuotaStatus{Hard: quota.Spec.Hard, Used: v1.ResourceList{}}
-	l := c.ledgers[quota.Namespace]
-	if l == nil {
+	q := c.quotas[quota.Namespace]
+	if q == nil {
 		return status
 	}
-	if i, exists := l.find(quota.Name); exists {
+	if i, exists := q.find(quota.Name); exists {
 		for name := range quota.Spec.Hard {
-			status.Used[name] = l.accounts[i].use(name)
+			status.Used[name] = q.tracked[i].usedAmount(name)
 			if countsUnreadKind(name) {
 				status.Used[name] = quota.Status.Used[name]
 			}

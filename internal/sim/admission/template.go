@@ -11,29 +11,32 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/defaults"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/validation"
 )
 
 // A Template admits pods that differ only in their metadata. The work on the spec is done once, and
 // again only after a class or a LimitRange has changed.
 type Template struct {
-	chain    *Chain
-	written  *v1.Pod
-	revision uint64 // the chain's, when draft was made
-	draft    draft
+	chain     *Chain
+	written   *v1.Pod
+	revision  uint64 // the chain's, when prototype was made
+	prototype prototype
 }
 
-// A draft is what admission makes of a template. Its pods share its maps and slices.
-type draft struct {
-	pod      *v1.Pod
-	unjoined v1.PodSpec // before label keys joined the selectors
-	joined   []string   // those keys
-	added    labels.Set // annotations that admission adds
-	origins  []Origin
+// A prototype is what admission makes of a template. Its pods share its maps and slices.
+type prototype struct {
+	pod        *v1.Pod
+	unmerged   v1.PodSpec // before matchLabelKeys and mismatchLabelKeys were merged into the selectors
+	mergedKeys []string   // those keys
+	added      labels.Set // annotations that admission adds
+	origins    []Origin
 
 	// At most one of these is set.
 	unresolved *denial         // a class is missing or contradicts the pod
-	faults     field.ErrorList // the pod is invalid
+	errs       field.ErrorList // the pod is invalid
 	outOfRange *denial         // a LimitRange forbids it
 }
 
@@ -62,16 +65,16 @@ func (t *Template) Admit(meta metav1.ObjectMeta) (*v1.Pod, error) {
 			pod.Annotations = labels.Merge(meta.Annotations, d.added)
 		}
 	}
-	faults := d.faults
-	if len(faults) == 0 && !identical(meta.Labels, t.written.Labels) {
-		faults = d.relabel(pod)
+	errs := d.errs
+	if len(errs) == 0 && !identical(meta.Labels, t.written.Labels) {
+		errs = d.relabel(pod)
 	}
-	if err := invalid(pod, faults); err != nil {
+	if err := invalid(pod, errs); err != nil {
 		return nil, err
 	}
 	denied := d.outOfRange
-	if l := t.chain.ledgers[pod.Namespace]; denied == nil && l != nil {
-		denied = l.afford(pod)
+	if q := t.chain.quotas[pod.Namespace]; denied == nil && q != nil {
+		denied = q.check(pod)
 	}
 	if denied != nil {
 		return nil, forbidden(kinds.Pod, cmp.Or(meta.Name, meta.GenerateName), denied)
@@ -84,12 +87,12 @@ func identical(a, b map[string]string) bool {
 }
 
 // relabel redoes what depends on the labels that a pod has of its own, such as a StatefulSet's ordinal.
-func (d *draft) relabel(pod *v1.Pod) field.ErrorList {
-	for _, key := range d.joined {
+func (d *prototype) relabel(pod *v1.Pod) field.ErrorList {
+	for _, key := range d.mergedKeys {
 		value, has := pod.Labels[key]
 		if typical, had := d.pod.Labels[key]; has != had || value != typical {
-			pod.Spec = d.unjoined
-			joinLabelKeys(pod)
+			pod.Spec = d.unmerged
+			mergeLabelKeys(pod)
 			break
 		}
 	}
@@ -97,46 +100,47 @@ func (d *draft) relabel(pod *v1.Pod) field.ErrorList {
 	const longestLabelValue = 63
 	for _, value := range pod.Labels {
 		if len(value) > longestLabelValue {
-			var c checker
-			c.labels(pod.Labels, metadataPath.Child("labels"))
-			return c.errs
+			return validation.ValidateLabels(pod.Labels)
 		}
 	}
 	return nil
 }
 
-func (t *Template) current() *draft {
+func (t *Template) current() *prototype {
 	if t.revision != t.chain.revision {
-		t.draft, t.revision = t.chain.prepare(t.written), t.chain.revision
+		t.prototype, t.revision = t.chain.prepare(t.written), t.chain.revision
 	}
-	return &t.draft
+	return &t.prototype
 }
 
 // prepare follows the server's order: defaults, mutating plugins, the registry, validation, validating plugins.
-func (c *Chain) prepare(written *v1.Pod) draft {
+func (c *Chain) prepare(written *v1.Pod) prototype {
 	pod := written.DeepCopy()
 	pod.TypeMeta = metav1.TypeMeta{APIVersion: kinds.Pod.APIVersion, Kind: kinds.Pod.Name}
 	pod.Status = v1.PodStatus{Phase: v1.PodPending}
-	d := draft{pod: pod}
-	if d.faults = CheckLimits(pod); len(d.faults) > 0 {
+	d := prototype{pod: pod}
+	if d.errs = validation.CheckLimits(pod); len(d.errs) > 0 {
 		return d
 	}
-	d.origins = defaultPod(pod)
+	defaults.Set(pod)
+	d.origins = originsOfDefaults(&written.Spec, &pod.Spec)
 	c.applyLimitRanges(&d)
 	if d.unresolved = c.applyPriority(&d); d.unresolved != nil {
 		return d
 	}
-	tolerateOutages(&pod.Spec)
+	addDefaultTolerations(&pod.Spec)
 	if d.unresolved = c.applyRuntimeClass(&d); d.unresolved != nil {
 		return d
 	}
-	if d.faults = CheckLimits(pod); len(d.faults) > 0 {
+	if d.errs = validation.CheckLimits(pod); len(d.errs) > 0 {
 		return d
 	}
-	d.origins = append(d.origins, defaultPodLevelResources(pod)...)
-	d.unjoined = pod.Spec
-	d.joined = joinLabelKeys(pod)
-	pod.Status.QOSClass = QOSClass(pod)
+	for _, name := range defaults.SetPodLevelResources(pod) {
+		d.origins = append(d.origins, requestFromLimit("the pod", pod.Spec.Resources.Limits, name))
+	}
+	d.unmerged = pod.Spec
+	d.mergedKeys = mergeLabelKeys(pod)
+	pod.Status.QOSClass = kube.QOSClass(pod)
 	if len(pod.Spec.SchedulingGates) > 0 {
 		pod.Status.Conditions = []v1.PodCondition{{
 			Type: v1.PodScheduled, Status: v1.ConditionFalse, Reason: v1.PodReasonSchedulingGated,
@@ -145,21 +149,21 @@ func (c *Chain) prepare(written *v1.Pod) draft {
 	}
 	named := *pod
 	if named.GenerateName == "" {
-		fill(&named.Name, "template")
+		named.Name = cmp.Or(named.Name, "template")
 	}
-	if d.faults = Validate(&named); len(d.faults) == 0 {
+	if d.errs = validation.Validate(&named); len(d.errs) == 0 {
 		d.outOfRange = c.checkPodLimits(pod)
 	}
 	return d
 }
 
-// joinLabelKeys adds the pod's values for matchLabelKeys and mismatchLabelKeys to copies of its
+// mergeLabelKeys adds the pod's values for matchLabelKeys and mismatchLabelKeys to copies of its
 // selectors, and returns the keys.
-func joinLabelKeys(pod *v1.Pod) (keys []string) {
+func mergeLabelKeys(pod *v1.Pod) (keys []string) {
 	spec := &pod.Spec
 	spec.Affinity = spec.Affinity.DeepCopy()
 	spec.TopologySpreadConstraints = (&v1.PodSpec{TopologySpreadConstraints: spec.TopologySpreadConstraints}).DeepCopy().TopologySpreadConstraints
-	join := func(selector *metav1.LabelSelector, operator metav1.LabelSelectorOperator, labelKeys []string) {
+	merge := func(selector *metav1.LabelSelector, operator metav1.LabelSelectorOperator, labelKeys []string) {
 		keys = append(keys, labelKeys...)
 		for _, key := range labelKeys {
 			if value, ok := pod.Labels[key]; ok && selector != nil {
@@ -169,11 +173,11 @@ func joinLabelKeys(pod *v1.Pod) (keys []string) {
 		}
 	}
 	for term := range podAffinityTerms(spec) {
-		join(term.LabelSelector, metav1.LabelSelectorOpIn, term.MatchLabelKeys)
-		join(term.LabelSelector, metav1.LabelSelectorOpNotIn, term.MismatchLabelKeys)
+		merge(term.LabelSelector, metav1.LabelSelectorOpIn, term.MatchLabelKeys)
+		merge(term.LabelSelector, metav1.LabelSelectorOpNotIn, term.MismatchLabelKeys)
 	}
 	for _, constraint := range spec.TopologySpreadConstraints {
-		join(constraint.LabelSelector, metav1.LabelSelectorOpIn, constraint.MatchLabelKeys)
+		merge(constraint.LabelSelector, metav1.LabelSelectorOpIn, constraint.MatchLabelKeys)
 	}
 	return keys
 }
@@ -202,14 +206,14 @@ func podAffinityTerms(spec *v1.PodSpec) iter.Seq[v1.PodAffinityTerm] {
 	}
 }
 
-// readmitPod restores what admission gave a pod and a manifest that is applied again lacks.
+// readmitPod restores what admission gave a pod, which its manifest lacks when it is applied again.
 func readmitPod(old, pod *v1.Pod) {
-	fill(&pod.Spec.Priority, old.Spec.Priority)
-	fill(&pod.Spec.PreemptionPolicy, old.Spec.PreemptionPolicy)
+	pod.Spec.Priority = cmp.Or(pod.Spec.Priority, old.Spec.Priority)
+	pod.Spec.PreemptionPolicy = cmp.Or(pod.Spec.PreemptionPolicy, old.Spec.PreemptionPolicy)
 	if !same(old.Spec.Resources, pod.Spec.Resources) {
-		defaultPodLevelResources(pod)
+		defaults.SetPodLevelResources(pod)
 	}
 	if !same(old.Spec.Tolerations, pod.Spec.Tolerations) {
-		tolerateOutages(&pod.Spec)
+		addDefaultTolerations(&pod.Spec)
 	}
 }

@@ -17,8 +17,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
 	"github.com/berth-sched/berth/internal/input/manifest"
+	"github.com/berth-sched/berth/internal/kube/defaults"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/kube/strip"
+	"github.com/berth-sched/berth/internal/kube/validation"
 	"github.com/berth-sched/berth/internal/sim/admission"
 )
 
@@ -112,15 +114,15 @@ func Apply(cluster Cluster, o *manifest.Object) (done string, err error) {
 
 // update stores what a patch has made of live, unless the server would find nothing new in it.
 func update(cluster Cluster, live, patched kinds.Object) (changed bool, err error) {
-	if errs := admission.CheckLimits(patched); len(errs) > 0 {
+	if errs := validation.CheckLimits(patched); len(errs) > 0 {
 		return false, errs.ToAggregate()
 	}
-	admission.Default(patched)
+	defaults.Set(patched)
 	patched = strip.Like(patched, live)
 
 	// The cluster may keep a status of its own beside the object, so compare what a client writes.
 	before := live.DeepCopyObject().(kinds.Object)
-	admission.Default(before)
+	defaults.Set(before)
 	after := patched.DeepCopyObject().(kinds.Object)
 	after.GetObjectKind().SetGroupVersionKind(before.GetObjectKind().GroupVersionKind())
 	if admission.Update(before, after) == nil && equality.Semantic.DeepEqual(before, after) {

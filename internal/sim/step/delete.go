@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
@@ -94,10 +95,12 @@ func (d deletion) run(s *session) {
 }
 
 func (d deletion) remove(s *session, obj kinds.Object) error {
-	switch name := obj.GetName(); {
+	name := obj.GetName()
+	_, isSystemClass := kube.SystemPriority(name)
+	switch {
 	case kinds.Of(obj) == kinds.Namespace && (name == metav1.NamespaceDefault || name == metav1.NamespaceSystem || name == metav1.NamespacePublic):
 		return fmt.Errorf("namespaces %q is forbidden: this namespace may not be deleted", name)
-	case kinds.Of(obj) == kinds.PriorityClass && (name == "system-node-critical" || name == "system-cluster-critical"):
+	case kinds.Of(obj) == kinds.PriorityClass && isSystemClass:
 		return fmt.Errorf("priorityclasses.scheduling.k8s.io %q is forbidden: this is a system priority class and cannot be deleted", name)
 	}
 	if now, exists := s.current(obj); exists {

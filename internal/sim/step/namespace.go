@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/berth-sched/berth/internal/kube/kinds"
-	"github.com/berth-sched/berth/internal/sim/admission"
+	"github.com/berth-sched/berth/internal/kube/validation"
 )
 
 func createNamespaceVerb(*command) func([]string) (action, error) {
@@ -16,6 +16,6 @@ func createNamespaceVerb(*command) func([]string) (action, error) {
 		namespace.SetName(args[0])
 		return func(s *session) {
 			s.report(namespace, Created, s.Create(namespace.DeepCopyObject()))
-		}, admission.Validate(namespace).ToAggregate()
+		}, validation.Validate(namespace).ToAggregate()
 	}
 }

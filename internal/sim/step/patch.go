@@ -14,8 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/berth-sched/berth/internal/input/manifest"
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/defaults"
 	"github.com/berth-sched/berth/internal/kube/kinds"
-	"github.com/berth-sched/berth/internal/sim/admission"
+	"github.com/berth-sched/berth/internal/kube/validation"
 )
 
 // maxRequestBytes is the API server's limit on a request, and on what a JSON patch may copy.
@@ -144,7 +146,7 @@ func checkFields(body []byte, targets []*kinds.Kind) error {
 	for _, kind := range targets {
 		partial, err := manifest.Decode(kind, plain)
 		if err == nil {
-			err = admission.CheckLimits(partial).ToAggregate()
+			err = validation.CheckLimits(partial).ToAggregate()
 		}
 		if err != nil {
 			return fmt.Errorf("the patch: %w", err)
@@ -198,18 +200,18 @@ func updateNodeStatus(cluster Cluster, live, patched kinds.Object) (changed bool
 	old := live.(*v1.Node)
 	node := old.DeepCopy()
 	node.Status = patched.(*v1.Node).Status
-	if errs := admission.ValidateUpdate(old, node); len(errs) > 0 {
+	if errs := validation.ValidateUpdate(old, node); len(errs) > 0 {
 		return false, errs.ToAggregate()
 	}
-	admission.Default(node)
+	defaults.Set(node)
 	// The kubelet makes an extended resource allocatable as soon as it sees it in the capacity.
 	for name, quantity := range node.Status.Capacity {
-		if admission.IsExtended(name) && !quantity.Equal(old.Status.Capacity[name]) {
+		if kube.IsExtended(name) && !quantity.Equal(old.Status.Capacity[name]) {
 			node.Status.Allocatable[name] = quantity
 		}
 	}
 	for name := range old.Status.Capacity {
-		if _, kept := node.Status.Capacity[name]; !kept && admission.IsExtended(name) {
+		if _, kept := node.Status.Capacity[name]; !kept && kube.IsExtended(name) {
 			delete(node.Status.Allocatable, name)
 		}
 	}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/input/manifest"
 	"github.com/berth-sched/berth/internal/kube/kinds"
-	"github.com/berth-sched/berth/internal/sim/admission"
+	"github.com/berth-sched/berth/internal/kube/validation"
 )
 
 func scaleVerb(c *command) func([]string) (action, error) {
@@ -35,8 +35,8 @@ func scaleVerb(c *command) func([]string) (action, error) {
 		if *replicas < 0 {
 			return nil, errors.New("the --replicas=COUNT flag is required, and COUNT must be greater than or equal to 0")
 		}
-		if *replicas > admission.MaxReplicas {
-			return nil, fmt.Errorf("--replicas=%d is past berth's limit of %d pods for one workload", *replicas, admission.MaxReplicas)
+		if *replicas > validation.MaxReplicas {
+			return nil, fmt.Errorf("--replicas=%d is past berth's limit of %d pods for one workload", *replicas, validation.MaxReplicas)
 		}
 		t, err := chosen.parse(args, kinds.Deployment, kinds.StatefulSet, kinds.ReplicaSet, kinds.ReplicationController)
 		return func(s *session) {
@@ -117,7 +117,7 @@ func parseResources(text string) (v1.ResourceList, error) {
 	}
 	pod, err := manifest.Decode(kinds.Pod, document)
 	if err == nil {
-		err = admission.CheckLimits(pod).ToAggregate()
+		err = validation.CheckLimits(pod).ToAggregate()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %s", text, strings.NewReplacer("spec.overhead.", "", "spec.overhead", "").Replace(err.Error()))

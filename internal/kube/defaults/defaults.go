@@ -1,4 +1,5 @@
-package admission
+// Package defaults gives objects the values that an API server of Kubernetes 1.37 gives to omitted fields.
+package defaults
 
 import (
 	"maps"
@@ -11,11 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/berth-sched/berth/internal/kube"
 )
 
-// Default gives obj, in place, the values that an API server gives to omitted fields.
+// Set gives obj its defaults, in place.
 // It is idempotent, and leaves kinds that have no defaults alone.
-func Default(obj runtime.Object) {
+func Set(obj runtime.Object) {
 	switch o := obj.(type) {
 	case *v1.Pod:
 		defaultPod(o)
@@ -67,18 +70,6 @@ func fillPointer[T any](field **T, value T) {
 	if *field == nil {
 		*field = new(value)
 	}
-}
-
-// fillResources copies the entries that list lacks from defaults, and returns their names in order.
-func fillResources(list *v1.ResourceList, defaults v1.ResourceList) []v1.ResourceName {
-	var added []v1.ResourceName
-	for name, quantity := range defaults {
-		if _, ok := (*list)[name]; !ok {
-			put(list, name, quantity.DeepCopy())
-			added = append(added, name)
-		}
-	}
-	return sorted(added)
 }
 
 func put[M ~map[K]V, K comparable, V any](m *M, key K, value V) {
@@ -150,10 +141,10 @@ func defaultLimitRange(limitRange *v1.LimitRange) {
 			roundUp(list)
 		}
 		if item.Type == v1.LimitTypeContainer {
-			// This is how a lone max ends up as every container's request.
-			fillResources(&item.Default, item.Max)
-			fillResources(&item.DefaultRequest, item.Default)
-			fillResources(&item.DefaultRequest, item.Min)
+			// So a LimitRange with only a max makes that the request of every container that states none.
+			kube.FillResources(&item.Default, item.Max)
+			kube.FillResources(&item.DefaultRequest, item.Default)
+			kube.FillResources(&item.DefaultRequest, item.Min)
 		}
 	}
 }

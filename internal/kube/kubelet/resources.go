@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/berth-sched/berth/internal/kube"
-	"github.com/berth-sched/berth/internal/sim/admission"
 )
 
 // The status of a pod that the kubelet ends to make room for a critical one.
@@ -45,7 +44,7 @@ type shortage struct {
 	requested, used, capacity int64
 }
 
-// shortages come in the kubelet's order, whose first gives a rejection its reason.
+// shortages lists what the node lacks for the pod, in the kubelet's order. The first is the reason of a rejection.
 func shortages(node *v1.Node, others []*v1.Pod, pod *v1.Pod) (short []shortage) {
 	wanted, capacity, used := requests(pod), amountsOf(node.Status.Allocatable), amounts{}
 	for _, other := range others {
@@ -56,7 +55,7 @@ func shortages(node *v1.Node, others []*v1.Pod, pod *v1.Pod) (short []shortage) 
 	order := []v1.ResourceName{v1.ResourcePods, v1.ResourceCPU, v1.ResourceMemory, v1.ResourceEphemeralStorage}
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		// An extended resource that the node does not list is taken to be the cluster's, not the node's.
-		if _, listed := capacity[name]; !slices.Contains(order, name) && (listed || !admission.IsExtended(name)) {
+		if _, listed := capacity[name]; !slices.Contains(order, name) && (listed || !kube.IsExtended(name)) {
 			order = append(order, name)
 		}
 	}
@@ -69,8 +68,7 @@ func shortages(node *v1.Node, others []*v1.Pod, pod *v1.Pod) (short []shortage) 
 }
 
 func isCritical(pod *v1.Pod) bool {
-	const systemCritical = 2_000_000_000
-	return isStatic(pod) || corev1.PodPriority(pod) >= systemCritical
+	return kube.IsMirror(pod) || corev1.PodPriority(pod) >= kube.SystemCriticalPriority
 }
 
 // A candidate is a pod that could be ended, with what that would free.
@@ -91,8 +89,9 @@ func (missing amounts) after(groups ...[]candidate) amounts {
 	return rest
 }
 
-// makeRoom takes from each QoS class, best first, only what all the worse ones together could not give.
-func makeRoom(pod *v1.Pod, others []*v1.Pod, short []shortage) (victims []*v1.Pod, rejection *Rejection) {
+// preempt chooses victims for a critical pod. It takes pods of a QoS class only for what ending all pods of
+// the lower classes would not free.
+func preempt(pod *v1.Pod, others []*v1.Pod, short []shortage) (victims []*v1.Pod, rejection *Rejection) {
 	missing := amounts{}
 	for _, s := range short {
 		missing[s.resource] = s.requested - (s.capacity - s.used)
@@ -101,7 +100,7 @@ func makeRoom(pod *v1.Pod, others []*v1.Pod, short []shortage) (victims []*v1.Po
 	groups := make([][]candidate, len(classes))
 	for _, other := range others {
 		if !isCritical(other) || corev1.PodPriority(other) < corev1.PodPriority(pod) {
-			class := max(0, slices.Index(classes, admission.QOSClass(other)))
+			class := max(0, slices.Index(classes, kube.QOSClass(other)))
 			groups[class] = append(groups[class], candidate{other, requests(other)})
 		}
 	}
@@ -116,7 +115,7 @@ func makeRoom(pod *v1.Pod, others []*v1.Pod, short []shortage) (victims []*v1.Po
 	for class := len(groups) - 1; class >= 0; class-- {
 		group := groups[class]
 		groups[class] = nil
-		groups[class] = fewest(group, missing.after(groups...))
+		groups[class] = pickVictims(group, missing.after(groups...))
 	}
 	for _, c := range slices.Concat(groups...) {
 		victims = append(victims, c.pod)
@@ -124,8 +123,8 @@ func makeRoom(pod *v1.Pod, others []*v1.Pod, short []shortage) (victims []*v1.Po
 	return victims, nil
 }
 
-// fewest picks, again and again, the pod that leaves least missing; of equals, the smallest.
-func fewest(group []candidate, missing amounts) (chosen []candidate) {
+// pickVictims picks, again and again, the pod that leaves least missing; of equals, the smallest.
+func pickVictims(group []candidate, missing amounts) (chosen []candidate) {
 	for len(missing) > 0 {
 		names := slices.Sorted(maps.Keys(missing))
 		distance := func(c candidate) (sum float64) {

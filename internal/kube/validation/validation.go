@@ -1,4 +1,6 @@
-package admission
+// Package validation finds what an API server of Kubernetes 1.37 would object to in an object, in the
+// server's words, and what is past berth's own limits. It covers the fields that placement reads.
+package validation
 
 import (
 	"cmp"
@@ -17,8 +19,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/validation"
+	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/berth-sched/berth/internal/kube"
 )
 
 // Validate returns what an API server would object to in a new object that has its defaults.
@@ -29,6 +33,13 @@ func Validate(obj runtime.Object) field.ErrorList {
 		errs = append(errs, validateNewPod(pod)...)
 	}
 	return errs
+}
+
+// ValidateLabels is the part of [Validate] that checks an object's own labels.
+func ValidateLabels(labels map[string]string) field.ErrorList {
+	var c checker
+	c.labels(labels, metadataPath.Child("labels"))
+	return c.errs
 }
 
 // validateContent holds the rules that creation and update share.
@@ -87,12 +98,12 @@ func (c *checker) metadata(obj runtime.Object) {
 	if !ok {
 		return
 	}
-	nameFaults := apivalidation.NameIsDNSSubdomain
+	checkName := apivalidation.NameIsDNSSubdomain
 	switch obj.(type) {
 	case *v1.Namespace, *v1.Service, *appsv1.StatefulSet:
-		nameFaults = apivalidation.NameIsDNSLabel
+		checkName = apivalidation.NameIsDNSLabel
 	case *policyv1.PodDisruptionBudget, *storagev1.CSIDriver:
-		nameFaults = func(name string, _ bool) []string { return content.IsPathSegmentName(name) }
+		checkName = func(name string, _ bool) []string { return content.IsPathSegmentName(name) }
 	}
 	named := metav1.ObjectMeta{
 		Name: meta.GetName(), GenerateName: meta.GetGenerateName(), Namespace: meta.GetNamespace(),
@@ -102,7 +113,7 @@ func (c *checker) metadata(obj runtime.Object) {
 	if named.GenerateName != "" {
 		named.Name = cmp.Or(named.Name, "generated")
 	}
-	c.add(inOrder(apivalidation.ValidateObjectMeta(&named, named.Namespace != "", nameFaults, metadataPath))...)
+	c.add(inOrder(apivalidation.ValidateObjectMeta(&named, named.Namespace != "", checkName, metadataPath))...)
 }
 
 var taintEffects = []v1.TaintEffect{v1.TaintEffectNoSchedule, v1.TaintEffectPreferNoSchedule, v1.TaintEffectNoExecute}
@@ -141,8 +152,8 @@ func (c *checker) budget(spec *policyv1.PodDisruptionBudgetSpec) {
 	if spec.MinAvailable != nil && spec.MaxUnavailable != nil {
 		c.invalid(specPath, field.OmitValueType{}, "minAvailable and maxUnavailable cannot be both set")
 	}
-	c.share(spec.MinAvailable, specPath.Child("minAvailable"))
-	c.share(spec.MaxUnavailable, specPath.Child("maxUnavailable"))
+	c.countUpTo100Percent(spec.MinAvailable, specPath.Child("minAvailable"))
+	c.countUpTo100Percent(spec.MaxUnavailable, specPath.Child("maxUnavailable"))
 	c.selector(spec.Selector, specPath.Child("selector"))
 	optionalOneOf(c, spec.UnhealthyPodEvictionPolicy, specPath.Child("unhealthyPodEvictionPolicy"), policyv1.AlwaysAllow, policyv1.IfHealthyBudget)
 }
@@ -150,7 +161,7 @@ func (c *checker) budget(spec *policyv1.PodDisruptionBudgetSpec) {
 func (c *checker) priorityClass(class *schedulingv1.PriorityClass) {
 	const highestUserPriority = 1_000_000_000
 	if strings.HasPrefix(class.Name, "system-") {
-		if value, known := systemPriorities[class.Name]; !known || value != class.Value || class.GlobalDefault {
+		if value, known := kube.SystemPriority(class.Name); !known || value != class.Value || class.GlobalDefault {
 			c.forbidden(metadataPath.Child("name"), "priority class names with 'system-' prefix are reserved for system use only")
 		}
 	} else if class.Value > highestUserPriority {
@@ -160,7 +171,7 @@ func (c *checker) priorityClass(class *schedulingv1.PriorityClass) {
 }
 
 func (c *checker) runtimeClass(class *nodev1.RuntimeClass) {
-	c.format(class.Handler, validation.IsDNS1123Label, field.NewPath("handler"))
+	c.format(class.Handler, utilvalidation.IsDNS1123Label, field.NewPath("handler"))
 	if class.Overhead != nil {
 		c.overhead(class.Overhead.PodFixed, field.NewPath("overhead"))
 	}

@@ -1,8 +1,9 @@
-package admission
+package validation
 
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
@@ -29,51 +31,51 @@ const (
 )
 
 // CheckLimits refuses what an API server accepts but berth cannot count: more than MaxReplicas, or a
-// quantity that would overflow. Validate includes it; by itself it suits a cluster's own objects.
+// quantity that would overflow. Validate includes it. Objects from a cluster need only this check.
 func CheckLimits(obj runtime.Object) field.ErrorList {
 	var c checker
 	switch o := obj.(type) {
 	case *v1.Pod:
-		c.countablePod(&o.Spec, specPath)
+		c.podLimits(&o.Spec, specPath)
 	case *v1.Node:
-		c.countableNode(o.Status.Capacity, statusPath.Child("capacity"))
-		c.countableNode(o.Status.Allocatable, statusPath.Child("allocatable"))
+		c.nodeLimits(o.Status.Capacity, statusPath.Child("capacity"))
+		c.nodeLimits(o.Status.Allocatable, statusPath.Child("allocatable"))
 	case *v1.LimitRange:
 		for i := range o.Spec.Limits {
 			for _, list := range limitLists(&o.Spec.Limits[i]) {
-				c.countable(list.resources, maxCounted, specPath.Child("limits").Index(i).Child(list.name))
+				c.quantityLimits(list.resources, maxCounted, specPath.Child("limits").Index(i).Child(list.name))
 			}
 		}
 	case *v1.ResourceQuota:
-		c.countable(o.Spec.Hard, maxCounted, specPath.Child("hard"))
+		c.quantityLimits(o.Spec.Hard, maxCounted, specPath.Child("hard"))
 	case *v1.PersistentVolume:
-		c.countable(o.Spec.Capacity, maxCounted, specPath.Child("capacity"))
+		c.quantityLimits(o.Spec.Capacity, maxCounted, specPath.Child("capacity"))
 	case *v1.PersistentVolumeClaim:
-		c.countableClaim(&o.Spec, specPath)
+		c.claimLimits(&o.Spec, specPath)
 	case *nodev1.RuntimeClass:
 		if o.Overhead != nil {
-			c.countable(o.Overhead.PodFixed, maxRequested, field.NewPath("overhead", "podFixed"))
+			c.quantityLimits(o.Overhead.PodFixed, maxRequested, field.NewPath("overhead", "podFixed"))
 		}
 	case *storagev1.CSIStorageCapacity:
-		c.countableSize(o.Capacity, field.NewPath("capacity"))
-		c.countableSize(o.MaximumVolumeSize, field.NewPath("maximumVolumeSize"))
+		c.sizeLimit(o.Capacity, field.NewPath("capacity"))
+		c.sizeLimit(o.MaximumVolumeSize, field.NewPath("maximumVolumeSize"))
 	case *batchv1.Job:
-		c.fewEnough(o.Spec.Parallelism, "parallelism")
+		c.replicaLimit(o.Spec.Parallelism, "parallelism")
 	case *appsv1.StatefulSet:
 		for i := range o.Spec.VolumeClaimTemplates {
-			c.countableClaim(&o.Spec.VolumeClaimTemplates[i].Spec, specPath.Child("volumeClaimTemplates").Index(i).Child("spec"))
+			c.claimLimits(&o.Spec.VolumeClaimTemplates[i].Spec, specPath.Child("volumeClaimTemplates").Index(i).Child("spec"))
 		}
 	}
 	if replicas := kinds.SpecOf(obj).Replicas; replicas != nil {
-		c.fewEnough(*replicas, "replicas")
+		c.replicaLimit(*replicas, "replicas")
 	}
 	if template := kinds.PodTemplate(obj); template != nil {
-		c.countablePod(&template.Spec, templatePath.Child("spec"))
+		c.podLimits(&template.Spec, templatePath.Child("spec"))
 	}
 	return c.errs
 }
 
-func (c *checker) fewEnough(count *int32, name string) {
+func (c *checker) replicaLimit(count *int32, name string) {
 	if count != nil && *count > MaxReplicas {
 		c.invalid(specPath.Child(name), *count, fmt.Sprintf("is past berth's limit of %d pods for one workload", MaxReplicas))
 	}
@@ -99,27 +101,28 @@ func (c *checker) tooLarge(name v1.ResourceName, limit int64, path *field.Path) 
 	c.invalid(path, field.OmitValueType{}, "is past berth's limit of "+most.String())
 }
 
-func (c *checker) countable(list v1.ResourceList, limit int64, path *field.Path) {
+func (c *checker) quantityLimits(list v1.ResourceList, limit int64, path *field.Path) {
 	var over []v1.ResourceName
 	for name, quantity := range list {
 		if units(name, quantity) > float64(limit) {
 			over = append(over, name)
 		}
 	}
-	for _, name := range sorted(over) {
+	slices.Sort(over)
+	for _, name := range over {
 		c.tooLarge(name, limit, path.Key(string(name)))
 	}
 }
 
-func (c *checker) countableSize(size *resource.Quantity, path *field.Path) {
+func (c *checker) sizeLimit(size *resource.Quantity, path *field.Path) {
 	if size != nil && units(v1.ResourceStorage, *size) > maxCounted {
 		c.tooLarge(v1.ResourceStorage, maxCounted, path)
 	}
 }
 
-func (c *checker) countableNode(list v1.ResourceList, path *field.Path) {
+func (c *checker) nodeLimits(list v1.ResourceList, path *field.Path) {
 	before := len(c.errs)
-	c.countable(list, maxCounted, path)
+	c.quantityLimits(list, maxCounted, path)
 	for _, name := range [...]v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory} {
 		if len(c.errs) == before && units(name, list[name]) > maxScored {
 			c.tooLarge(name, maxScored, path.Key(string(name)))
@@ -127,39 +130,39 @@ func (c *checker) countableNode(list v1.ResourceList, path *field.Path) {
 	}
 }
 
-func (c *checker) countableClaim(spec *v1.PersistentVolumeClaimSpec, path *field.Path) {
-	c.countable(spec.Resources.Requests, maxCounted, path.Child("resources", "requests"))
+func (c *checker) claimLimits(spec *v1.PersistentVolumeClaimSpec, path *field.Path) {
+	c.quantityLimits(spec.Resources.Requests, maxCounted, path.Child("resources", "requests"))
 }
 
-func (c *checker) countablePod(spec *v1.PodSpec, path *field.Path) {
-	// The sum over all resources bounds the sum of each, and spares the paths for every ordinary pod.
+func (c *checker) podLimits(spec *v1.PodSpec, path *field.Path) {
+	// If all resources together are within the limit, so is each, and no field paths need to be built.
 	total := 0.0
-	weigh := func(list v1.ResourceList) {
+	add := func(list v1.ResourceList) {
 		for name, quantity := range list {
 			total += units(name, quantity)
 		}
 	}
-	weigh(spec.Overhead)
+	add(spec.Overhead)
 	if spec.Resources != nil {
-		weigh(spec.Resources.Requests)
-		weigh(spec.Resources.Limits)
+		add(spec.Resources.Requests)
+		add(spec.Resources.Limits)
 	}
-	for container := range containers(spec) {
-		weigh(container.Resources.Requests)
-		weigh(container.Resources.Limits)
+	for container := range kube.Containers(spec) {
+		add(container.Resources.Requests)
+		add(container.Resources.Limits)
 	}
 	if total > maxRequested {
-		c.findUncountable(spec, path)
+		c.podSumLimits(spec, path)
 	}
 	for i := range spec.Volumes {
 		if source := spec.Volumes[i].Ephemeral; source != nil && source.VolumeClaimTemplate != nil {
-			c.countableClaim(&source.VolumeClaimTemplate.Spec, path.Child("volumes").Index(i).Child("ephemeral", "volumeClaimTemplate", "spec"))
+			c.claimLimits(&source.VolumeClaimTemplate.Spec, path.Child("volumes").Index(i).Child("ephemeral", "volumeClaimTemplate", "spec"))
 		}
 	}
 }
 
-// findUncountable names each quantity that takes the pod's sum for a resource past the limit.
-func (c *checker) findUncountable(spec *v1.PodSpec, path *field.Path) {
+// podSumLimits names each quantity that takes the pod's sum for a resource past the limit.
+func (c *checker) podSumLimits(spec *v1.PodSpec, path *field.Path) {
 	requests, limits := map[v1.ResourceName]float64{}, map[v1.ResourceName]float64{}
 	add := func(sums map[v1.ResourceName]float64, list v1.ResourceList, path *field.Path) {
 		for _, name := range keys(list) {
@@ -175,7 +178,7 @@ func (c *checker) findUncountable(spec *v1.PodSpec, path *field.Path) {
 	}
 	add(requests, spec.Overhead, path.Child("overhead"))
 	if spec.Resources != nil {
-		c.countable(spec.Resources.Requests, maxRequested, path.Child("resources", "requests"))
-		c.countable(spec.Resources.Limits, maxRequested, path.Child("resources", "limits"))
+		c.quantityLimits(spec.Resources.Requests, maxRequested, path.Child("resources", "requests"))
+		c.quantityLimits(spec.Resources.Limits, maxRequested, path.Child("resources", "limits"))
 	}
 }

@@ -1,4 +1,4 @@
-package admission
+package validation
 
 import (
 	"fmt"
@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/berth-sched/berth/internal/kube"
 )
 
 // A namedList is a resource list with the name of its field.
@@ -34,13 +36,13 @@ func (c *checker) limitRange(limitRange *v1.LimitRange) {
 			oneOf(c, item.Type, path.Child("type"), v1.LimitTypeContainer, v1.LimitTypePod, v1.LimitTypePersistentVolumeClaim)
 		}
 		c.unique(types, string(item.Type), path.Child("type"))
-		nameFaults := containerResourceFaults
+		checkName := checkContainerResourceName
 		if item.Type != v1.LimitTypeContainer && item.Type != v1.LimitTypePod {
-			nameFaults = anyResourceFaults
+			checkName = checkResourceName
 		}
 		for _, list := range limitLists(item) {
 			for _, name := range keys(list.resources) {
-				c.format(string(name), nameFaults, path.Child(list.name).Key(string(name)))
+				c.format(string(name), checkName, path.Child(list.name).Key(string(name)))
 			}
 			if item.Type == v1.LimitTypePod && len(list.resources) > 0 && strings.HasPrefix(list.name, "default") {
 				c.forbidden(path.Child(list.name), "may not be specified when `type` is 'Pod'")
@@ -69,7 +71,7 @@ func (c *checker) limitOrder(item *v1.LimitRangeItem, path *field.Path) {
 		}
 	}
 	for _, name := range keys(item.DefaultRequest) {
-		if limit, ok := item.Default[name]; ok && !mayOvercommit(name) && !limit.Equal(item.DefaultRequest[name]) {
+		if limit, ok := item.Default[name]; ok && !kube.MayOvercommit(name) && !limit.Equal(item.DefaultRequest[name]) {
 			c.invalid(path.Child("defaultRequest").Key(string(name)), amount(item.DefaultRequest, name),
 				fmt.Sprintf("default value %s must equal to defaultRequest value %s in %s", &limit, amount(item.DefaultRequest, name), name))
 		}
@@ -84,7 +86,7 @@ func (c *checker) limitRatios(item *v1.LimitRangeItem, path *field.Path) {
 		if ratio.CmpInt64(1) < 0 {
 			c.invalid(path.Key(string(name)), ratio.String(), fmt.Sprintf("ratio %s is less than 1", &ratio))
 		}
-		if widest := thousandths(most) / thousandths(least); hasMin && hasMax && thousandths(ratio) > widest*1000 {
+		if widest := kube.Thousandths(most) / kube.Thousandths(least); hasMin && hasMax && kube.Thousandths(ratio) > widest*1000 {
 			c.invalid(path.Key(string(name)), ratio.String(), fmt.Sprintf("ratio %s is greater than max/min = %f", &ratio, widest))
 		}
 	}
@@ -93,7 +95,7 @@ func (c *checker) limitRatios(item *v1.LimitRangeItem, path *field.Path) {
 // isComputeQuota reports whether name is a plain quota on what containers ask for, such as limits.cpu.
 func isComputeQuota(name v1.ResourceName) bool {
 	for _, prefix := range []string{"", "requests.", "limits."} {
-		if rest, ok := strings.CutPrefix(string(name), prefix); ok && slices.Contains(computeResources, v1.ResourceName(rest)) {
+		if rest, ok := strings.CutPrefix(string(name), prefix); ok && slices.Contains(kube.ComputeResources, v1.ResourceName(rest)) {
 			return true
 		}
 	}
@@ -101,18 +103,18 @@ func isComputeQuota(name v1.ResourceName) bool {
 }
 
 func isStandardQuota(name v1.ResourceName) bool {
-	return isComputeQuota(name) || slices.Contains(countedResources, name) || name == v1.ResourceRequestsStorage ||
-		isHugePages(name) || strings.HasPrefix(string(name), v1.ResourceRequestsHugePagesPrefix)
+	return isComputeQuota(name) || slices.Contains(kube.ObjectCountQuotas, name) || name == v1.ResourceRequestsStorage ||
+		kube.IsHugePages(name) || strings.HasPrefix(string(name), v1.ResourceRequestsHugePagesPrefix)
 }
 
-func anyResourceFaults(value string) []string {
+func checkResourceName(value string) []string {
 	if name := v1.ResourceName(value); !strings.Contains(value, "/") && !isStandardQuota(name) && name != v1.ResourceStorage {
 		return []string{"must be a standard resource type or fully qualified"}
 	}
 	return content.IsLabelKey(value)
 }
 
-func quotaResourceFaults(value string) []string {
+func checkQuotaResourceName(value string) []string {
 	if !strings.Contains(value, "/") && !isStandardQuota(v1.ResourceName(value)) {
 		return []string{"must be a standard resource for quota"}
 	}
@@ -120,7 +122,7 @@ func quotaResourceFaults(value string) []string {
 }
 
 func (c *checker) quota(spec *v1.ResourceQuotaSpec) {
-	c.resourceList(spec.Hard, quotaResourceFaults, specPath.Child("hard"))
+	c.resourceList(spec.Hard, checkQuotaResourceName, specPath.Child("hard"))
 	c.scopes(spec.Scopes, spec.Hard, specPath.Child("scopes"))
 	if spec.ScopeSelector == nil {
 		return
@@ -168,5 +170,5 @@ func scopeCovers(scope v1.ResourceQuotaScope, name v1.ResourceName) bool {
 	case v1.ResourceQuotaScopeVolumeAttributesClass:
 		return name == v1.ResourcePersistentVolumeClaims || name == v1.ResourceRequestsStorage
 	}
-	return name == v1.ResourcePods || slices.Contains(mustBeStated, name)
+	return name == v1.ResourcePods || slices.Contains(kube.CPUAndMemoryQuotas, name)
 }

@@ -1,4 +1,4 @@
-package admission
+package validation
 
 import (
 	"fmt"
@@ -10,7 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/validation"
+	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -51,12 +51,12 @@ func (c *checker) podSpec(spec *v1.PodSpec, path *field.Path) {
 	c.require(len(spec.Containers) > 0, path.Child("containers"), "")
 	names := sets.New[string]()
 	for at, container := range containersAt(spec, path) {
-		c.requiredFormat(container.Name, validation.IsDNS1123Label, at.Child("name"))
+		c.requiredFormat(container.Name, utilvalidation.IsDNS1123Label, at.Child("name"))
 		c.unique(names, container.Name, at.Child("name"))
 		c.container(container, volumes, at)
 		c.ports(container.Ports, at.Child("ports"))
 	}
-	c.hostPortsApart(spec, path)
+	c.uniqueHostPorts(spec, path)
 	if spec.HostNetwork {
 		c.hostNetworkPorts(spec.Containers, path.Child("containers"))
 	}
@@ -65,10 +65,10 @@ func (c *checker) podSpec(spec *v1.PodSpec, path *field.Path) {
 	c.resourceClaims(spec, path)
 
 	oneOf(c, spec.RestartPolicy, path.Child("restartPolicy"), v1.RestartPolicyAlways, v1.RestartPolicyOnFailure, v1.RestartPolicyNever)
-	c.optionalFormat(spec.Hostname, validation.IsDNS1123Label, path.Child("hostname"))
-	c.optionalFormat(spec.Subdomain, validation.IsDNS1123Label, path.Child("subdomain"))
+	c.optionalFormat(spec.Hostname, utilvalidation.IsDNS1123Label, path.Child("hostname"))
+	c.optionalFormat(spec.Subdomain, utilvalidation.IsDNS1123Label, path.Child("subdomain"))
 	if seconds := spec.ActiveDeadlineSeconds; seconds != nil && (*seconds < 1 || *seconds > math.MaxInt32) {
-		c.invalid(path.Child("activeDeadlineSeconds"), *seconds, validation.InclusiveRangeError(1, math.MaxInt32))
+		c.invalid(path.Child("activeDeadlineSeconds"), *seconds, utilvalidation.InclusiveRangeError(1, math.MaxInt32))
 	}
 	if spec.OS != nil {
 		requiredOneOf(c, spec.OS.Name, path.Child("os", "name"), v1.Linux, v1.Windows)
@@ -79,7 +79,7 @@ func (c *checker) container(container *v1.Container, volumes sets.Set[string], p
 	c.require(container.Image != "", path.Child("image"), "")
 	optionalOneOf(c, container.RestartPolicy, path.Child("restartPolicy"),
 		v1.ContainerRestartPolicyAlways, v1.ContainerRestartPolicyNever, v1.ContainerRestartPolicyOnFailure)
-	c.requirements(&container.Resources, containerResourceFaults, path.Child("resources"))
+	c.requirements(&container.Resources, checkContainerResourceName, path.Child("resources"))
 	mountPaths := sets.New[string]()
 	for i, mount := range container.VolumeMounts {
 		c.unique(mountPaths, mount.MountPath, path.Child("volumeMounts").Index(i).Child("mountPath"))
@@ -91,7 +91,7 @@ func (c *checker) container(container *v1.Container, volumes sets.Set[string], p
 
 func (c *checker) ports(ports []v1.ContainerPort, path *field.Path) {
 	inRange := func(number int32, path *field.Path) {
-		for _, why := range validation.IsValidPortNum(int(number)) {
+		for _, why := range utilvalidation.IsValidPortNum(int(number)) {
 			c.invalid(path, number, why)
 		}
 	}
@@ -117,8 +117,8 @@ func (c *checker) hostNetworkPorts(containers []v1.Container, path *field.Path) 
 	}
 }
 
-// hostPortsApart checks the main containers together and each init container alone, sidecar or not.
-func (c *checker) hostPortsApart(spec *v1.PodSpec, path *field.Path) {
+// uniqueHostPorts checks the main containers together and each init container alone, sidecar or not.
+func (c *checker) uniqueHostPorts(spec *v1.PodSpec, path *field.Path) {
 	check := func(taken sets.Set[string], ports []v1.ContainerPort, path *field.Path) {
 		for i, port := range ports {
 			if port.HostPort != 0 {
@@ -139,7 +139,7 @@ func (c *checker) resourceClaims(spec *v1.PodSpec, path *field.Path) {
 	names := sets.New[string]()
 	for i, claim := range spec.ResourceClaims {
 		at := path.Child("resourceClaims").Index(i)
-		c.requiredFormat(claim.Name, validation.IsDNS1123Label, at.Child("name"))
+		c.requiredFormat(claim.Name, utilvalidation.IsDNS1123Label, at.Child("name"))
 		c.unique(names, claim.Name, at.Child("name"))
 		if (claim.ResourceClaimName == nil) == (claim.ResourceClaimTemplateName == nil) {
 			c.invalid(at, field.OmitValueType{}, "must specify one of: `resourceClaimName`, `resourceClaimTemplateName`")
@@ -159,7 +159,7 @@ func (c *checker) volumes(volumes []v1.Volume, path *field.Path) sets.Set[string
 	names := sets.New[string]()
 	for i := range volumes {
 		volume, at := &volumes[i], path.Index(i)
-		c.requiredFormat(volume.Name, validation.IsDNS1123Label, at.Child("name"))
+		c.requiredFormat(volume.Name, utilvalidation.IsDNS1123Label, at.Child("name"))
 		c.unique(names, volume.Name, at.Child("name"))
 		c.oneSource(volume.VolumeSource, at)
 		switch {

@@ -1,4 +1,4 @@
-package admission
+package validation
 
 import (
 	"fmt"
@@ -13,8 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/validation"
+	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/berth-sched/berth/internal/kube"
 )
 
 func (c *checker) template(template *v1.PodTemplateSpec) {
@@ -38,8 +40,8 @@ func (c *checker) selects(selector *metav1.LabelSelector, template *v1.PodTempla
 	}
 }
 
-// lastingPods checks a controller that keeps its pods running for ever.
-func (c *checker) lastingPods(kind string, selector *metav1.LabelSelector, template *v1.PodTemplateSpec, minReadySeconds int32) {
+// longRunningWorkload checks what all workloads but Jobs have in common: their pods must keep running.
+func (c *checker) longRunningWorkload(kind string, selector *metav1.LabelSelector, template *v1.PodTemplateSpec, minReadySeconds int32) {
 	c.nonNegative(&minReadySeconds, specPath.Child("minReadySeconds"))
 	c.selects(selector, template)
 	if selector != nil && len(selector.MatchLabels)+len(selector.MatchExpressions) == 0 {
@@ -52,7 +54,7 @@ func (c *checker) lastingPods(kind string, selector *metav1.LabelSelector, templ
 	}
 }
 
-// count checks a number or a percentage, and returns its figure.
+// count checks a number or a percentage, and returns the number.
 func (c *checker) count(count *intstr.IntOrString, path *field.Path) int {
 	if count == nil {
 		return 0
@@ -61,16 +63,16 @@ func (c *checker) count(count *intstr.IntOrString, path *field.Path) int {
 		c.nonNegative(&count.IntVal, path)
 		return int(count.IntVal)
 	}
-	c.format(count.StrVal, validation.IsValidPercent, path)
+	c.format(count.StrVal, utilvalidation.IsValidPercent, path)
 	percent, _ := strconv.Atoi(strings.TrimSuffix(count.StrVal, "%"))
 	return percent
 }
 
-// share is a count that cannot be more than all.
-func (c *checker) share(share *intstr.IntOrString, path *field.Path) int {
-	value := c.count(share, path)
-	if share != nil && share.Type == intstr.String && value > 100 {
-		c.invalid(path, share.StrVal, "must not be greater than 100%")
+// countUpTo100Percent is like count, but refuses more than 100%.
+func (c *checker) countUpTo100Percent(count *intstr.IntOrString, path *field.Path) int {
+	value := c.count(count, path)
+	if count != nil && count.Type == intstr.String && value > 100 {
+		c.invalid(path, count.StrVal, "must not be greater than 100%")
 	}
 	return value
 }
@@ -78,19 +80,19 @@ func (c *checker) share(share *intstr.IntOrString, path *field.Path) int {
 func (c *checker) replicationController(spec *v1.ReplicationControllerSpec) {
 	c.nonNegative(spec.Replicas, specPath.Child("replicas"))
 	if c.require(spec.Template != nil, templatePath, "") && c.require(len(spec.Selector) > 0, specPath.Child("selector"), "") {
-		c.lastingPods("ReplicationController", &metav1.LabelSelector{MatchLabels: spec.Selector}, spec.Template, spec.MinReadySeconds)
+		c.longRunningWorkload("ReplicationController", &metav1.LabelSelector{MatchLabels: spec.Selector}, spec.Template, spec.MinReadySeconds)
 	}
 }
 
 func (c *checker) replicaSet(spec *appsv1.ReplicaSetSpec) {
 	c.nonNegative(spec.Replicas, specPath.Child("replicas"))
-	c.lastingPods("ReplicaSet", spec.Selector, &spec.Template, spec.MinReadySeconds)
+	c.longRunningWorkload("ReplicaSet", spec.Selector, &spec.Template, spec.MinReadySeconds)
 }
 
 func (c *checker) deployment(spec *appsv1.DeploymentSpec) {
 	c.nonNegative(spec.Replicas, specPath.Child("replicas"))
 	c.nonNegative(spec.RevisionHistoryLimit, specPath.Child("revisionHistoryLimit"))
-	c.lastingPods("Deployment", spec.Selector, &spec.Template, spec.MinReadySeconds)
+	c.longRunningWorkload("Deployment", spec.Selector, &spec.Template, spec.MinReadySeconds)
 	if deadline := spec.ProgressDeadlineSeconds; deadline != nil && *deadline <= spec.MinReadySeconds {
 		c.invalid(specPath.Child("progressDeadlineSeconds"), *deadline, "must be greater than minReadySeconds")
 	}
@@ -102,7 +104,7 @@ func (c *checker) deployment(spec *appsv1.DeploymentSpec) {
 	case spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType:
 		c.forbidden(path, "may not be specified when strategy `type` is 'Recreate'")
 	default:
-		unavailable, surge := c.share(rolling.MaxUnavailable, path.Child("maxUnavailable")), c.count(rolling.MaxSurge, path.Child("maxSurge"))
+		unavailable, surge := c.countUpTo100Percent(rolling.MaxUnavailable, path.Child("maxUnavailable")), c.count(rolling.MaxSurge, path.Child("maxSurge"))
 		if unavailable == 0 && surge == 0 {
 			c.invalid(path.Child("maxUnavailable"), rolling.MaxUnavailable, "may not be 0 when `maxSurge` is 0")
 		}
@@ -111,14 +113,14 @@ func (c *checker) deployment(spec *appsv1.DeploymentSpec) {
 
 func (c *checker) daemonSet(spec *appsv1.DaemonSetSpec) {
 	c.nonNegative(spec.RevisionHistoryLimit, specPath.Child("revisionHistoryLimit"))
-	c.lastingPods("DaemonSet", spec.Selector, &spec.Template, spec.MinReadySeconds)
+	c.longRunningWorkload("DaemonSet", spec.Selector, &spec.Template, spec.MinReadySeconds)
 	strategy, path := spec.UpdateStrategy, specPath.Child("updateStrategy")
 	oneOf(c, strategy.Type, path.Child("type"), appsv1.RollingUpdateDaemonSetStrategyType, appsv1.OnDeleteDaemonSetStrategyType)
 	if strategy.Type != appsv1.RollingUpdateDaemonSetStrategyType || strategy.RollingUpdate == nil {
 		return
 	}
 	rolling, path := strategy.RollingUpdate, path.Child("rollingUpdate")
-	unavailable, surge := c.share(rolling.MaxUnavailable, path.Child("maxUnavailable")), c.share(rolling.MaxSurge, path.Child("maxSurge"))
+	unavailable, surge := c.countUpTo100Percent(rolling.MaxUnavailable, path.Child("maxUnavailable")), c.countUpTo100Percent(rolling.MaxSurge, path.Child("maxSurge"))
 	if unavailable != 0 && surge != 0 {
 		c.invalid(path.Child("maxSurge"), rolling.MaxSurge, "may not be set when maxUnavailable is non-zero")
 	}
@@ -127,15 +129,15 @@ func (c *checker) daemonSet(spec *appsv1.DaemonSetSpec) {
 
 func (c *checker) statefulSet(spec *appsv1.StatefulSetSpec) {
 	c.nonNegative(spec.Replicas, specPath.Child("replicas"))
-	c.optionalFormat(spec.ServiceName, validation.IsDNS1123Label, specPath.Child("serviceName"))
+	c.optionalFormat(spec.ServiceName, utilvalidation.IsDNS1123Label, specPath.Child("serviceName"))
 	oneOf(c, spec.PodManagementPolicy, specPath.Child("podManagementPolicy"), appsv1.OrderedReadyPodManagement, appsv1.ParallelPodManagement)
 	if spec.Ordinals != nil {
 		c.nonNegative(&spec.Ordinals.Start, specPath.Child("ordinals", "start"))
 	}
 	if policy, path := spec.PersistentVolumeClaimRetentionPolicy, specPath.Child("persistentVolumeClaimRetentionPolicy"); policy != nil {
-		fates := []appsv1.PersistentVolumeClaimRetentionPolicyType{appsv1.RetainPersistentVolumeClaimRetentionPolicyType, appsv1.DeletePersistentVolumeClaimRetentionPolicyType}
-		oneOf(c, policy.WhenDeleted, path.Child("whenDeleted"), fates...)
-		oneOf(c, policy.WhenScaled, path.Child("whenScaled"), fates...)
+		policies := []appsv1.PersistentVolumeClaimRetentionPolicyType{appsv1.RetainPersistentVolumeClaimRetentionPolicyType, appsv1.DeletePersistentVolumeClaimRetentionPolicyType}
+		oneOf(c, policy.WhenDeleted, path.Child("whenDeleted"), policies...)
+		oneOf(c, policy.WhenScaled, path.Child("whenScaled"), policies...)
 	}
 	c.statefulSetStrategy(spec.UpdateStrategy, specPath.Child("updateStrategy"))
 
@@ -150,7 +152,7 @@ func (c *checker) statefulSet(spec *appsv1.StatefulSetSpec) {
 			slices.DeleteFunc(template.Spec.Volumes, func(volume v1.Volume) bool { return volume.Name == claim.Name }),
 			v1.Volume{Name: claim.Name, VolumeSource: v1.VolumeSource{PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}}})
 	}
-	c.lastingPods("StatefulSet", spec.Selector, &template, spec.MinReadySeconds)
+	c.longRunningWorkload("StatefulSet", spec.Selector, &template, spec.MinReadySeconds)
 }
 
 func (c *checker) statefulSetStrategy(strategy appsv1.StatefulSetUpdateStrategy, path *field.Path) {
@@ -162,7 +164,7 @@ func (c *checker) statefulSetStrategy(strategy appsv1.StatefulSetUpdateStrategy,
 		c.invalid(path, rolling, "only allowed for updateStrategy 'RollingUpdate'")
 	default:
 		c.nonNegative(rolling.Partition, path.Child("partition"))
-		if rolling.MaxUnavailable != nil && c.share(rolling.MaxUnavailable, path.Child("maxUnavailable")) == 0 {
+		if rolling.MaxUnavailable != nil && c.countUpTo100Percent(rolling.MaxUnavailable, path.Child("maxUnavailable")) == 0 {
 			c.invalid(path.Child("maxUnavailable"), rolling.MaxUnavailable, "cannot be 0")
 		}
 	}
@@ -202,19 +204,19 @@ func (c *checker) indexedJob(job *batchv1.Job) {
 	if !c.require(completions != nil, specPath.Child("completions"), "when completion mode is Indexed") || *completions < 1 || job.Name == "" {
 		return
 	}
-	if host := fmt.Sprintf("%s-%d", job.Name, *completions-1); len(validation.IsDNS1123Label(host)) > 0 {
+	if host := fmt.Sprintf("%s-%d", job.Name, *completions-1); len(utilvalidation.IsDNS1123Label(host)) > 0 {
 		c.invalid(metadataPath.Child("name"), job.Name, "will not able to create pod with invalid DNS label: "+host)
 	}
 }
 
 // jobSelector accepts a Job both before and after the server has given it a selector.
 func (c *checker) jobSelector(job *batchv1.Job) {
-	if hasManualSelector(job) {
+	generated := kube.GeneratedJobLabels(job)
+	if generated == nil {
 		c.selects(job.Spec.Selector, &job.Spec.Template)
 		return
 	}
 	c.format(job.Name, content.IsLabelValue, metadataPath.Child("name"))
-	generated := jobLabels(job)
 	for _, key := range keys(generated) {
 		if value, ok := job.Spec.Template.Labels[key]; ok && value != generated[key] {
 			c.invalid(templatePath.Child("metadata", "labels").Key(key), value, "is set by the API server: remove it, or set spec.manualSelector")

@@ -1,6 +1,7 @@
-package admission
+package validation
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -9,30 +10,24 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	podresource "k8s.io/component-helpers/resource"
+
+	"github.com/berth-sched/berth/internal/kube"
 )
 
-var (
-	computeResources = []v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory, v1.ResourceEphemeralStorage}
-	countedResources = []v1.ResourceName{
-		v1.ResourcePods, v1.ResourceQuotas, v1.ResourceServices, v1.ResourceReplicationControllers, v1.ResourceSecrets,
-		v1.ResourceConfigMaps, v1.ResourcePersistentVolumeClaims, v1.ResourceServicesNodePorts, v1.ResourceServicesLoadBalancers,
-	}
-)
-
-func containerResourceFaults(value string) []string {
+func checkContainerResourceName(value string) []string {
 	name := v1.ResourceName(value)
-	switch faults := content.IsLabelKey(value); {
-	case len(faults) > 0:
-		return faults
-	case !strings.Contains(value, "/") && !slices.Contains(computeResources, name) && !isHugePages(name):
+	switch problems := content.IsLabelKey(value); {
+	case len(problems) > 0:
+		return problems
+	case !strings.Contains(value, "/") && !slices.Contains(kube.ComputeResources, name) && !kube.IsHugePages(name):
 		return []string{"must be a standard resource for containers"}
-	case !isNative(name) && !IsExtended(name):
+	case !kube.IsNative(name) && !kube.IsExtended(name):
 		return []string{"doesn't follow extended resource name standard"}
 	}
 	return nil
 }
 
-func podLevelResourceFaults(value string) []string {
+func checkPodLevelResourceName(value string) []string {
 	if !podresource.IsSupportedPodLevelResource(v1.ResourceName(value)) {
 		return []string{`supported values: "cpu", "hugepages-", "memory"`}
 	}
@@ -43,29 +38,29 @@ func (c *checker) quantity(name v1.ResourceName, quantity resource.Quantity, pat
 	if quantity.Sign() < 0 {
 		c.invalid(path, quantity.String(), "must be greater than or equal to 0")
 	}
-	if slices.Contains(countedResources, name) || IsExtended(name) {
+	if slices.Contains(kube.ObjectCountQuotas, name) || kube.IsExtended(name) {
 		if whole := quantity.DeepCopy(); !whole.RoundUp(0) {
 			c.invalid(path, quantity.String(), "must be an integer")
 		}
 	}
 }
 
-func (c *checker) resourceList(list v1.ResourceList, nameFaults func(string) []string, path *field.Path) {
+func (c *checker) resourceList(list v1.ResourceList, checkName func(string) []string, path *field.Path) {
 	for _, name := range keys(list) {
-		c.format(string(name), nameFaults, path.Key(string(name)))
+		c.format(string(name), checkName, path.Key(string(name)))
 		c.quantity(name, list[name], path.Key(string(name)))
 	}
 }
 
-func (c *checker) requirements(resources *v1.ResourceRequirements, nameFaults func(string) []string, path *field.Path) {
-	c.resourceList(resources.Limits, nameFaults, path.Child("limits"))
-	c.resourceList(resources.Requests, nameFaults, path.Child("requests"))
+func (c *checker) requirements(resources *v1.ResourceRequirements, checkName func(string) []string, path *field.Path) {
+	c.resourceList(resources.Limits, checkName, path.Child("limits"))
+	c.resourceList(resources.Requests, checkName, path.Child("requests"))
 	for _, name := range keys(resources.Requests) {
 		request := resources.Requests[name]
 		switch limit, limited := resources.Limits[name]; {
 		case !limited:
-			c.require(mayOvercommit(name), path.Child("limits"), "Limit must be set for non overcommitable resources")
-		case !mayOvercommit(name) && !request.Equal(limit):
+			c.require(kube.MayOvercommit(name), path.Child("limits"), "Limit must be set for non overcommitable resources")
+		case !kube.MayOvercommit(name) && !request.Equal(limit):
 			c.invalid(path.Child("requests"), request.String(), "must be equal to "+string(name)+" limit of "+limit.String())
 		case request.Cmp(limit) > 0:
 			c.invalid(path.Child("requests"), request.String(), "must be less than or equal to "+string(name)+" limit of "+limit.String())
@@ -79,7 +74,7 @@ func (c *checker) hugePages(resources *v1.ResourceRequirements, path *field.Path
 	for _, list := range []namedList{{"limits", resources.Limits}, {"requests", resources.Requests}} {
 		for _, name := range keys(list.resources) {
 			ordinary = ordinary || name == v1.ResourceCPU || name == v1.ResourceMemory
-			if !isHugePages(name) {
+			if !kube.IsHugePages(name) {
 				continue
 			}
 			huge = true
@@ -104,7 +99,7 @@ func wholePages(name v1.ResourceName, quantity resource.Quantity) bool {
 }
 
 func (c *checker) overhead(overhead v1.ResourceList, path *field.Path) {
-	c.requirements(&v1.ResourceRequirements{Limits: overhead}, containerResourceFaults, path)
+	c.requirements(&v1.ResourceRequirements{Limits: overhead}, checkContainerResourceName, path)
 }
 
 // podResources checks what is asked for the pod as a whole against what its containers ask.
@@ -120,7 +115,7 @@ func (c *checker) podResources(spec *v1.PodSpec, specPath *field.Path) {
 	if own.Claims != nil {
 		c.forbidden(path.Child("claims"), "claims may not be set for Resources at pod-level")
 	}
-	c.requirements(own, podLevelResourceFaults, path)
+	c.requirements(own, checkPodLevelResourceName, path)
 
 	covers := func(kind string, own, sum v1.ResourceList) {
 		for _, name := range keys(sum) {
@@ -131,7 +126,9 @@ func (c *checker) podResources(spec *v1.PodSpec, specPath *field.Path) {
 	}
 	pod := &v1.Pod{Spec: *spec}
 	covers("requests", own.Requests, podresource.AggregateContainerRequests(pod, podresource.PodResourcesOptions{}))
-	covers("limits", own.Limits, only(podresource.AggregateContainerLimits(pod, podresource.PodResourcesOptions{}), isHugePages))
+	hugePages := podresource.AggregateContainerLimits(pod, podresource.PodResourcesOptions{})
+	maps.DeleteFunc(hugePages, func(name v1.ResourceName, _ resource.Quantity) bool { return !kube.IsHugePages(name) })
+	covers("limits", own.Limits, hugePages)
 	for i := range spec.Containers {
 		limits := spec.Containers[i].Resources.Limits
 		for _, name := range keys(limits) {

@@ -1,4 +1,4 @@
-package admission
+package validation
 
 import (
 	"fmt"
@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/validation"
+	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -20,11 +20,11 @@ const (
 // placement checks the fields of a pod that say where it may go, and when.
 func (c *checker) placement(spec *v1.PodSpec, path *field.Path) {
 	c.labels(spec.NodeSelector, path.Child("nodeSelector"))
-	c.optionalFormat(spec.NodeName, validation.IsDNS1123Subdomain, path.Child("nodeName"))
-	c.optionalFormat(spec.PriorityClassName, validation.IsDNS1123Subdomain, path.Child("priorityClassName"))
+	c.optionalFormat(spec.NodeName, utilvalidation.IsDNS1123Subdomain, path.Child("nodeName"))
+	c.optionalFormat(spec.PriorityClassName, utilvalidation.IsDNS1123Subdomain, path.Child("priorityClassName"))
 	optionalOneOf(c, spec.PreemptionPolicy, path.Child("preemptionPolicy"), v1.PreemptLowerPriority, v1.PreemptNever)
 	if spec.RuntimeClassName != nil {
-		c.format(*spec.RuntimeClassName, validation.IsDNS1123Subdomain, path.Child("runtimeClassName"))
+		c.format(*spec.RuntimeClassName, utilvalidation.IsDNS1123Subdomain, path.Child("runtimeClassName"))
 	}
 	gates := sets.New[string]()
 	for i, gate := range spec.SchedulingGates {
@@ -129,7 +129,7 @@ func (c *checker) nodeSelectorTerm(term v1.NodeSelectorTerm, path *field.Path) {
 		oneOf(c, requirement.Operator, at.Child("operator"), v1.NodeSelectorOpIn, v1.NodeSelectorOpNotIn)
 		c.require(len(requirement.Values) == 1, at.Child("values"), "must be only one value when `operator` is 'In' or 'NotIn' for node field selector")
 		for j, value := range requirement.Values {
-			c.format(value, validation.IsDNS1123Subdomain, at.Child("values").Index(j))
+			c.format(value, utilvalidation.IsDNS1123Subdomain, at.Child("values").Index(j))
 		}
 	}
 }
@@ -149,7 +149,7 @@ func (c *checker) podAffinityTerm(term v1.PodAffinityTerm, path *field.Path) {
 	c.selector(term.LabelSelector, path.Child("labelSelector"))
 	c.selector(term.NamespaceSelector, path.Child("namespaceSelector"))
 	for i, name := range term.Namespaces {
-		c.format(name, validation.IsDNS1123Label, path.Child("namespaces").Index(i))
+		c.format(name, utilvalidation.IsDNS1123Label, path.Child("namespaces").Index(i))
 	}
 	if c.require(term.TopologyKey != "", path.Child("topologyKey"), "can not be empty") {
 		c.format(term.TopologyKey, content.IsLabelKey, path.Child("topologyKey"))

@@ -22,7 +22,7 @@ type cost struct {
 	pod      podIdentity
 }
 
-// podIdentity is equal for pods that surely cost the same, since specs are shared and never changed.
+// podIdentity recognises pods that cost the same by the pointers that they share. No stored pod is changed in place.
 type podIdentity struct {
 	containers, initContainers *v1.Container
 	statuses                   *v1.ContainerStatus
@@ -32,11 +32,6 @@ type podIdentity struct {
 	runtimeClass               *string
 	priorityClass              string
 	finished                   bool
-}
-
-// mustBeStated are the quotas that refuse a container that leaves their resource out.
-var mustBeStated = []v1.ResourceName{
-	v1.ResourceCPU, v1.ResourceMemory, v1.ResourceRequestsCPU, v1.ResourceRequestsMemory, v1.ResourceLimitsCPU, v1.ResourceLimitsMemory,
 }
 
 func count(n int) resource.Quantity { return *resource.NewQuantity(int64(n), resource.DecimalSI) }
@@ -49,7 +44,7 @@ func first[T any](items []T) *T {
 }
 
 // costOf returns known, the object's last cost, if that still holds.
-func (l *ledger) costOf(obj kinds.Object, known *cost) *cost {
+func (q *namespaceQuotas) costOf(obj kinds.Object, known *cost) *cost {
 	pod, isPod := obj.(*v1.Pod)
 	if !isPod {
 		return objectCost(obj)
@@ -57,21 +52,21 @@ func (l *ledger) costOf(obj kinds.Object, known *cost) *cost {
 	identity := podIdentity{
 		first(pod.Spec.Containers), first(pod.Spec.InitContainers), first(pod.Status.ContainerStatuses),
 		pod.Spec.Resources, pod.Spec.Affinity, pod.Spec.ActiveDeadlineSeconds, pod.Spec.RuntimeClassName, pod.Spec.PriorityClassName,
-		pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed,
+		kube.IsFinished(pod),
 	}
 	if known != nil && known.pod == identity {
 		return known
 	}
-	if l.lastPod == nil || l.lastPod.pod != identity {
-		l.lastPod = podCost(pod, identity)
+	if q.lastPod == nil || q.lastPod.pod != identity {
+		q.lastPod = podCost(pod, identity)
 	}
-	return l.lastPod
+	return q.lastPod
 }
 
 func objectCost(obj kinds.Object) *cost {
 	kind := kinds.Of(obj)
 	c := &cost{usage: v1.ResourceList{v1.ResourceName("count/" + kind.GroupVersionResource().GroupResource().String()): count(1)}}
-	if name := v1.ResourceName(kind.Resource); slices.Contains(countedResources, name) {
+	if name := v1.ResourceName(kind.Resource); slices.Contains(kube.ObjectCountQuotas, name) {
 		c.usage[name] = count(1)
 	}
 	switch o := obj.(type) {
@@ -116,12 +111,13 @@ func podCost(pod *v1.Pod, identity podIdentity) *cost {
 	if podresource.IsPodLevelResourcesSet(pod) {
 		return c
 	}
-	for container := range containers(&pod.Spec) {
+	for container := range kube.Containers(&pod.Spec) {
 		stated := v1.ResourceList{}
 		addComputeUsage(stated, container.Resources.Requests, container.Resources.Limits)
-		for _, name := range mustBeStated {
+		for _, name := range kube.CPUAndMemoryQuotas {
 			if _, ok := stated[name]; !ok {
-				put(&c.unstated, name, sorted(append(c.unstated[name], container.Name)))
+				put(&c.unstated, name, append(c.unstated[name], container.Name))
+				slices.Sort(c.unstated[name])
 			}
 		}
 	}
@@ -131,11 +127,11 @@ func podCost(pod *v1.Pod, identity podIdentity) *cost {
 func addComputeUsage(usage, requests, limits v1.ResourceList) {
 	for name, quantity := range requests {
 		usage[v1.DefaultResourceRequestsPrefix+name] = quantity
-		if !IsExtended(name) {
+		if !kube.IsExtended(name) {
 			usage[name] = quantity
 		}
 	}
-	for _, name := range computeResources {
+	for _, name := range kube.ComputeResources {
 		if quantity, ok := limits[name]; ok {
 			usage["limits."+name] = quantity
 		}
@@ -160,7 +156,7 @@ func podScopes(pod *v1.Pod) map[v1.ResourceQuotaScope][]string {
 	for term := range podAffinityTerms(&pod.Spec) {
 		crossesNamespaces = crossesNamespaces || len(term.Namespaces) > 0 || term.NamespaceSelector != nil
 	}
-	terminating, bestEffort := pod.Spec.ActiveDeadlineSeconds != nil, QOSClass(pod) == v1.PodQOSBestEffort
+	terminating, bestEffort := pod.Spec.ActiveDeadlineSeconds != nil, kube.QOSClass(pod) == v1.PodQOSBestEffort
 	return map[v1.ResourceQuotaScope][]string{
 		v1.ResourceQuotaScopeTerminating:               when(terminating),
 		v1.ResourceQuotaScopeNotTerminating:            when(!terminating),
@@ -177,10 +173,10 @@ func (c *cost) within(quota *v1.ResourceQuotaSpec) bool {
 			return false
 		}
 	}
-	return quota.ScopeSelector == nil || !slices.ContainsFunc(quota.ScopeSelector.MatchExpressions, c.misses)
+	return quota.ScopeSelector == nil || !slices.ContainsFunc(quota.ScopeSelector.MatchExpressions, c.failsRequirement)
 }
 
-func (c *cost) misses(requirement v1.ScopedResourceSelectorRequirement) bool {
+func (c *cost) failsRequirement(requirement v1.ScopedResourceSelectorRequirement) bool {
 	values, applies := c.scopes[requirement.ScopeName]
 	listed := len(values) > 0 && slices.Contains(requirement.Values, values[0])
 	switch requirement.Operator {

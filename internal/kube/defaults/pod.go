@@ -1,48 +1,31 @@
-package admission
+package defaults
 
 import (
-	"iter"
 	"regexp"
 	"strings"
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/internal/kube"
 )
 
-// containers yields a pod's init containers, and then its others.
-func containers(spec *v1.PodSpec) iter.Seq[*v1.Container] {
-	return func(yield func(*v1.Container) bool) {
-		for _, list := range [...][]v1.Container{spec.InitContainers, spec.Containers} {
-			for i := range list {
-				if !yield(&list[i]) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// defaultPod adds the defaults that a pod gets and a template does not, and says which of them bear on placement.
-func defaultPod(pod *v1.Pod) []Origin {
+// defaultPod adds the defaults that a pod gets and a template does not.
+func defaultPod(pod *v1.Pod) {
 	spec := &pod.Spec
 	defaultPodSpec(spec)
 	fillPointer(&spec.EnableServiceLinks, true)
 	if *spec.TerminationGracePeriodSeconds < 0 {
 		spec.TerminationGracePeriodSeconds = new(int64(1))
 	}
-	var origins []Origin
-	for c := range containers(spec) {
-		for _, name := range fillResources(&c.Resources.Requests, c.Resources.Limits) {
-			origins = append(origins, requestFromLimit(c, name))
-		}
+	for c := range kube.Containers(spec) {
+		kube.FillResources(&c.Resources.Requests, c.Resources.Limits)
 		for i := range c.Ports {
 			if port := &c.Ports[i]; spec.HostNetwork && port.HostPort == 0 {
 				port.HostPort = port.ContainerPort
-				origins = append(origins, portFromHostNetwork(c, port))
 			}
 		}
 	}
-	return origins
 }
 
 func defaultPodSpec(spec *v1.PodSpec) {
@@ -58,7 +41,7 @@ func defaultPodSpec(spec *v1.PodSpec) {
 		roundUp(spec.Resources.Requests)
 		roundUp(spec.Resources.Limits)
 	}
-	for c := range containers(spec) {
+	for c := range kube.Containers(spec) {
 		defaultContainer(c)
 	}
 	for i := range spec.Volumes {

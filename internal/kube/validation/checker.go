@@ -1,9 +1,12 @@
-package admission
+package validation
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,21 +42,21 @@ func (c *checker) require(present bool, path *field.Path, why string) bool {
 }
 
 // format checks a string with one of apimachinery's format functions.
-func (c *checker) format(value string, faults func(string) []string, path *field.Path) {
-	for _, why := range faults(value) {
+func (c *checker) format(value string, check func(string) []string, path *field.Path) {
+	for _, why := range check(value) {
 		c.invalid(path, value, why)
 	}
 }
 
-func (c *checker) optionalFormat(value string, faults func(string) []string, path *field.Path) {
+func (c *checker) optionalFormat(value string, check func(string) []string, path *field.Path) {
 	if value != "" {
-		c.format(value, faults, path)
+		c.format(value, check, path)
 	}
 }
 
-func (c *checker) requiredFormat(value string, faults func(string) []string, path *field.Path) {
+func (c *checker) requiredFormat(value string, check func(string) []string, path *field.Path) {
 	if c.require(value != "", path, "") {
-		c.format(value, faults, path)
+		c.format(value, check, path)
 	}
 }
 
@@ -111,4 +114,14 @@ func optionalOneOf[T ~string](c *checker, value *T, path *field.Path, allowed ..
 	if value != nil {
 		oneOf(c, *value, path, allowed...)
 	}
+}
+
+// keys returns a map's keys sorted, so that errors come in a fixed order.
+func keys[M ~map[K]V, K cmp.Ordered, V any](m M) []K {
+	return slices.Sorted(maps.Keys(m))
+}
+
+func amount(list v1.ResourceList, name v1.ResourceName) string {
+	quantity := list[name]
+	return quantity.String()
 }

@@ -1,4 +1,4 @@
-package admission
+package defaults
 
 import (
 	"maps"
@@ -7,7 +7,11 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/berth-sched/berth/internal/kube"
 )
 
 const revisionsKept = 10
@@ -104,4 +108,22 @@ func defaultJob(job *batchv1.Job) {
 		job.Labels = maps.Clone(spec.Template.Labels)
 	}
 	defaultPodSpec(&spec.Template.Spec)
+}
+
+// SetJobSelector gives a new Job its selector and its pods' labels. It is not part of [Set], because it needs the uid.
+func SetJobSelector(job *batchv1.Job) {
+	generated := kube.GeneratedJobLabels(job)
+	if generated == nil {
+		return
+	}
+	// On the server, a Job that took its labels from its template shares one map with it.
+	inherited := maps.Equal(job.Labels, job.Spec.Template.Labels)
+	job.Spec.Template.Labels = labels.Merge(generated, job.Spec.Template.Labels)
+	if inherited {
+		job.Labels = maps.Clone(job.Spec.Template.Labels)
+	}
+	fillPointer(&job.Spec.Selector, metav1.LabelSelector{})
+	if _, ok := job.Spec.Selector.MatchLabels[batchv1.ControllerUidLabel]; !ok {
+		put(&job.Spec.Selector.MatchLabels, batchv1.ControllerUidLabel, string(job.UID))
+	}
 }

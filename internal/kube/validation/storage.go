@@ -1,4 +1,4 @@
-package admission
+package validation
 
 import (
 	"slices"
@@ -8,7 +8,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/validation"
+	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -35,7 +35,7 @@ func (c *checker) claimSpec(spec *v1.PersistentVolumeClaimSpec, path *field.Path
 	c.storageSize(spec.Resources.Requests, path.Child("resources", "requests"))
 	optionalOneOf(c, spec.VolumeMode, path.Child("volumeMode"), v1.PersistentVolumeBlock, v1.PersistentVolumeFilesystem)
 	if spec.StorageClassName != nil {
-		c.optionalFormat(*spec.StorageClassName, validation.IsDNS1123Subdomain, path.Child("storageClassName"))
+		c.optionalFormat(*spec.StorageClassName, utilvalidation.IsDNS1123Subdomain, path.Child("storageClassName"))
 	}
 }
 
@@ -48,7 +48,7 @@ func (c *checker) persistentVolume(spec *v1.PersistentVolumeSpec) {
 	oneOf(c, spec.PersistentVolumeReclaimPolicy, specPath.Child("persistentVolumeReclaimPolicy"),
 		v1.PersistentVolumeReclaimDelete, v1.PersistentVolumeReclaimRecycle, v1.PersistentVolumeReclaimRetain)
 	optionalOneOf(c, spec.VolumeMode, specPath.Child("volumeMode"), v1.PersistentVolumeBlock, v1.PersistentVolumeFilesystem)
-	c.optionalFormat(spec.StorageClassName, validation.IsDNS1123Subdomain, specPath.Child("storageClassName"))
+	c.optionalFormat(spec.StorageClassName, utilvalidation.IsDNS1123Subdomain, specPath.Child("storageClassName"))
 	c.oneSource(spec.PersistentVolumeSource, specPath)
 	if spec.CSI != nil {
 		c.driverName(spec.CSI.Driver, specPath.Child("csi", "driver"))
@@ -84,7 +84,8 @@ func (c *checker) storageClass(class *storagev1.StorageClass) {
 			}
 			parts = append(parts, requirement.Key+" in ("+strings.Join(sets.List(values), ",")+")")
 		}
-		c.unique(terms, strings.Join(sorted(parts), ","), path)
+		slices.Sort(parts)
+		c.unique(terms, strings.Join(parts, ","), path)
 	}
 }
 
@@ -108,7 +109,7 @@ func (c *checker) csiNode(spec *storagev1.CSINodeSpec) {
 
 func (c *checker) storageCapacity(capacity *storagev1.CSIStorageCapacity) {
 	c.selector(capacity.NodeTopology, field.NewPath("nodeTopology"))
-	c.requiredFormat(capacity.StorageClassName, validation.IsDNS1123Subdomain, field.NewPath("storageClassName"))
+	c.requiredFormat(capacity.StorageClassName, utilvalidation.IsDNS1123Subdomain, field.NewPath("storageClassName"))
 	if capacity.Capacity != nil {
 		c.quantity(v1.ResourceStorage, *capacity.Capacity, field.NewPath("capacity"))
 	}

@@ -1,6 +1,7 @@
-package admission
+package validation
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -15,6 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
 var same = equality.Semantic.DeepEqual
@@ -25,11 +29,13 @@ func ValidateUpdate(old, updated runtime.Object) field.ErrorList {
 	if errs := CheckLimits(updated); len(errs) > 0 {
 		return errs
 	}
-	c := checker{errs: newFaults(old, updated)}
+	c := checker{errs: newErrors(old, updated)}
 	before, after := old.(metav1.Object), updated.(metav1.Object)
 	c.immutable(after.GetName(), before.GetName(), metadataPath.Child("name"))
 	c.immutable(after.GetNamespace(), before.GetNamespace(), metadataPath.Child("namespace"))
-	selector := specPath.Child("selector")
+	if kind := kinds.Of(updated); kind.IsWorkload() && kind != kinds.ReplicationController {
+		c.immutable(kinds.SpecOf(updated).Selector, kinds.SpecOf(old).Selector, specPath.Child("selector"))
+	}
 	switch o := updated.(type) {
 	case *v1.Pod:
 		c.podUpdate(&old.(*v1.Pod).Spec, &o.Spec)
@@ -43,12 +49,6 @@ func ValidateUpdate(old, updated runtime.Object) field.ErrorList {
 		c.volumeUpdate(&old.(*v1.PersistentVolume).Spec, &o.Spec)
 	case *v1.PersistentVolumeClaim:
 		c.claimUpdate(old.(*v1.PersistentVolumeClaim), o)
-	case *appsv1.Deployment:
-		c.immutable(o.Spec.Selector, old.(*appsv1.Deployment).Spec.Selector, selector)
-	case *appsv1.ReplicaSet:
-		c.immutable(o.Spec.Selector, old.(*appsv1.ReplicaSet).Spec.Selector, selector)
-	case *appsv1.DaemonSet:
-		c.immutable(o.Spec.Selector, old.(*appsv1.DaemonSet).Spec.Selector, selector)
 	case *appsv1.StatefulSet:
 		c.statefulSetUpdate(&old.(*appsv1.StatefulSet).Spec, &o.Spec)
 	case *batchv1.Job:
@@ -75,9 +75,9 @@ func ValidateUpdate(old, updated runtime.Object) field.ErrorList {
 	return c.errs
 }
 
-// newFaults leaves out what was already wrong. The server does likewise wherever a rule is younger than
-// the object, and a dump that a snapshot or a person has trimmed must still take a label.
-func newFaults(old, updated runtime.Object) field.ErrorList {
+// newErrors leaves out what was already wrong. The server does likewise for rules that are newer than the
+// object, and it must be possible to label an object from a dump that has been trimmed.
+func newErrors(old, updated runtime.Object) field.ErrorList {
 	errs := validateContent(updated)
 	if len(errs) == 0 {
 		return nil
@@ -99,13 +99,12 @@ func (c *checker) nodeUpdate(old, updated *v1.NodeSpec) {
 }
 
 func (c *checker) statefulSetUpdate(old, updated *appsv1.StatefulSetSpec) {
-	c.immutable(updated.Selector, old.Selector, specPath.Child("selector"))
 	c.immutable(updated.ServiceName, old.ServiceName, specPath.Child("serviceName"))
 	c.immutable(updated.PodManagementPolicy, old.PodManagementPolicy, specPath.Child("podManagementPolicy"))
 	c.unchanged(updated.VolumeClaimTemplates, old.VolumeClaimTemplates, specPath.Child("volumeClaimTemplates"))
 }
 
-// unchanged is immutable for a value that is too long to print.
+// unchanged is like immutable, but does not print the value, which may be long.
 func (c *checker) unchanged(updated, old any, path *field.Path) {
 	if !same(updated, old) {
 		c.invalid(path, field.OmitValueType{}, "field is immutable")
@@ -114,7 +113,6 @@ func (c *checker) unchanged(updated, old any, path *field.Path) {
 
 func (c *checker) jobUpdate(job *batchv1.Job, updated *batchv1.JobSpec) {
 	old := &job.Spec
-	c.immutable(updated.Selector, old.Selector, specPath.Child("selector"))
 	c.immutable(updated.CompletionMode, old.CompletionMode, specPath.Child("completionMode"))
 	c.unchanged(updated.PodFailurePolicy, old.PodFailurePolicy, specPath.Child("podFailurePolicy"))
 	switch path := specPath.Child("completions"); {
@@ -123,34 +121,34 @@ func (c *checker) jobUpdate(job *batchv1.Job, updated *batchv1.JobSpec) {
 	case !same(updated.Completions, old.Completions) && !same(updated.Completions, updated.Parallelism):
 		c.invalid(path, updated.Completions, "can only be modified in tandem with spec.parallelism")
 	}
-	for _, key := range keys(jobLabels(job)) {
-		if value, had := old.Template.Labels[key]; had && !hasManualSelector(job) {
+	for _, key := range keys(kube.GeneratedJobLabels(job)) {
+		if value, had := old.Template.Labels[key]; had {
 			c.require(updated.Template.Labels[key] != "", templatePath.Child("metadata", "labels").Key(key), "must be '"+value+"'")
 		}
 	}
 	allowed := old.Template.DeepCopy()
-	// A Job that is suspended, with no pod running, may still be steered and resized.
+	// A Job that is suspended, with no pod running, may still change where its pods go and what they ask for.
 	if old.Suspend != nil && *old.Suspend && job.Status.Active == 0 {
 		spec := &updated.Template.Spec
 		allowed.Labels, allowed.Annotations = updated.Template.Labels, updated.Template.Annotations
 		allowed.Spec.NodeSelector, allowed.Spec.Tolerations, allowed.Spec.SchedulingGates = spec.NodeSelector, spec.Tolerations, spec.SchedulingGates
-		adoptNodeAffinity(&allowed.Spec, spec)
+		copyNodeAffinity(&allowed.Spec, spec)
 		pairContainers(&allowed.Spec, spec, func(to, from *v1.Container) { to.Resources = from.Resources })
 	}
 	c.unchanged(&updated.Template, allowed, templatePath)
 }
 
-func pairContainers(to, from *v1.PodSpec, adopt func(to, from *v1.Container)) {
+func pairContainers(to, from *v1.PodSpec, update func(to, from *v1.Container)) {
 	for i := range min(len(to.Containers), len(from.Containers)) {
-		adopt(&to.Containers[i], &from.Containers[i])
+		update(&to.Containers[i], &from.Containers[i])
 	}
 	for i := range min(len(to.InitContainers), len(from.InitContainers)) {
-		adopt(&to.InitContainers[i], &from.InitContainers[i])
+		update(&to.InitContainers[i], &from.InitContainers[i])
 	}
 }
 
-// adoptNodeAffinity gives to the node affinity of from, and leaves it its own pod affinities.
-func adoptNodeAffinity(to, from *v1.PodSpec) {
+// copyNodeAffinity copies the node affinity from one spec to another, which keeps its pod affinities.
+func copyNodeAffinity(to, from *v1.PodSpec) {
 	var affinity v1.Affinity
 	if to.Affinity != nil {
 		affinity = *to.Affinity
@@ -190,7 +188,7 @@ func (c *checker) podUpdate(old, updated *v1.PodSpec) {
 	if len(old.SchedulingGates) > 0 {
 		c.onlyNarrowed(old, updated)
 		allowed.NodeSelector = updated.NodeSelector
-		adoptNodeAffinity(allowed, updated)
+		copyNodeAffinity(allowed, updated)
 	}
 	if !same(allowed, updated) {
 		c.forbidden(specPath, "pod updates may not change fields other than `spec.containers[*].image`,`spec.initContainers[*].image`,"+
@@ -199,7 +197,7 @@ func (c *checker) podUpdate(old, updated *v1.PodSpec) {
 	}
 }
 
-// onlyNarrowed checks that a gated pod's choice of nodes gains no node.
+// onlyNarrowed checks that a change to a gated pod allows no node that was ruled out before.
 func (c *checker) onlyNarrowed(old, updated *v1.PodSpec) {
 	merged := map[string]string{}
 	maps.Copy(merged, updated.NodeSelector)
@@ -244,8 +242,8 @@ func (c *checker) volumeUpdate(old, updated *v1.PersistentVolumeSpec) {
 
 func (c *checker) claimUpdate(old, updated *v1.PersistentVolumeClaim) {
 	allowed := old.Spec
-	fill(&allowed.VolumeName, updated.Spec.VolumeName)
-	fill(&allowed.StorageClassName, updated.Spec.StorageClassName)
+	allowed.VolumeName = cmp.Or(allowed.VolumeName, updated.Spec.VolumeName)
+	allowed.StorageClassName = cmp.Or(allowed.StorageClassName, updated.Spec.StorageClassName)
 	if old.Status.Phase == v1.ClaimBound {
 		allowed.Resources.Requests, allowed.VolumeAttributesClassName = updated.Spec.Resources.Requests, updated.Spec.VolumeAttributesClassName
 	}
