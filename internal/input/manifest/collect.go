@@ -2,25 +2,33 @@ package manifest
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
-	"go.yaml.in/yaml/v3"
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-sched/berth/internal/input/manifest/limits"
+	"github.com/berth-sched/berth/internal/input/manifest/split"
+	"github.com/berth-sched/berth/internal/input/manifest/yamljson"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/kube/strip"
 )
 
-// keepWholePods is the size of cluster, in pods, above which they lose their bulk. See strip.Bulk.
+// keepWholePods is the number of pods in a dump above which strip.Bulk is applied to them.
 const keepWholePods = 10_000
 
-// A collector puts harvests together, in input order.
+var (
+	errNoObjects       = errors.New("there is no object in it")
+	errTooManyMistakes = fmt.Errorf("and more; berth stops at %d", limits.Errors)
+)
+
+// A collector puts parsed chunks together, in input order.
 type collector struct {
-	opts       Options
-	input      Input
-	hasGivenUp bool
+	opts    Options
+	input   Input
+	stopped bool
 
 	mistakes      []entry
 	mistakeCount  int
@@ -35,17 +43,17 @@ type collector struct {
 	emptyFiles    int
 	files         int
 
-	// What one long list's chunks need of each other. A harvester of the collector's own reads them again.
-	harvester *harvester
-	list      typeMeta
-	anchors   map[string]*yaml.Node
-	waiting   []waitingRun
+	// What is known of the list that is being collected. A chunk that needed its anchors or its kind is parsed again.
+	parser  *parser
+	list    split.TypeMeta
+	anchors yamljson.Anchors
+	waiting []waitingChunk
 }
 
-// A waitingRun is a run of items that is held until its list has given its kind.
-type waitingRun struct {
-	*harvest
-	earlier map[string]*yaml.Node
+// A waitingChunk is a chunk of items that is held until the end of its list, which states its kind.
+type waitingChunk struct {
+	*parsedChunk
+	earlier yamljson.Anchors
 }
 
 type objectKey struct {
@@ -57,75 +65,75 @@ func keyOf(o *Object) objectKey {
 	return objectKey{o.Kind, o.Object.GetNamespace(), o.Object.GetName()}
 }
 
-func newCollector(opts Options, h *harvester) *collector {
+func newCollector(opts Options, p *parser) *collector {
 	return &collector{
-		opts: opts, harvester: h, skipped: map[string]Skipped{}, topics: map[string]bool{},
-		facts: map[objectKey]int{}, applied: map[objectKey]*Object{}, anchors: map[string]*yaml.Node{},
+		opts: opts, parser: p, skipped: map[string]Skipped{}, topics: map[string]bool{},
+		facts: map[objectKey]int{}, applied: map[objectKey]*Object{}, anchors: yamljson.Anchors{},
 	}
 }
 
-func (c *collector) add(h *harvest) {
-	role := h.chunk.role
-	var earlier map[string]*yaml.Node
-	if h.needsAnchors && role != wholeDocument {
+func (c *collector) add(p *parsedChunk) {
+	role := p.chunk.Role
+	var earlier yamljson.Anchors
+	if p.needsAnchors && role != split.WholeDocument {
 		earlier = c.anchors
-		h = c.harvester.read(h.chunk, earlier)
+		p = c.parser.parse(p.chunk, earlier)
 	}
-	if h.needsKind || role == listItems && len(c.waiting) > 0 {
-		c.waiting = append(c.waiting, waitingRun{h, anchorsUsed(h.chunk.text, earlier)})
-		h.entries = nil
+	if p.needsKind || role == split.ListItems && len(c.waiting) > 0 {
+		c.waiting = append(c.waiting, waitingChunk{p, earlier.UsedBy(p.chunk.Text)})
+		p.entries = nil
 	}
-	maps.Copy(c.anchors, h.anchors)
-	c.list = h.list.or(c.list)
-	if role != listHead && role != listItems {
+	maps.Copy(c.anchors, p.anchors)
+	c.list = p.list.Or(c.list)
+	if role != split.ListHead && role != split.ListItems {
 		c.endList()
 	}
 	if len(c.waiting) == 0 {
-		c.take(h)
+		c.take(p)
 	}
-	c.trackFile(h.chunk)
+	c.trackFile(p.chunk)
 }
 
 func (c *collector) endList() {
-	for i, run := range c.waiting {
-		run.chunk.list = c.list
-		c.take(c.harvester.read(run.chunk, run.earlier))
-		c.waiting[i] = waitingRun{}
+	for i, held := range c.waiting {
+		held.chunk.List = c.list
+		c.take(c.parser.parse(held.chunk, held.earlier))
+		c.waiting[i] = waitingChunk{}
 	}
-	c.waiting, c.list = nil, typeMeta{}
+	c.waiting, c.list = nil, split.TypeMeta{}
 	clear(c.anchors)
 }
 
 // trackFile notices a file with nothing in it, which is what a failed command leaves in a pipe.
-func (c *collector) trackFile(ch chunk) {
+func (c *collector) trackFile(ch split.Chunk) {
 	switch {
-	case ch.file.live:
-	case ch.role != endOfFile:
+	case ch.File.Live:
+	case ch.Role != split.EndOfFile:
 		c.fileHasChunks = true
 	default:
-		if c.files++; !c.fileHasChunks && ch.err == nil {
+		if c.files++; !c.fileHasChunks && ch.Err == nil {
 			c.emptyFiles++
-			if !ch.file.inFolder {
-				c.warn(warning{Error: Error{Source: Source{File: ch.file.name}, Message: "there is no object in it"}})
+			if !ch.File.InFolder {
+				c.warn(warning{Error: Error{Source: Source{File: ch.File.Name}, Err: errNoObjects}})
 			}
 		}
 		c.fileHasChunks = false
 	}
 }
 
-func (c *collector) take(h *harvest) {
-	for _, w := range h.warnings {
+func (c *collector) take(p *parsedChunk) {
+	for _, w := range p.warnings {
 		c.warn(w)
 	}
-	for _, e := range h.entries {
-		if c.hasGivenUp {
+	for _, e := range p.entries {
+		if c.stopped {
 			return
 		}
 		if len(e.errs)+len(e.incomplete) > 0 {
 			c.mistakes = append(c.mistakes, e)
 			c.mistakeCount += len(e.errs)
 		}
-		source := Source{File: h.chunk.file.name}
+		source := Source{File: p.chunk.File.Name}
 		if e.object != nil {
 			source = e.object.Source
 			c.keep(e.object)
@@ -134,12 +142,12 @@ func (c *collector) take(h *harvest) {
 			c.skipped[kind] = Skipped{kind, before.Count + 1, before.NotPlayed || e.skipped.NotPlayed}
 		}
 		switch c.seen++; {
-		case c.seen > maxObjects:
-			c.giveUp(source, errObjects)
-		case c.nodes > MaxNodes:
-			c.giveUp(source, errNodes)
-		case c.mistakeCount > maxErrors:
-			c.hasGivenUp = true
+		case c.seen > limits.Objects:
+			c.stop(source, limits.ErrObjects)
+		case c.nodes > limits.Nodes:
+			c.stop(source, limits.ErrNodes)
+		case c.mistakeCount > limits.Errors:
+			c.stopped = true
 		}
 	}
 	if c.opts.Progress != nil {
@@ -147,9 +155,9 @@ func (c *collector) take(h *harvest) {
 	}
 }
 
-func (c *collector) giveUp(source Source, err error) {
-	c.mistakes = append(c.mistakes, entry{errs: Errors{{Source: source, Message: err.Error()}}})
-	c.hasGivenUp = true
+func (c *collector) stop(source Source, err error) {
+	c.mistakes = append(c.mistakes, entry{errs: Errors{{Source: source, Err: err}}})
+	c.stopped = true
 }
 
 func (c *collector) keep(o *Object) {
@@ -159,7 +167,7 @@ func (c *collector) keep(o *Object) {
 	}
 	if !o.Fact {
 		if earlier := c.applied[key]; earlier != nil && key.name != "" && earlier.Source != o.Source {
-			c.warn(warning{Error: Error{Source: o.Source, Object: o.String(), Message: fmt.Sprintf("is also at %s; as with kubectl, the later one is applied over the earlier", earlier.Source)}})
+			c.warn(warning{Error: Error{Source: o.Source, Object: o.String(), Err: fmt.Errorf("is also at %s; as with kubectl, the later one is applied over the earlier", earlier.Source)}})
 		}
 		c.applied[key] = o
 		c.input.Objects = append(c.input.Objects, o)
@@ -169,11 +177,11 @@ func (c *collector) keep(o *Object) {
 	if o.Kind == kinds.Pod {
 		if c.pods++; c.pods == keepWholePods+1 {
 			for _, earlier := range c.input.Objects {
-				lighten(earlier)
+				stripBulk(earlier)
 			}
 		}
 		if c.pods > keepWholePods {
-			lighten(o)
+			stripBulk(o)
 		}
 	}
 	// Dumps overlap, as "kubectl get all" and "kubectl get pods" do. An object is still only one.
@@ -185,7 +193,7 @@ func (c *collector) keep(o *Object) {
 	c.input.Objects = append(c.input.Objects, o)
 }
 
-func lighten(o *Object) {
+func stripBulk(o *Object) {
 	if pod, ok := o.Object.(*v1.Pod); ok && o.Fact {
 		strip.Bulk(pod)
 	}
@@ -195,7 +203,7 @@ func (c *collector) warn(w warning) {
 	if c.topics[w.topic] {
 		return
 	}
-	if c.warningCount++; c.warningCount <= maxWarnings {
+	if c.warningCount++; c.warningCount <= limits.Warnings {
 		c.input.Warnings = append(c.input.Warnings, w.Error.Error())
 	}
 	if w.topic != "" {
@@ -219,8 +227,8 @@ func (c *collector) finish() (*Input, error) {
 		errs = append(errs, e.errs...)
 	}
 	switch {
-	case len(errs) > maxErrors:
-		return nil, append(errs[:maxErrors], &Error{Message: fmt.Sprintf("and more; berth stops at %d", maxErrors)})
+	case len(errs) > limits.Errors:
+		return nil, append(errs[:limits.Errors], &Error{Err: errTooManyMistakes})
 	case len(errs) > 0:
 		return nil, errs
 	case c.files > 0 && c.emptyFiles == c.files:
@@ -229,12 +237,12 @@ func (c *collector) finish() (*Input, error) {
 			name = c.opts.Files[0]
 		}
 		if name == "-" {
-			name = stdinName
+			name = split.StdinName
 		}
-		return nil, Errors{{Source: Source{File: name}, Message: "there is no object in it"}}
+		return nil, Errors{{Source: Source{File: name}, Err: errNoObjects}}
 	}
 
-	if hidden := c.warningCount - maxWarnings; hidden > 0 {
+	if hidden := c.warningCount - limits.Warnings; hidden > 0 {
 		c.input.Warnings = append(c.input.Warnings, fmt.Sprintf("and %d more warnings", hidden))
 	}
 	c.input.Skipped = slices.SortedFunc(maps.Values(c.skipped), func(a, b Skipped) int { return cmp.Compare(a.Kind, b.Kind) })

@@ -5,32 +5,36 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/berth-sched/berth/internal/input/manifest/advice"
+	"github.com/berth-sched/berth/internal/input/manifest/jsoncursor"
+	"github.com/berth-sched/berth/internal/input/manifest/limits"
 	"github.com/berth-sched/berth/internal/text/printable"
 	"github.com/berth-sched/berth/internal/text/suggest"
 )
 
 // An Error is one mistake in the input.
 type Error struct {
-	Source  Source
-	Object  string // if the mistake is inside one
-	Field   string
-	Message string
+	Source Source
+	Object string // if the mistake is inside one
+	Field  string
+	Err    error
 }
 
 func (e *Error) Error() string {
 	var parts []string
-	for _, part := range []string{e.Source.String(), e.Object, e.Field, e.Message} {
+	for _, part := range []string{e.Source.String(), e.Object, e.Field, e.Err.Error()} {
 		if part != "" {
-			parts = append(parts, printable.Line(shorten(part, 600)))
+			parts = append(parts, printable.Line(printable.Shorten(part, 600)))
 		}
 	}
 	return strings.Join(parts, ": ")
 }
+
+func (e *Error) Unwrap() error { return e.Err }
 
 // Errors is every mistake that was found, in input order.
 type Errors []*Error
@@ -47,24 +51,24 @@ func (errs Errors) Error() string {
 	return b.String()
 }
 
-// Errors gives each of an API server's complaints the line of its field, and a suggestion where
-// one is near. It returns nil for an empty list.
-func (o *Object) Errors(list field.ErrorList) error {
-	if len(list) == 0 {
-		return nil
-	}
-	return o.locate(list)
+// A validationError is an API server's complaint, with advice. It leaves the field's name to the Error.
+type validationError struct {
+	cause *field.Error
+	hint  string
 }
 
+func (e validationError) Error() string { return e.cause.ErrorBody() + e.hint }
+
+// locate gives each of an API server's complaints the line of its field, and a suggestion where one is near.
 func (o *Object) locate(list field.ErrorList) Errors {
 	var errs Errors
-	for _, err := range list[:min(len(list), maxErrors)] {
+	for _, err := range list[:min(len(list), limits.Errors)] {
 		value := fmt.Sprint(err.BadValue)
 		errs = append(errs, &Error{
-			Source:  o.Source.at(o.JSON, offsetOf(o.JSON, err.Field, value)),
-			Object:  o.String(),
-			Field:   err.Field,
-			Message: err.ErrorBody() + adviceOn(err, value),
+			Source: o.Source.at(o.JSON, offsetOf(o.JSON, err.Field, value)),
+			Object: o.String(),
+			Field:  err.Field,
+			Err:    validationError{err, adviceOn(err, value)},
 		})
 	}
 	return errs
@@ -89,78 +93,31 @@ func offsetOf(text []byte, path, badValue string) int {
 	if len(text) == 0 {
 		return 0
 	}
-	c, offset := cursor{text: text}, 0
+	c, offset := jsoncursor.Cursor{Text: text}, 0
 	for _, step := range pathStep.FindAllString(path, -1) {
-		at, found := c.enter(strings.Trim(step, "[]"))
+		at, found := c.Enter(strings.Trim(step, "[]"))
 		if !found {
 			return offset
 		}
 		offset = at
 	}
-	if c.peek() == '{' && badValue != "" {
-		start := c.at
+	if c.Peek() == '{' && badValue != "" {
+		start := c.At
 		needle, _ := json.Marshal(badValue) // Strings always marshal.
-		if i := bytes.Index(c.skip(), needle); i >= 0 {
+		if i := bytes.Index(c.Skip(), needle); i >= 0 {
 			return start + i
 		}
 	}
 	return offset
 }
 
-// enter moves to the value of the named member or numbered element, and returns where that entry starts.
-func (c *cursor) enter(step string) (offset int, found bool) {
-	switch c.peek() {
-	case '{':
-		for c.open(); c.more(); c.skip() {
-			if start := c.at; string(c.key()) == step {
-				return start, true
-			}
-		}
-	case '[':
-		c.open()
-		for i := 0; c.more(); i++ {
-			if strconv.Itoa(i) == step {
-				return c.at, true
-			}
-			c.skip()
-		}
-	}
-	return 0, false
-}
-
 func adviceOn(err *field.Error, value string) string {
-	if advice := adviceOnPlaceholder(value); advice != "" || err.Type != field.ErrorTypeNotSupported {
-		return advice
+	if hint := advice.OnPlaceholder(value); hint != "" || err.Type != field.ErrorTypeNotSupported {
+		return hint
 	}
 	var supported []string
 	for _, match := range quoted.FindAllStringSubmatch(err.Detail, -1) {
 		supported = append(supported, match[1])
 	}
-	return didYouMean(value, supported)
-}
-
-const adviceOnTemplate = "an unrendered {{ }} template; render it first, as in: helm template CHART | berth plan -f -"
-
-func adviceOnPlaceholder(value string) string {
-	switch {
-	case strings.Contains(value, "{{"):
-		return "; this is " + adviceOnTemplate
-	case strings.Contains(value, "${"):
-		return "; this variable was never substituted"
-	}
-	return ""
-}
-
-func didYouMean(word string, candidates []string) string {
-	if near, found := suggest.Nearest(word, candidates); found && near != word {
-		return fmt.Sprintf("; did you mean %q?", near)
-	}
-	return ""
-}
-
-func shorten(s string, limit int) string {
-	if len(s) <= limit {
-		return s
-	}
-	return strings.ToValidUTF8(s[:limit/2]+"..."+s[len(s)-limit/2:], "")
+	return suggest.AfterSemicolon(value, supported)
 }

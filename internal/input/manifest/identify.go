@@ -2,55 +2,21 @@ package manifest
 
 import (
 	"bytes"
-	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/berth-sched/berth/internal/input/manifest/decode"
+	"github.com/berth-sched/berth/internal/input/manifest/jsoncursor"
+	"github.com/berth-sched/berth/internal/input/manifest/split"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/text/suggest"
 )
 
-type typeMeta struct{ apiVersion, kind string }
-
-// read takes the value of a top-level member, and keeps it if it is the apiVersion or the kind.
-func (t *typeMeta) read(name string, c *cursor) {
-	switch name {
-	case "apiVersion":
-		t.apiVersion = c.optionalString()
-	case "kind":
-		t.kind = c.optionalString()
-	default:
-		c.skip()
-	}
-}
-
-func (t typeMeta) or(other typeMeta) typeMeta {
-	return typeMeta{cmp.Or(t.apiVersion, other.apiVersion), cmp.Or(t.kind, other.kind)}
-}
-
-// mayBeList is false for the kinds that berth reads, in which "items" is a stray field. Anything
-// else with items is a list to kubectl.
-func (t typeMeta) mayBeList() bool { return kinds.Named(t.kind) == nil }
-
-// ofItems returns the type of the items of a typed list, such as a PodList.
-func (t typeMeta) ofItems() typeMeta {
-	if kind, ok := strings.CutSuffix(t.kind, "List"); ok && kind != "" {
-		return typeMeta{t.apiVersion, kind}
-	}
-	return typeMeta{}
-}
-
-func (t typeMeta) group() string {
-	if group, _, ok := strings.Cut(t.apiVersion, "/"); ok {
-		return group
-	}
-	return ""
-}
-
 // A header is what one pass over an object's top level tells about it.
 type header struct {
-	typeMeta
+	split.TypeMeta
 	namespace, name   string
 	hasUID, hasStatus bool
 	// hasBody is true if it has metadata or a spec, as a manifest has and a values file has not.
@@ -58,13 +24,13 @@ type header struct {
 	items   int // the offset of the value of "items", or 0
 }
 
-func readHeader(c *cursor) (h header) {
-	for c.open(); c.more(); {
-		name := string(c.key())
-		first := c.peek()
+func readHeader(c *jsoncursor.Cursor) (h header) {
+	for c.Open(); c.More(); {
+		name := string(c.Key())
+		first := c.Peek()
 		switch name {
 		case "items":
-			h.items = c.at
+			h.items = c.At
 		case "status":
 			h.hasStatus = first == '{'
 		case "metadata", "spec":
@@ -73,23 +39,23 @@ func readHeader(c *cursor) (h header) {
 		if name == "metadata" && first == '{' {
 			h.readMetadata(c)
 		} else {
-			h.read(name, c)
+			h.ReadMember(name, c)
 		}
 	}
 	return h
 }
 
-func (h *header) readMetadata(c *cursor) {
-	for c.open(); c.more(); {
-		switch string(c.key()) {
+func (h *header) readMetadata(c *jsoncursor.Cursor) {
+	for c.Open(); c.More(); {
+		switch string(c.Key()) {
 		case "name":
-			h.name = c.optionalString()
+			h.name = c.OptionalString()
 		case "namespace":
-			h.namespace = c.optionalString()
+			h.namespace = c.OptionalString()
 		case "uid":
-			h.hasUID = c.optionalString() != ""
+			h.hasUID = c.OptionalString() != ""
 		default:
-			c.skip()
+			c.Skip()
 		}
 	}
 }
@@ -104,34 +70,34 @@ var removedIn = map[string]string{
 }
 
 // identify returns the kind of an object. For one to skip it returns neither a kind nor a mistake.
-func identify(h header) (*kinds.Kind, *problem) {
-	kind := kinds.Named(h.kind)
+func identify(h header) (*kinds.Kind, *decode.Problem) {
+	kind := kinds.Named(h.Kind)
 	switch {
-	case h.kind == "":
-		return nil, &problem{field: "kind", message: "missing; every object needs one, such as Pod or Deployment"}
-	case h.apiVersion == "" && kind != nil:
-		return nil, &problem{field: "apiVersion", message: fmt.Sprintf("missing; for a %s it is %s", kind, kind.APIVersion)}
-	case h.apiVersion == "":
-		return nil, &problem{field: "apiVersion", message: "missing"}
-	case kind != nil && h.apiVersion == kind.APIVersion:
+	case h.Kind == "":
+		return nil, &decode.Problem{Field: "kind", Err: errors.New("missing; every object needs one, such as Pod or Deployment")}
+	case h.APIVersion == "" && kind != nil:
+		return nil, &decode.Problem{Field: "apiVersion", Err: fmt.Errorf("missing; for a %s it is %s", kind, kind.APIVersion)}
+	case h.APIVersion == "":
+		return nil, &decode.Problem{Field: "apiVersion", Err: errors.New("missing")}
+	case kind != nil && h.APIVersion == kind.APIVersion:
 		return kind, nil
-	case isCustomGroup(h.group()):
+	case isCustomGroup(h.Group()):
 		return nil, nil // Such as Knative's Service.
 	case kind == nil:
-		if meant := nearestKind(h.kind); meant != "" {
-			return nil, &problem{field: "kind", message: fmt.Sprintf("unknown kind %q; did you mean %q?", h.kind, meant)}
+		if meant := nearestKind(h.Kind); meant != "" {
+			return nil, &decode.Problem{Field: "kind", Err: fmt.Errorf("unknown kind %q; did you mean %q?", h.Kind, meant)}
 		}
 		return nil, nil
-	case h.isFact(kind), kind == kinds.DeviceClass && strings.HasPrefix(h.apiVersion, kind.APIVersion+"beta"):
+	case h.isFact(kind), kind == kinds.DeviceClass && strings.HasPrefix(h.APIVersion, kind.APIVersion+"beta"):
 		// An older cluster's spelling of the same thing.
 		return kind, nil
-	case removedIn[h.apiVersion] != "":
-		return nil, &problem{field: "apiVersion", message: fmt.Sprintf("%s was removed in Kubernetes %s; use %s", h.apiVersion, removedIn[h.apiVersion], kind.APIVersion)}
+	case removedIn[h.APIVersion] != "":
+		return nil, &decode.Problem{Field: "apiVersion", Err: fmt.Errorf("%s was removed in Kubernetes %s; use %s", h.APIVersion, removedIn[h.APIVersion], kind.APIVersion)}
 	}
-	return nil, &problem{field: "apiVersion", message: fmt.Sprintf("there is no %s in %q; use %s", kind, h.apiVersion, kind.APIVersion)}
+	return nil, &decode.Problem{Field: "apiVersion", Err: fmt.Errorf("there is no %s in %q; use %s", kind, h.APIVersion, kind.APIVersion)}
 }
 
-// isCustomGroup is true of a group that neither holds a kind that berth reads, nor is a slip for one.
+// isCustomGroup is true of a group that neither holds a kind that berth reads, nor is a misspelling of one.
 func isCustomGroup(group string) bool {
 	if !strings.Contains(group, ".") {
 		return false // A custom resource's group must have a dot.
@@ -155,8 +121,8 @@ func nearestKind(word string) string {
 	return near
 }
 
-// podMakers make or scale pods without holding a pod template that makesPods would see.
-var podMakers = []string{
+// podMakingKinds make or scale pods without holding a pod template that makesPods would see.
+var podMakingKinds = []string{
 	"CronJob", "HorizontalPodAutoscaler", "VerticalPodAutoscaler", "ScaledObject", "ScaledJob", "Rollout",
 	"HelmRelease", "HelmChart", "Prometheus", "Alertmanager",
 }
@@ -166,5 +132,5 @@ func makesPods(kind string, text []byte) bool {
 	if kind == "CustomResourceDefinition" || kind == "PodTemplate" || strings.HasSuffix(kind, "Policy") {
 		return false
 	}
-	return slices.Contains(podMakers, kind) || bytes.Contains(text, []byte(`"containers"`)) && bytes.Contains(text, []byte(`"image"`))
+	return slices.Contains(podMakingKinds, kind) || bytes.Contains(text, []byte(`"containers"`)) && bytes.Contains(text, []byte(`"image"`))
 }

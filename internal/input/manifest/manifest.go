@@ -1,9 +1,9 @@
 // Package manifest turns files, folders, standard input, kustomizations and the pages of a live
 // cluster into typed objects that know where they came from, and writes such objects out again.
 //
-// One goroutine cuts each stream into chunks of whole documents or list items (split_*.go). Every
-// core turns chunks into JSON whose lines are the file's lines (yaml*.go), and that JSON into objects
-// (object.go, decode.go). The caller's goroutine collects them in input order (collect.go).
+// One goroutine cuts each stream into chunks of whole documents or list items (package split). Every
+// core parses chunks: YAML into JSON whose lines are the file's lines (package yamljson), and JSON into
+// objects (package decode), which it validates. The caller's goroutine collects them in input order.
 package manifest
 
 import (
@@ -11,8 +11,12 @@ import (
 	"io"
 	"iter"
 
+	"github.com/berth-sched/berth/internal/input/manifest/limits"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 )
+
+// MaxNodes is the most nodes that an input may have.
+const MaxNodes = limits.Nodes
 
 // Options says what to read.
 type Options struct {

@@ -9,25 +9,27 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth-sched/berth/internal/input/manifest/decode"
+	"github.com/berth-sched/berth/internal/input/manifest/split"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
 // Read reads all the input. If that has mistakes, the error is an Errors that holds them all.
 func Read(ctx context.Context, opts Options) (*Input, error) {
-	return read(ctx, opts, chunkSize)
+	return read(ctx, opts, split.DefaultChunkSize)
 }
 
 // A job is a chunk on its way through a worker.
 type job struct {
-	chunk chunk
-	done  chan *harvest
+	chunk split.Chunk
+	done  chan *parsedChunk
 }
 
-func read(ctx context.Context, opts Options, runSize int) (*Input, error) {
+func read(ctx context.Context, opts Options, chunkSize int) (*Input, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	newHarvester := func() *harvester {
-		return &harvester{namespace: cmp.Or(opts.Namespace, metav1.NamespaceDefault), decoder: newDecoder()}
+	newParser := func() *parser {
+		return &parser{namespace: cmp.Or(opts.Namespace, metav1.NamespaceDefault), decoder: decode.NewDecoder()}
 	}
 
 	// Every job goes to both channels. The second keeps the order, and bounds what is in flight.
@@ -35,10 +37,10 @@ func read(ctx context.Context, opts Options, runSize int) (*Input, error) {
 	toDecode, inOrder := make(chan job, 8*workers), make(chan job, 8*workers)
 	for range workers {
 		go func() {
-			h := newHarvester()
+			p := newParser()
 			for j := range toDecode {
 				if ctx.Err() == nil {
-					j.done <- h.read(j.chunk, nil)
+					j.done <- p.parse(j.chunk, nil)
 				}
 			}
 		}()
@@ -48,25 +50,29 @@ func read(ctx context.Context, opts Options, runSize int) (*Input, error) {
 	go func() {
 		defer close(inOrder)
 		defer close(toDecode)
-		splitErr = splitter{opts: opts, runSize: runSize, spare: spare, emit: func(c chunk) error {
-			j := job{c, make(chan *harvest, 1)}
-			select {
-			case inOrder <- j:
-				toDecode <- j
-				return nil
-			case <-ctx.Done():
-				return errStopped
-			}
-		}}.all()
+		splitErr = split.Splitter{
+			Cluster: opts.Cluster, Files: opts.Files, Recursive: opts.Recursive, Stdin: opts.Stdin, Kustomize: opts.Kustomize,
+			ChunkSize: chunkSize, Spare: spare, Emit: func(c split.Chunk) error {
+				j := job{c, make(chan *parsedChunk, 1)}
+				select {
+				case inOrder <- j:
+					toDecode <- j
+					return nil
+				case <-ctx.Done():
+					return split.ErrStopped
+				}
+			},
+		}.Run()
 	}()
 
-	c := newCollector(opts, newHarvester())
-	for !c.hasGivenUp {
+	c := newCollector(opts, newParser())
+	for !c.stopped {
 		j, more := receive(ctx, inOrder)
 		if more {
-			if h, ok := receive(ctx, j.done); ok {
-				if c.add(h); len(c.waiting) == 0 && len(h.chunk.text) >= runSize && len(spare) < cap(spare) {
-					spare <- h.chunk.text
+			if parsed, ok := receive(ctx, j.done); ok {
+				// The text can be used again, unless the collector still holds it.
+				if c.add(parsed); len(c.waiting) == 0 && len(parsed.chunk.Text) >= chunkSize && len(spare) < cap(spare) {
+					spare <- parsed.chunk.Text
 				}
 			}
 		}
@@ -96,11 +102,11 @@ func Decode(kind *kinds.Kind, text []byte) (kinds.Object, error) {
 	if !json.Valid(text) {
 		return nil, errors.New("not valid JSON")
 	}
-	obj, problems := newDecoder().decode(text, kind, false)
+	obj, problems := decode.NewDecoder().Decode(text, kind, false)
 	var errs Errors
 	for _, p := range problems {
-		if !p.warning {
-			errs = append(errs, &Error{Field: p.field, Message: p.message})
+		if !p.Warning {
+			errs = append(errs, &Error{Field: p.Field, Err: p.Err})
 		}
 	}
 	if len(errs) > 0 {

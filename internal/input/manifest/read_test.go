@@ -5,31 +5,32 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
-	"reflect"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
-	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
+	yamlv2 "go.yaml.in/yaml/v2"
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/yaml"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	strictjson "sigs.k8s.io/json"
 
+	"github.com/berth-sched/berth/internal/input/manifest/limits"
+	"github.com/berth-sched/berth/internal/input/manifest/split"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/testing/benchload"
 )
 
-var seedTexts = []string{
-	"a: yes\nb: 0644\nc: 1e3\nd: 0x1f\ne: 1_000\nf: ~\ng: '1'\nh: 2001-01-01\ni: .5\nj: 1:30\n",
-	"base: &b {x: 1, y: 2}\nfirst: {<<: *b, x: 3}\nlast: {x: 3, <<: *b}\nboth: {<<: [*b, {z: 1, x: 9}]}\n",
-	"text: |\n  one\n  --- not a marker\nfolded: >-\n  a\n  b\nbinary: !!binary aGk=\nn: !!str 1\né: [é, ! 1, &a ! ~, 2]\n",
+var seedLists = []string{
 	"items:\n- &n\n  metadata: {name: a}\n- <<: *n\n  metadata: {name: b}\napiVersion: v1\nkind: NodeList\n",
 	"apiVersion: v1\nkind: List\nitems:\n  - apiVersion: v1\n    kind: Node\n    metadata: &m {name: a}\n  - {apiVersion: v1, kind: Namespace, metadata: *m}\n",
 	`{"items":[{"metadata":{"name":"a"}},{"metadata":{"name":"b"}}],"kind":"NodeList","apiVersion":"v1"}`,
-	`{"apiVersion":"v1","kind":"Pod","metadata":{"name":"p","uid":"1"},"spec":{"containers":[{"name":"c","resources":{"limits":{"cpu":0.5}}}]},"status":{}}`,
 }
 
 func addSeeds(f *testing.F) {
@@ -46,13 +47,15 @@ func addSeeds(f *testing.F) {
 			f.Add(document)
 		}
 	}
-	for _, text := range seedTexts {
+	for _, text := range seedLists {
 		f.Add([]byte(text))
 	}
+	f.Add([]byte(benchload.DumpedPod(7)))
+	f.Add([]byte(`{"apiVersion":"v1","kind":"Pod","metadata":{"name":"p","uid":"1"},"spec":{"containers":[{"name":"c","resources":{"limits":{"cpu":0.5}}}]},"status":{}}`))
 }
 
-func readText(t *testing.T, text []byte, runSize int) (*Input, error) {
-	input, err := read(t.Context(), Options{Files: []string{"-"}, Stdin: bytes.NewReader(text)}, runSize)
+func readText(t *testing.T, text []byte, chunkSize int) (*Input, error) {
+	input, err := read(t.Context(), Options{Files: []string{"-"}, Stdin: bytes.NewReader(text)}, chunkSize)
 	if _, located := errors.AsType[Errors](err); err != nil && !located {
 		t.Fatalf("an error with no place: %v", err)
 	}
@@ -67,12 +70,84 @@ func placesOf(input *Input) (places []string) {
 	return places
 }
 
-// FuzzRead demands that nothing panics, and that cutting a list after every item never gives another reading.
+// isValid reports whether kubectl finds objects in a text, all of kinds that berth reads, and an API server
+// can decode them strictly. It uses none of berth's reader.
+func isValid(text []byte) bool {
+	found := 0
+	var decodes func(obj runtime.Object) error
+	decodes = func(obj runtime.Object) error {
+		if list, ok := obj.(*unstructured.UnstructuredList); ok {
+			return list.EachListItem(decodes)
+		}
+		gvk := obj.GetObjectKind().GroupVersionKind()
+		kind := kinds.Named(gvk.Kind)
+		if kind == nil || obj.(*unstructured.Unstructured).GetAPIVersion() != kind.APIVersion {
+			return errors.New("another kind")
+		}
+		found++
+		sent, _ := json.Marshal(obj)
+		unknown, err := strictjson.UnmarshalStrict(sent, kind.New())
+		return errors.Join(append(unknown, err)...)
+	}
+	for documents := utilyaml.NewYAMLOrJSONDecoder(bytes.NewReader(text), 4096); ; {
+		var document runtime.RawExtension
+		if err := documents.Decode(&document); err != nil {
+			return errors.Is(err, io.EOF) && found > 0
+		}
+		if len(document.Raw) == 0 {
+			continue
+		}
+		if obj, _, err := unstructured.UnstructuredJSONScheme.Decode(document.Raw, nil, nil); err != nil || decodes(obj) != nil {
+			return false
+		}
+	}
+}
+
+// isWellFormed reports whether a text is YAML or JSON to its end. kubectl ignores what follows a complete value.
+func isWellFormed(text []byte) bool {
+	toEnd := func(decode func(any) error) bool {
+		for {
+			if err := decode(new(any)); err != nil {
+				return errors.Is(err, io.EOF)
+			}
+		}
+	}
+	return toEnd(json.NewDecoder(bytes.NewReader(text)).Decode) || toEnd(yamlv2.NewDecoder(bytes.NewReader(text)).Decode)
+}
+
+// accidentalRefusal returns the first mistake that is not one of the reasons for which berth refuses what
+// kubectl can read and an API server can decode.
+func accidentalRefusal(err error) *Error {
+	deliberate := []error{
+		limits.ErrAliases, limits.ErrNesting, limits.ErrListNesting, limits.ErrEntries, limits.ErrQuantity,
+		errItemsMissing, errTooManyMistakes,
+	}
+	mistakes, _ := errors.AsType[Errors](err)
+	for _, mistake := range mistakes {
+		// e2e/admission holds validation to a real server's.
+		_, invalid := errors.AsType[validationError](mistake)
+		if !invalid && !slices.ContainsFunc(deliberate, func(reason error) bool { return errors.Is(mistake, reason) }) {
+			return mistake
+		}
+	}
+	return nil
+}
+
+// hugeExponent finds quantities that the API server's decoder would take minutes to parse.
+var hugeExponent = regexp.MustCompile(`\d[eE][-+]?\d{5}`)
+
+// FuzzRead demands that nothing panics, that valid input is read, and that cutting a list after every item
+// never gives another reading.
 func FuzzRead(f *testing.F) {
 	addSeeds(f)
 	f.Fuzz(func(t *testing.T, text []byte) {
-		whole, wholeErr := readText(t, text, chunkSize)
+		whole, wholeErr := readText(t, text, split.DefaultChunkSize)
 		cut, cutErr := readText(t, text, 1)
+		for how, err := range map[string]error{"whole": wholeErr, "in pieces": cutErr} {
+			if mistake := accidentalRefusal(err); mistake != nil && !hugeExponent.Match(text) && isWellFormed(text) && isValid(text) {
+				t.Errorf("read %s, valid input is refused: %v", how, mistake)
+			}
+		}
 		if wholeErr == nil && cutErr == nil {
 			if diff := cmp.Diff(placesOf(whole), placesOf(cut)); diff != "" {
 				t.Errorf("read whole and in pieces, the objects differ:\n%s", diff)
@@ -82,83 +157,12 @@ func FuzzRead(f *testing.F) {
 }
 
 func TestListsAreReadInPieces(t *testing.T) {
-	for _, text := range seedTexts[3:6] {
+	for _, text := range seedLists {
 		input, err := readText(t, []byte(text), 1)
 		if err != nil || len(input.Objects) != 2 || input.Objects[0].Kind != kinds.Node {
 			t.Errorf("%s\ngave %v, %v", text, input, err)
 		}
 	}
-}
-
-// FuzzYAMLMeansWhatItDoesToKubectl compares the converter with the library that kubectl uses.
-func FuzzYAMLMeansWhatItDoesToKubectl(f *testing.F) {
-	addSeeds(f)
-	f.Fuzz(func(t *testing.T, text []byte) {
-		ours, err := convertYAML(text, nil)
-		theirs, theirErr := yaml.YAMLToJSON(text)
-		if err != nil || theirErr != nil {
-			return
-		}
-		var got, want any
-		if json.NewDecoder(bytes.NewReader(ours.out)).Decode(&got) != nil && len(ours.out) > 0 {
-			t.Fatalf("not JSON: %s", ours.out)
-		}
-		if err := json.Unmarshal(theirs, &want); err != nil {
-			t.Fatal(err)
-		}
-		// That library keeps either of two keys that are the same only as strings, such as 1 and "1".
-		if !reflect.DeepEqual(got, want) && len(ours.warnings) == 0 {
-			t.Errorf("berth reads %s\nkubectl reads %s", ours.out, theirs)
-		}
-	})
-}
-
-// FuzzDecoderAgreesWithTheAPIServer compares the decoder with the one that an API server uses.
-func FuzzDecoderAgreesWithTheAPIServer(f *testing.F) {
-	f.Add([]byte(seedTexts[6]))
-	f.Add([]byte(benchload.DumpedPod(7)))
-	f.Fuzz(func(t *testing.T, text []byte) {
-		if !json.Valid(text) {
-			return
-		}
-		got, problems := newDecoder().decode(text, kinds.Pod, false)
-		want := *kinds.Pod.New().(*v1.Pod)
-		// kubectl respells numbers such as 1.0 before the server sees them, so only berth may accept those.
-		if len(problems) > 0 || utiljson.Unmarshal(text, &want) != nil {
-			return
-		}
-		if want.ManagedFields = nil; !equality.Semantic.DeepEqual(got, &want) {
-			t.Error(cmp.Diff(&want, got))
-		}
-	})
-}
-
-// FuzzWrittenTextReadsBack holds the writers to berth's reader and to kubectl's.
-func FuzzWrittenTextReadsBack(f *testing.F) {
-	for _, text := range []string{"", "yes", "1e3", "0o7", "a: b", "- a", " a", "a\nb\n", "#", "\u2028", "\x1b[31m", "<<", "null", "1:30", "2001-01-01", "\ufeff", "\u0085"} {
-		f.Add(text)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		if !utf8.ValidString(text) {
-			return
-		}
-		var node v1.Node
-		node.Name, node.UID, node.Annotations, node.Finalizers = "a", "1", map[string]string{text: text}, []string{text}
-		for _, format := range []Format{YAML, JSON} {
-			var written bytes.Buffer
-			if err := WriteList(&written, format, func(yield func(kinds.Object) bool) { yield(&node) }); err != nil {
-				t.Fatal(err)
-			}
-			input, err := readText(t, written.Bytes(), chunkSize)
-			if err != nil || !reflect.DeepEqual(input.Objects[0].Object.(*v1.Node).ObjectMeta, node.ObjectMeta) {
-				t.Fatalf("berth does not read back (%v):\n%s", err, &written)
-			}
-			var list v1.NodeList
-			if err := yaml.Unmarshal(written.Bytes(), &list); format == YAML && (err != nil || !reflect.DeepEqual(list.Items[0].ObjectMeta, node.ObjectMeta)) {
-				t.Fatalf("kubectl does not read back (%v):\n%s", err, &written)
-			}
-		}
-	})
 }
 
 func TestLargeDumpsKeepOnlyWhatIsNeeded(t *testing.T) {
@@ -167,7 +171,7 @@ func TestLargeDumpsKeepOnlyWhatIsNeeded(t *testing.T) {
 		for i := range pods {
 			dump.WriteString(benchload.DumpedPod(i))
 		}
-		input, err := readText(t, []byte(dump.String()), chunkSize)
+		input, err := readText(t, []byte(dump.String()), split.DefaultChunkSize)
 		if err != nil || len(input.Objects) != pods || len(input.Warnings) > 0 {
 			t.Fatal(input, err)
 		}

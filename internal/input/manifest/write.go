@@ -14,8 +14,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-sched/berth/internal/input/atomicfile"
+	"github.com/berth-sched/berth/internal/input/manifest/jsoncursor"
+	"github.com/berth-sched/berth/internal/input/manifest/split"
+	"github.com/berth-sched/berth/internal/input/manifest/yamljson"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 )
+
+// flushSize is how many bytes WriteList gathers before it writes them.
+const flushSize = 256 << 10
 
 // A Format is a way to write a List.
 type Format int
@@ -30,7 +36,7 @@ const (
 // or else YAML, and a further ".gz" compresses it.
 func SaveList(ctx context.Context, path string, objects iter.Seq[kinds.Object]) error {
 	format := YAML
-	if extension(path) == ".json" {
+	if split.Extension(path) == ".json" {
 		format = JSON
 	}
 	return atomicfile.Write(ctx, path, 0o666, func(w io.Writer) error {
@@ -61,11 +67,11 @@ func WriteList(w io.Writer, format Format, objects iter.Seq[kinds.Object]) error
 			return err
 		}
 		if format == YAML {
-			out = appendYAML(append(out, "\n- "...), &cursor{text: compact.Bytes()}, 2)
+			out = yamljson.AppendYAML(append(out, "\n- "...), &jsoncursor.Cursor{Text: compact.Bytes()}, 2)
 		} else if out, err = appendJSONItem(out, compact.Bytes(), count == 0); err != nil {
 			return err
 		}
-		if count++; len(out) >= chunkSize {
+		if count++; len(out) >= flushSize {
 			if _, err := w.Write(out); err != nil {
 				return err
 			}

@@ -222,7 +222,7 @@ func (c *command) findVerb(words []string) (verb, []string, error) {
 			break
 		}
 	}
-	return nil, nil, fmt.Errorf("%q is not a step%s; the steps are %s", name, didYouMean(name, names), strings.Join(names, ", "))
+	return nil, nil, fmt.Errorf("%q is not a step%s; the steps are %s", name, suggest.InParentheses(name, names), strings.Join(names, ", "))
 }
 
 func (c *command) flagError(err error) error {
@@ -233,14 +233,7 @@ func (c *command) flagError(err error) error {
 		var names []string
 		c.flags.VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
 		name := "--" + unknown.GetSpecifiedName()
-		return fmt.Errorf("berth does not play the flag %s%s", name, didYouMean(name, names))
+		return fmt.Errorf("berth does not play the flag %s%s", name, suggest.InParentheses(name, names))
 	}
 	return err
-}
-
-func didYouMean(word string, candidates []string) string {
-	if nearest, ok := suggest.Nearest(word, candidates); ok {
-		return fmt.Sprintf(" (did you mean %q?)", nearest)
-	}
-	return ""
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/text/suggest"
 )
 
 type tainting struct {
@@ -79,7 +80,7 @@ func parseTaint(text string) (v1.Taint, error) {
 	case hasValue && !hasEffect:
 		return v1.Taint{}, errors.New("a taint is KEY=VALUE:EFFECT")
 	case hasEffect && !slices.Contains(effects, effect):
-		return v1.Taint{}, fmt.Errorf("unsupported taint effect %q%s", effect, didYouMean(effect, effects))
+		return v1.Taint{}, fmt.Errorf("unsupported taint effect %q%s", effect, suggest.InParentheses(effect, effects))
 	}
 	return v1.Taint{Key: key, Value: value, Effect: v1.TaintEffect(effect)}, nil
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/text/suggest"
 )
 
 // targets are the objects that a step is about: some by name, or all of some kinds that match the selectors.
@@ -189,7 +190,7 @@ func (c *command) lookUp(spellings string) (found []*kinds.Kind, err error) {
 			for _, kind := range kinds.All {
 				known = append(known, kind.Resource, strings.ToLower(kind.Name))
 			}
-			return nil, fmt.Errorf("a plan doesn't have a resource type %q%s", spelling, didYouMean(word, known))
+			return nil, fmt.Errorf("a plan doesn't have a resource type %q%s", spelling, suggest.InParentheses(word, known))
 		}
 	}
 	return found, nil

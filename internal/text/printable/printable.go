@@ -79,3 +79,11 @@ func Command(words ...string) string {
 	}
 	return strings.Join(quoted, " ")
 }
+
+// Shorten cuts the middle out of a text that is longer than limit bytes.
+func Shorten(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	return strings.ToValidUTF8(s[:limit/2]+"..."+s[len(s)-limit/2:], "")
+}

@@ -1,4 +1,4 @@
-package manifest
+package split
 
 import (
 	"errors"
@@ -8,27 +8,30 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/berth-sched/berth/internal/text/suggest"
 )
 
-// A file is one stream of input.
-type file struct {
-	name string
-	// inFolder is true of a file that nobody named, which may be something other than a manifest.
-	inFolder bool
-	// live is true of a cluster's pages, which have no lines.
-	live bool
+// A File is one stream of input.
+type File struct {
+	Name string
+	// InFolder is true of a file that nobody named, which may be something other than a manifest.
+	InFolder bool
+	// Live is true of a cluster's pages, which have no lines.
+	Live bool
 }
 
-const stdinName = "<stdin>"
+// StdinName is what messages call standard input.
+const StdinName = "<stdin>"
 
 // expand lists the files that one -f names.
-func expand(path string, recursive bool) ([]*file, error) {
+func expand(path string, recursive bool) ([]*File, error) {
 	info, err := os.Stat(path)
 	switch {
 	case err == nil && info.IsDir():
 		return listFolder(path, recursive)
 	case err == nil:
-		return []*file{{name: path}}, nil
+		return []*File{{Name: path}}, nil
 	case strings.HasPrefix(path, "http://"), strings.HasPrefix(path, "https://"):
 		return nil, errors.New("berth downloads nothing; save the file first, or pipe it to -f -")
 	}
@@ -41,7 +44,7 @@ func expand(path string, recursive bool) ([]*file, error) {
 	if len(paths) == 0 || slices.Contains(paths, path) {
 		return nil, fmt.Errorf("%w%s", withoutPath(err), nearestFile(path))
 	}
-	var files []*file
+	var files []*File
 	for _, path := range paths {
 		more, err := expand(path, recursive)
 		if err != nil {
@@ -58,13 +61,16 @@ func nearestFile(path string) string {
 	for _, entry := range entries {
 		names = append(names, entry.Name())
 	}
-	return didYouMean(filepath.Base(path), names)
+	if slices.Contains(names, filepath.Base(path)) {
+		return "" // The name is right, as that of a broken link is.
+	}
+	return suggest.AfterSemicolon(filepath.Base(path), names)
 }
 
-func listFolder(root string, recursive bool) ([]*file, error) {
+func listFolder(root string, recursive bool) ([]*File, error) {
 	recursive = recursive || isClusterInfoDump(root)
-	var files []*file
-	advice := ""
+	var files []*File
+	hint := ""
 	// The separator makes the walk follow a root that is a symbolic link.
 	top := root + string(filepath.Separator)
 	err := filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
@@ -74,15 +80,15 @@ func listFolder(root string, recursive bool) ([]*file, error) {
 		case entry.Name() == ".git" && entry.IsDir():
 			return fs.SkipDir
 		case entry.IsDir() && !recursive:
-			advice = "; add -R to read the folders inside it"
+			hint = "; add -R to read the folders inside it"
 			return fs.SkipDir
 		case !entry.IsDir() && isManifestName(entry.Name()):
-			files = append(files, &file{name: path, inFolder: true})
+			files = append(files, &File{Name: path, InFolder: true})
 		}
 		return nil
 	})
 	if err == nil && len(files) == 0 {
-		err = errors.New("the folder has no .yaml, .yml or .json file" + advice)
+		err = errors.New("the folder has no .yaml, .yml or .json file" + hint)
 	}
 	return files, err
 }
@@ -92,11 +98,11 @@ func isManifestName(name string) bool {
 	if strings.HasPrefix(name, "._") || strings.HasPrefix(name, ".#") {
 		return false
 	}
-	return slices.Contains([]string{".yaml", ".yml", ".json"}, extension(name))
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, Extension(name))
 }
 
-// extension returns a name's extension in lower case, looking past ".gz".
-func extension(name string) string {
+// Extension returns a name's extension in lower case, looking past ".gz".
+func Extension(name string) string {
 	return filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))
 }
 

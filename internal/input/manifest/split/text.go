@@ -1,4 +1,4 @@
-package manifest
+package split
 
 import (
 	"bufio"
@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/berth-sched/berth/internal/input/manifest/limits"
 )
 
 const (
@@ -28,11 +30,8 @@ func asText(r io.Reader) (*bufio.Reader, []byte, error) {
 		}
 		text = bufio.NewReaderSize(unpacked, sniffSize)
 	}
-	var decoded io.Reader = text
-	if startsWith(text, byteOrderMark) || startsWith(text, "\xff\xfe") || startsWith(text, "\xfe\xff") {
-		decoded = transform.NewReader(text, unicode.BOMOverride(transform.Nop))
-	}
-	text = bufio.NewReaderSize(&boundedReader{decoded, maxFileSize}, sniffSize)
+	decoded := transform.NewReader(text, unicode.BOMOverride(transform.Nop))
+	text = bufio.NewReaderSize(&boundedReader{decoded, limits.FileSize}, sniffSize)
 	start, err := text.Peek(sniffSize)
 	if errors.Is(err, io.EOF) {
 		err = nil
@@ -53,7 +52,7 @@ type boundedReader struct {
 func (r *boundedReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
 	if r.left -= int64(n); r.left < 0 {
-		return n, errFileSize
+		return n, limits.ErrFileSize
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errors.New("the compressed file is cut short")

@@ -1,38 +1,40 @@
-package manifest
+package yamljson
 
 import (
 	"bytes"
 	"slices"
 	"strconv"
+
+	"github.com/berth-sched/berth/internal/input/manifest/jsoncursor"
 )
 
-// appendYAML appends the next JSON value in kubectl's block style, starting where out ends. Going
+// AppendYAML appends the next JSON value in kubectl's block style, starting where out ends. Going
 // through a YAML library's tree costs twenty times as much, which is minutes for a large cluster.
-func appendYAML(out []byte, c *cursor, indent int) []byte {
-	opening := c.peek()
+func AppendYAML(out []byte, c *jsoncursor.Cursor, indent int) []byte {
+	opening := c.Peek()
 	switch {
 	case opening == '"':
-		return appendYAMLString(out, c.key())
+		return appendYAMLString(out, c.Key())
 	case !hasEntries(c):
-		return append(out, c.skip()...)
+		return append(out, c.Skip()...)
 	}
-	c.open()
-	for first := true; c.more(); first = false {
+	c.Open()
+	for first := true; c.More(); first = false {
 		if !first {
 			out = appendLineBreak(out, indent)
 		}
 		if opening == '[' {
-			out = appendYAML(append(out, "- "...), c, indent+2)
+			out = AppendYAML(append(out, "- "...), c, indent+2)
 			continue
 		}
-		out = appendYAMLKey(out, c.key(), indent)
+		out = appendYAMLKey(out, c.Key(), indent)
 		switch {
 		case !hasEntries(c):
-			out = appendYAML(append(out, ' '), c, indent)
-		case c.peek() == '[':
-			out = appendYAML(appendLineBreak(out, indent), c, indent)
+			out = AppendYAML(append(out, ' '), c, indent)
+		case c.Peek() == '[':
+			out = AppendYAML(appendLineBreak(out, indent), c, indent)
 		default:
-			out = appendYAML(appendLineBreak(out, indent+2), c, indent+2)
+			out = AppendYAML(appendLineBreak(out, indent+2), c, indent+2)
 		}
 	}
 	return out
@@ -47,12 +49,12 @@ func appendYAMLKey(out, key []byte, indent int) []byte {
 	return append(out, ':')
 }
 
-func hasEntries(c *cursor) bool {
-	if first := c.peek(); first != '{' && first != '[' {
+func hasEntries(c *jsoncursor.Cursor) bool {
+	if first := c.Peek(); first != '{' && first != '[' {
 		return false
 	}
-	inside := cursor{text: c.text, at: c.at + 1}
-	return inside.more()
+	inside := jsoncursor.Cursor{Text: c.Text, At: c.At + 1}
+	return inside.More()
 }
 
 func appendLineBreak(out []byte, indent int) []byte {
@@ -77,14 +79,15 @@ func isPlainString(s []byte) bool {
 	}
 	hasLetter := false
 	for i, b := range s {
-		hasLetter = hasLetter || isLetter(b)
-		if !isLetter(b) && (b < '0' || b > '9') && b != '/' && (i == 0 || b != '-' && b != '.' && b != '_' && b != ':') {
+		letter := 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z'
+		hasLetter = hasLetter || letter
+		if !letter && (b < '0' || b > '9') && b != '/' && (i == 0 || b != '-' && b != '.' && b != '_' && b != ':') {
 			return false
 		}
 	}
 	if _, isLiteral := literalOf(s); isLiteral {
 		return false
 	}
-	// Other readers take more for numbers than kubectl does, and some of it for times.
-	return !isNumber(s[0]) || hasLetter && s[0] != '0' && !bytes.ContainsAny(s, ":.")
+	// Other readers take more scalars for numbers or times than kubectl does.
+	return !jsoncursor.IsNumber(s[0]) || hasLetter && s[0] != '0' && !bytes.ContainsAny(s, ":.")
 }

@@ -1,4 +1,4 @@
-package manifest
+package split
 
 import (
 	"sigs.k8s.io/kustomize/api/krusty"

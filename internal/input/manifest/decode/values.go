@@ -1,4 +1,4 @@
-package manifest
+package decode
 
 import (
 	"bytes"
@@ -16,11 +16,16 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/berth-sched/berth/internal/input/manifest/advice"
+	"github.com/berth-sched/berth/internal/input/manifest/jsoncursor"
+	"github.com/berth-sched/berth/internal/input/manifest/limits"
+	"github.com/berth-sched/berth/internal/text/printable"
 )
 
 // canonicalNumber respells a JSON number as kubectl does on its way to the server: 1e3 and 1000.0 become 1000.
 func canonicalNumber(raw []byte) []byte {
-	if !isNumber(raw[0]) || !bytes.ContainsAny(raw, ".eE") {
+	if !jsoncursor.IsNumber(raw[0]) || !bytes.ContainsAny(raw, ".eE") {
 		return raw
 	}
 	if f, err := strconv.ParseFloat(string(raw), 64); err == nil {
@@ -31,11 +36,9 @@ func canonicalNumber(raw []byte) []byte {
 	return raw
 }
 
-func isNumber(first byte) bool { return first == '-' || '0' <= first && first <= '9' }
-
 func parseInteger(raw []byte, into reflect.Value) error {
-	if !isNumber(raw[0]) {
-		return mismatch("a whole number", raw)
+	if !jsoncursor.IsNumber(raw[0]) {
+		return Mismatch("a whole number", raw)
 	}
 	text := canonicalNumber(raw)
 	n, err := strconv.ParseInt(string(text), 10, into.Type().Bits())
@@ -44,18 +47,18 @@ func parseInteger(raw []byte, into reflect.Value) error {
 		into.SetInt(n)
 		return nil
 	case bytes.Contains(text, []byte(".")):
-		return mismatch("a whole number", raw)
+		return Mismatch("a whole number", raw)
 	}
-	return fmt.Errorf("%s is past this field's limit of %d", shorten(string(raw), 40), math.MaxInt64>>(64-into.Type().Bits()))
+	return fmt.Errorf("%s is past this field's limit of %d", printable.Shorten(string(raw), 40), math.MaxInt64>>(64-into.Type().Bits()))
 }
 
 func parseQuantity(raw []byte, into reflect.Value) error {
-	if raw[0] != '"' && !isNumber(raw[0]) {
-		return mismatch("a quantity", raw)
+	if raw[0] != '"' && !jsoncursor.IsNumber(raw[0]) {
+		return Mismatch("a quantity", raw)
 	}
 	text := strings.TrimSpace(strings.Trim(string(canonicalNumber(raw)), `"`))
-	if isAstronomical(text) {
-		return fmt.Errorf("%s is past the limit on quantities: %d digits, and an exponent of %[2]d", shorten(text, 40), maxExponent)
+	if isPastLimit(text) {
+		return fmt.Errorf("%s is past %w", printable.Shorten(text, 40), limits.ErrQuantity)
 	}
 	quantity, err := resource.ParseQuantity(text)
 	if err != nil {
@@ -65,23 +68,23 @@ func parseQuantity(raw []byte, into reflect.Value) error {
 	return nil
 }
 
-func isAstronomical(quantity string) bool {
+func isPastLimit(quantity string) bool {
 	if i := strings.IndexAny(quantity, "eE"); i >= 0 {
-		// Atoi gives 0 for what is no number, and the largest int for what is too large a one.
-		if exponent, _ := strconv.Atoi(quantity[i+1:]); exponent > maxExponent || exponent < -maxExponent {
+		// Atoi gives 0 if this is not a number, and the largest int if it overflows.
+		if exponent, _ := strconv.Atoi(quantity[i+1:]); exponent > limits.Exponent || exponent < -limits.Exponent {
 			return true
 		}
 	}
-	return len(quantity) > maxExponent
+	return len(quantity) > limits.Exponent
 }
 
-var everydayQuantity = regexp.MustCompile(`(?i)^([0-9]+(?:[.,][0-9]+)?) *(?:([kmgtpe])(i?)(b?)|(mcpu|millicores?)|cpus?|cores?|b|bytes)?$`)
+var informalQuantity = regexp.MustCompile(`(?i)^([0-9]+(?:[.,][0-9]+)?) *(?:([kmgtpe])(i?)(b?)|(mcpu|millicores?)|cpus?|cores?|b|bytes)?$`)
 
 func adviceOnQuantity(text string) string {
-	match := everydayQuantity.FindStringSubmatch(text)
+	match := informalQuantity.FindStringSubmatch(text)
 	if match == nil {
-		if advice := adviceOnPlaceholder(text); advice != "" {
-			return advice
+		if hint := advice.OnPlaceholder(text); hint != "" {
+			return hint
 		}
 		return "; write it like 500m, 2 or 4Gi"
 	}
@@ -98,10 +101,10 @@ func adviceOnQuantity(text string) string {
 }
 
 func parseTime(raw []byte, into reflect.Value) error {
-	c := cursor{text: raw}
-	t, err := time.Parse(time.RFC3339, c.optionalString())
+	c := jsoncursor.Cursor{Text: raw}
+	t, err := time.Parse(time.RFC3339, c.OptionalString())
 	if err != nil {
-		return mismatch("a time such as 2026-01-31T12:00:00Z", raw)
+		return Mismatch("a time such as 2026-01-31T12:00:00Z", raw)
 	}
 	into.Addr().Interface().(*metav1.Time).Time = t.Local()
 	return nil
@@ -123,45 +126,45 @@ func parseWithMethod(raw []byte, into reflect.Value) error {
 	target := into.Addr().Interface().(json.Unmarshaler)
 	err := target.UnmarshalJSON(canonicalNumber(raw))
 	if _, ok := target.(*intstr.IntOrString); ok && err != nil {
-		return mismatch("a whole number or a string", raw)
+		return Mismatch("a whole number or a string", raw)
 	}
 	return err
 }
 
-// mismatch says that a value is of the wrong type, and how such a value usually comes about.
-func mismatch(want string, raw []byte) error {
-	text := shorten(string(raw), 60)
-	found, advice := "the number "+text, ""
+// Mismatch says that a value is of the wrong type, and how such a value usually comes about.
+func Mismatch(want string, raw []byte) error {
+	text := printable.Shorten(string(raw), 60)
+	found, hint := "the number "+text, ""
 	switch raw[0] {
 	case '{':
 		found = "a mapping"
 		if want == "a list" {
-			advice = `; start each entry with "- "`
+			hint = `; start each entry with "- "`
 		}
 	case '[':
 		found = "a list"
 		if want == "a mapping" {
-			advice = `; write its entries without "- "`
+			hint = `; write its entries without "- "`
 		}
 	case '"':
-		found, advice = "the string "+text, adviceOnPlaceholder(text)
+		found, hint = "the string "+text, advice.OnPlaceholder(text)
 		inner := strings.Trim(text, `"`)
 		_, notNumber := strconv.Atoi(inner)
 		switch {
 		case want == "a whole number" && notNumber == nil, want == "true or false" && (inner == "true" || inner == "false"):
-			advice = "; remove the quotes"
-		case want == "a mapping" && advice == "" && strings.ContainsAny(inner, "=:"):
-			advice = `; write each entry as "key: value", with a space`
+			hint = "; remove the quotes"
+		case want == "a mapping" && hint == "" && strings.ContainsAny(inner, "=:"):
+			hint = `; write each entry as "key: value", with a space`
 		}
 	case 't', 'f':
 		found = text
 		if want == "a string" {
-			advice = "; put it in quotes (YAML reads yes, no, y, n, on and off as true or false too)"
+			hint = "; put it in quotes (YAML reads yes, no, y, n, on and off as true or false too)"
 		}
 	default:
 		if want == "a string" {
-			advice = "; put it in quotes"
+			hint = "; put it in quotes"
 		}
 	}
-	return fmt.Errorf("expected %s, found %s%s", want, found, advice)
+	return fmt.Errorf("expected %s, found %s%s", want, found, hint)
 }

@@ -1,13 +1,14 @@
-package manifest
+package yamljson
 
 import (
-	"bytes"
 	"encoding/json"
 	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/berth-sched/berth/internal/input/manifest/jsoncursor"
 )
 
 // kubectl reads YAML 1.1, in which these unquoted words are not strings.
@@ -35,7 +36,7 @@ func literalOf(scalar []byte) (string, bool) {
 			return word, true
 		}
 	}
-	if first := scalar[0]; !isNumber(first) && first != '+' && first != '.' {
+	if first := scalar[0]; !jsoncursor.IsNumber(first) && first != '+' && first != '.' {
 		return "", false
 	}
 	digits := string(scalar)
@@ -70,27 +71,4 @@ func appendPlain(out, scalar []byte) []byte {
 func appendString[Text []byte | string](out []byte, text Text) []byte {
 	out, _ = jsontext.AppendQuote(out, text) // It fails only on invalid UTF-8, which it replaces.
 	return out
-}
-
-type position struct{ line, column int }
-
-const lineBreaks = "\n\r\u0085\u2028\u2029"
-
-var bareTag = regexp.MustCompile(`(&[\w-]+\s+)?!([\s` + lineBreaks + `]|$)`)
-
-// bareTags returns where a value may start with the tag "!". That makes it a string for kubectl, and the parser drops it.
-func bareTags(text []byte) map[position]bool {
-	if bytes.IndexByte(text, '!') < 0 {
-		return nil
-	}
-	tags, at, offset := map[position]bool{}, position{1, 1}, 0
-	for _, match := range bareTag.FindAllIndex(text, -1) {
-		for _, r := range strings.ReplaceAll(string(text[offset:match[0]]), "\r\n", "\n") {
-			if at.column++; strings.ContainsRune(lineBreaks, r) {
-				at = position{at.line + 1, 1}
-			}
-		}
-		tags[at], offset = true, match[0]
-	}
-	return tags
 }

@@ -1,4 +1,4 @@
-package manifest
+package split
 
 import (
 	"bufio"
@@ -7,14 +7,18 @@ import (
 	"io"
 	"regexp"
 	"slices"
+
+	"github.com/berth-sched/berth/internal/input/manifest/jsoncursor"
+	"github.com/berth-sched/berth/internal/input/manifest/limits"
+	"github.com/berth-sched/berth/internal/input/manifest/yamljson"
 )
 
-// A yamlSplitter cuts a stream into documents at "---" and "...", and a long list into runs of items
+// A yamlSplitter cuts a stream into documents at "---" and "...", and a long list into chunks of items
 // at the dashes under its "items:". It looks only at how lines start. Should it ever cut inside a
 // quoted string, neither part parses, so the result is an error and never another reading.
 type yamlSplitter struct {
-	splitter
-	source *file
+	Splitter
+	source *File
 
 	text       []byte // read and not yet emitted
 	line       int    // at which text starts
@@ -25,7 +29,7 @@ type yamlSplitter struct {
 	itemsKey   int // the offset in text of the "items:" line
 	itemIndent int
 	isCut      bool // part of this document has been emitted
-	list       typeMeta
+	list       TypeMeta
 }
 
 type place int
@@ -37,8 +41,8 @@ const (
 )
 
 // yaml returns the line at which it failed.
-func (s splitter) yaml(f *file, r *bufio.Reader) (int, error) {
-	y := yamlSplitter{splitter: s, source: f, line: 1}
+func (s Splitter) yaml(f *File, r *bufio.Reader) (int, error) {
+	y := yamlSplitter{Splitter: s, source: f, line: 1}
 	for atLineStart := true; ; {
 		line, readErr := r.ReadSlice('\n')
 		if atLineStart {
@@ -51,8 +55,8 @@ func (s splitter) yaml(f *file, r *bufio.Reader) (int, error) {
 		y.text = append(y.text, line...)
 		atLineStart = readErr == nil
 		switch {
-		case len(y.text) > maxObjectSize+chunkSize:
-			return y.line, errObjectSize
+		case len(y.text) > limits.ObjectSize+DefaultChunkSize:
+			return y.line, limits.ErrObjectSize
 		case errors.Is(readErr, io.EOF):
 			return y.line, y.endDocument()
 		case readErr != nil && !errors.Is(readErr, bufio.ErrBufferFull):
@@ -85,7 +89,7 @@ func (y *yamlSplitter) startLine(line []byte) ([]byte, error) {
 	case y.place == afterItemsKey && isItem:
 		y.place, y.itemIndent = amongItems, indent
 	case y.place == amongItems && isItem && indent == y.itemIndent:
-		if len(y.text) >= y.runSize {
+		if len(y.text) >= y.ChunkSize {
 			return line, y.cutItems()
 		}
 	case y.place == amongItems && (indent > 0 || !isLetter(line[0])):
@@ -109,7 +113,7 @@ func isBlank(line []byte) bool {
 	for _, b := range line {
 		if b != ' ' && b != '\t' && b != '\r' && b != '\n' {
 			// The parser also ends a comment at a carriage return, as in a file with no other line ends.
-			return b == '#' && !bytes.ContainsAny(bytes.TrimRight(line, "\r\n"), lineBreaks)
+			return b == '#' && !bytes.ContainsAny(bytes.TrimRight(line, "\r\n"), yamljson.LineBreaks)
 		}
 	}
 	return true
@@ -122,16 +126,16 @@ var typeLine = regexp.MustCompile(`(?m)^(kind|apiVersion): +([\w./]+)\s*$`)
 // cutItems emits the items so far under an "items:" of their own, after the head if they are the first.
 func (y *yamlSplitter) cutItems() error {
 	if y.isCut {
-		return y.cut(listItems, "items:\n", len(y.text))
+		return y.cut(ListItems, "items:\n", len(y.text))
 	}
 	y.isCut = true
 	for _, match := range typeLine.FindAllSubmatch(y.text[:y.itemsKey], -1) {
-		y.list.read(string(match[1]), &cursor{text: []byte(`"` + string(match[2]) + `"`)})
+		y.list.ReadMember(string(match[1]), &jsoncursor.Cursor{Text: []byte(`"` + string(match[2]) + `"`)})
 	}
-	if err := y.cut(listHead, "", y.itemsKey); err != nil {
+	if err := y.cut(ListHead, "", y.itemsKey); err != nil {
 		return err
 	}
-	return y.cut(listItems, "", len(y.text))
+	return y.cut(ListItems, "", len(y.text))
 }
 
 func (y *yamlSplitter) endDocument() (err error) {
@@ -140,27 +144,27 @@ func (y *yamlSplitter) endDocument() (err error) {
 	}
 	switch y.documents++; {
 	case err != nil:
-	case y.documents > maxObjects:
-		err = errObjects
+	case y.documents > limits.Objects:
+		err = limits.ErrObjects
 	case y.isCut:
-		err = y.cut(listTail, "", len(y.text))
+		err = y.cut(ListTail, "", len(y.text))
 	case y.hasContent:
-		err = y.cut(wholeDocument, "", len(y.text))
+		err = y.cut(WholeDocument, "", len(y.text))
 	default:
 		y.drop(len(y.text))
 	}
-	y.place, y.isCut, y.list = outsideItems, false, typeMeta{}
+	y.place, y.isCut, y.list = outsideItems, false, TypeMeta{}
 	return err
 }
 
 // cut emits the first n bytes of text, after a prefix of at most one line.
-func (y *yamlSplitter) cut(role role, prefix string, n int) error {
-	c := chunk{file: y.source, line: y.line, text: slices.Concat([]byte(prefix), y.text[:n]), yaml: true, role: role, list: y.list}
+func (y *yamlSplitter) cut(role Role, prefix string, n int) error {
+	c := Chunk{File: y.source, Line: y.line, Text: slices.Concat([]byte(prefix), y.text[:n]), YAML: true, Role: role, List: y.list}
 	if prefix != "" {
-		c.line--
+		c.Line--
 	}
 	y.drop(n)
-	return y.emit(c)
+	return y.Emit(c)
 }
 
 func (y *yamlSplitter) drop(n int) {

@@ -1,4 +1,4 @@
-package manifest
+package split
 
 import (
 	"bytes"
@@ -10,6 +10,10 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/berth-sched/berth/internal/input/manifest/jsoncursor"
+	"github.com/berth-sched/berth/internal/input/manifest/limits"
+	"github.com/berth-sched/berth/internal/input/manifest/yamljson"
 )
 
 // newJSONDecoder is as lenient as kubectl, in which a repeated key overrides and bad UTF-8 is replaced.
@@ -20,7 +24,7 @@ func newJSONDecoder(r io.Reader) *jsontext.Decoder {
 var jsonStart = regexp.MustCompile(`^\s*(\{\s*["}]|\[\s*\{\s*")`)
 
 // isJSON tells JSON from YAML that starts like it. As in kubectl, what fails as JSON is tried as
-// YAML, which allows comments, trailing commas and "---"; but JSON gets to explain its own mistakes.
+// YAML, which allows comments, trailing commas and "---"; but what fails as both is reported as JSON.
 func isJSON(start []byte) bool {
 	if !jsonStart.Match(start) {
 		return false
@@ -36,22 +40,21 @@ func isJSON(start []byte) bool {
 	if bytes.Contains(start, []byte("\n---")) {
 		return false
 	}
-	_, err = parseYAML(start)
-	return err != nil
+	return !yamljson.IsValid(start)
 }
 
-// A jsonSplitter checks a stream's syntax and cuts it into documents, and lists into runs of items.
+// A jsonSplitter checks a stream's syntax and cuts it into documents, and lists into chunks of items.
 type jsonSplitter struct {
-	splitter
-	source  *file
+	Splitter
+	source  *File
 	decoder *jsontext.Decoder
 	window  *window
 }
 
 // json returns the line at which it failed.
-func (s splitter) json(f *file, r io.Reader) (int, error) {
+func (s Splitter) json(f *File, r io.Reader) (int, error) {
 	w := &window{source: r, line: 1}
-	j := jsonSplitter{splitter: s, source: f, decoder: newJSONDecoder(w), window: w}
+	j := jsonSplitter{Splitter: s, source: f, decoder: newJSONDecoder(w), window: w}
 	var err error
 	for err == nil {
 		err = j.document()
@@ -59,8 +62,8 @@ func (s splitter) json(f *file, r io.Reader) (int, error) {
 	if errors.Is(err, io.EOF) {
 		return 0, nil
 	}
-	if errors.Is(err, errObjectSize) {
-		return w.line, errObjectSize
+	if errors.Is(err, limits.ErrObjectSize) {
+		return w.line, limits.ErrObjectSize
 	}
 	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
 	if !ok {
@@ -74,7 +77,7 @@ func (s splitter) json(f *file, r io.Reader) (int, error) {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		err = errors.New("the JSON ends in the middle of a value; was the file cut short?")
 	case strings.Contains(syntax.Err.Error(), "max depth"):
-		err = errNesting
+		err = limits.ErrNesting
 	case bytes.HasPrefix(w.kept, []byte("==== START logs")):
 		err = errors.New(`the logs in "kubectl cluster-info dump" cannot be told from its objects; run it with --output-directory, and pass that folder`)
 	default:
@@ -87,24 +90,24 @@ func (j jsonSplitter) document() error {
 	j.window.take(j.decoder.InputOffset())
 	switch j.decoder.PeekKind() {
 	case '[': // As "jq .items" prints.
-		if err := j.items(typeMeta{}); err != nil {
+		if err := j.items(TypeMeta{}); err != nil {
 			return err
 		}
-		return j.tail(typeMeta{})
+		return j.tail(TypeMeta{})
 	case '{':
 		return j.object()
 	}
 	if _, err := j.decoder.ReadValue(); err != nil {
 		return err
 	}
-	return j.cut(wholeDocument, typeMeta{})
+	return j.cut(WholeDocument, TypeMeta{})
 }
 
 func (j jsonSplitter) object() error {
 	if _, err := j.decoder.ReadToken(); err != nil {
 		return err
 	}
-	var meta typeMeta
+	var meta TypeMeta
 	isList := false
 	for j.decoder.PeekKind() != '}' {
 		token, err := j.decoder.ReadToken()
@@ -112,7 +115,7 @@ func (j jsonSplitter) object() error {
 			return err
 		}
 		name := token.String()
-		if name == "items" && j.decoder.PeekKind() == '[' && meta.mayBeList() {
+		if name == "items" && j.decoder.PeekKind() == '[' && meta.MayBeList() {
 			isList = true
 			if err := j.items(meta); err != nil {
 				return err
@@ -123,7 +126,7 @@ func (j jsonSplitter) object() error {
 		if err != nil {
 			return err
 		}
-		meta.read(name, &cursor{text: value})
+		meta.ReadMember(name, &jsoncursor.Cursor{Text: value})
 	}
 	if _, err := j.decoder.ReadToken(); err != nil {
 		return err
@@ -131,10 +134,10 @@ func (j jsonSplitter) object() error {
 	if isList {
 		return j.tail(meta)
 	}
-	return j.cut(wholeDocument, typeMeta{})
+	return j.cut(WholeDocument, TypeMeta{})
 }
 
-func (j jsonSplitter) items(list typeMeta) error {
+func (j jsonSplitter) items(list TypeMeta) error {
 	if _, err := j.decoder.ReadToken(); err != nil {
 		return err
 	}
@@ -143,39 +146,39 @@ func (j jsonSplitter) items(list typeMeta) error {
 		whole := j.decoder.InputOffset()
 		if _, err := j.decoder.ReadValue(); err != nil {
 			// The items before the broken one may have mistakes of their own.
-			_ = j.cutAt(whole, listItems, list)
+			_ = j.cutAt(whole, ListItems, list)
 			return err
 		}
-		if j.decoder.InputOffset()-j.window.offset >= int64(j.runSize) {
-			if err := j.cut(listItems, list); err != nil {
+		if j.decoder.InputOffset()-j.window.offset >= int64(j.ChunkSize) {
+			if err := j.cut(ListItems, list); err != nil {
 				return err
 			}
 		}
 	}
-	if err := j.cut(listItems, list); err != nil {
+	if err := j.cut(ListItems, list); err != nil {
 		return err
 	}
 	_, err := j.decoder.ReadToken()
 	return err
 }
 
-func (j jsonSplitter) tail(list typeMeta) error {
-	return j.emit(chunk{file: j.source, line: j.window.line, role: listTail, list: list})
+func (j jsonSplitter) tail(list TypeMeta) error {
+	return j.Emit(Chunk{File: j.source, Line: j.window.line, Role: ListTail, List: list})
 }
 
 // cut emits all that was read since the last cut.
-func (j jsonSplitter) cut(role role, list typeMeta) error {
+func (j jsonSplitter) cut(role Role, list TypeMeta) error {
 	return j.cutAt(j.decoder.InputOffset(), role, list)
 }
 
-func (j jsonSplitter) cutAt(offset int64, role role, list typeMeta) error {
-	c := chunk{file: j.source, line: j.window.line, role: role, list: list}
-	if text := j.window.take(offset); role == listItems {
-		c.text = append(append(append(j.spareText(), `{"items":[`...), bytes.TrimPrefix(text, []byte(","))...), "]}"...)
+func (j jsonSplitter) cutAt(offset int64, role Role, list TypeMeta) error {
+	c := Chunk{File: j.source, Line: j.window.line, Role: role, List: list}
+	if text := j.window.take(offset); role == ListItems {
+		c.Text = append(append(append(j.spareText(), `{"items":[`...), bytes.TrimPrefix(text, []byte(","))...), "]}"...)
 	} else {
-		c.text = bytes.Clone(text)
+		c.Text = bytes.Clone(text)
 	}
-	return j.emit(c)
+	return j.Emit(c)
 }
 
 // A window keeps what the decoder has read until it is taken, and knows the line at which that starts.
@@ -188,10 +191,10 @@ type window struct {
 }
 
 func (w *window) Read(p []byte) (int, error) {
-	if len(w.kept) > maxObjectSize+chunkSize {
-		return 0, errObjectSize
+	if len(w.kept) > limits.ObjectSize+DefaultChunkSize {
+		return 0, limits.ErrObjectSize
 	}
-	n, err := w.source.Read(p[:min(len(p), chunkSize)])
+	n, err := w.source.Read(p[:min(len(p), DefaultChunkSize)])
 	if len(w.kept)+n > cap(w.kept) {
 		w.buffer = slices.Grow(w.buffer[:0], 2*(len(w.kept)+n)+sniffSize)
 		w.kept = append(w.buffer, w.kept...)

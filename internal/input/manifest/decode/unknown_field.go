@@ -1,9 +1,11 @@
-package manifest
+package decode
 
 import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/berth-sched/berth/internal/text/suggest"
 )
 
 // adviceOnField guesses what was meant by the unknown field at the end of path: a field of another
@@ -12,7 +14,7 @@ func adviceOnField(path []pathEntry, previous string) string {
 	here, above := path[len(path)-1], path[:len(path)-1]
 	name, parent := string(here.name), here.parent
 	if slices.ContainsFunc(parent.names, func(known string) bool { return strings.EqualFold(known, name) }) {
-		return didYouMean(name, parent.names)
+		return suggest.AfterSemicolon(name, parent.names)
 	}
 
 	// A line that is indented too little was most likely meant for the field just above it.
@@ -28,8 +30,8 @@ func adviceOnField(path []pathEntry, previous string) string {
 			return fmt.Sprintf("; it belongs under %s, so indent it less", formatPath(above[:i]))
 		}
 	}
-	if advice := didYouMean(name, parent.names); advice != "" || len(places) == 0 {
-		return advice
+	if hint := suggest.AfterSemicolon(name, parent.names); hint != "" || len(places) == 0 {
+		return hint
 	}
 	return belongsUnder(above, places[0])
 }
@@ -43,7 +45,7 @@ func belongsUnder(above []pathEntry, place []string) string {
 func (l *layout) placesOf(name string, depth int) [][]string {
 	var places [][]string
 	for _, step := range l.names {
-		inner := l.fields[step].holder()
+		inner := l.fields[step].innerStruct()
 		switch {
 		case inner == nil || step == "status":
 		case inner.fields[name] != nil:

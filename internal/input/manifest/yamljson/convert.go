@@ -1,54 +1,31 @@
-package manifest
+package yamljson
 
 import (
-	"bytes"
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/berth-sched/berth/internal/input/manifest/advice"
+	"github.com/berth-sched/berth/internal/input/manifest/limits"
 )
 
-// parseYAML parses every document of a text.
-func parseYAML(text []byte) ([]*yaml.Node, error) {
-	var roots []*yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return roots, nil
-		} else if err != nil {
-			return nil, err
-		}
-		roots = append(roots, document.Content...)
-	}
-}
-
-// A converter writes YAML as the JSON that kubectl would send for it. It breaks lines where the YAML
-// does, so that whatever is found in the JSON later is on the line that it has in the file.
+// A converter writes YAML as the JSON that kubectl would send for it. It breaks lines where the YAML does.
 type converter struct {
 	out      []byte
 	line     int // of the end of out, counting the text's first as 1
-	warnings []lineError
-	anchors  map[string]*yaml.Node
+	warnings []LineError
+	anchors  Anchors
 
 	depth int
-	// expanding holds the aliases that are being written out, and growth what all of them have cost.
+	// expanding holds the aliases that are being written out, and growth counts the bytes that all aliases have added.
 	expanding map[*yaml.Node]bool
 	growth    int
 }
 
-// A lineError is a mistake in a chunk, whose first line is 1.
-type lineError struct {
-	line int
-	err  error
-}
-
-func (e lineError) Error() string { return e.err.Error() }
-func (e lineError) Unwrap() error { return e.err }
-
-func (c *converter) fail(err error) error { return lineError{c.line, err} }
+func (c *converter) fail(err error) error { return LineError{c.line, err} }
 
 // moveTo starts new lines up to a node's. What an alias stands for stays on the alias's line.
 func (c *converter) moveTo(n *yaml.Node) {
@@ -91,10 +68,10 @@ func (c *converter) visit(n *yaml.Node) error {
 		c.growth += len(n.Value) + 4
 	}
 	switch {
-	case c.growth > maxAliasGrowth:
-		return c.fail(errAliases)
-	case c.depth > maxNesting:
-		return c.fail(errNesting)
+	case c.growth > limits.AliasGrowth:
+		return c.fail(limits.ErrAliases)
+	case c.depth > limits.Nesting:
+		return c.fail(limits.ErrNesting)
 	}
 	return nil
 }
@@ -174,12 +151,12 @@ func (c *converter) member(m member) error {
 }
 
 func (c *converter) warnOfOverride(earlier, later member) {
-	warning := lineError{later.key.Line, fmt.Errorf("%s: %s", later.name, repeatedKey)}
+	warning := LineError{later.key.Line, fmt.Errorf("%s: %s", later.name, advice.RepeatedKey)}
 	switch {
 	case later.via != nil:
-		warning = lineError{earlier.key.Line, fmt.Errorf(`%s: as with kubectl, the "<<" below overrides this key; put "<<" first to keep it`, later.name)}
+		warning = LineError{earlier.key.Line, fmt.Errorf(`%s: as with kubectl, the "<<" below overrides this key; put "<<" first to keep it`, later.name)}
 	case later.name == "kind":
-		warning.err = fmt.Errorf(`%w; is a "---" missing between two objects?`, warning.err)
+		warning.Err = fmt.Errorf(`%w; is a "---" missing between two objects?`, warning.Err)
 	}
 	c.warnings = append(c.warnings, warning)
 }
@@ -219,7 +196,7 @@ func (c *converter) merge(list []member, source, via *yaml.Node) ([]member, erro
 	case source.Kind == yaml.MappingNode:
 		return c.members(list, source, via)
 	case source.Kind != yaml.AliasNode || source.Alias.Kind != yaml.MappingNode:
-		return nil, lineError{source.Line, errors.New(`"<<" takes a mapping, or a list of mappings`)}
+		return nil, LineError{source.Line, errors.New(`"<<" takes a mapping, or a list of mappings`)}
 	case via == nil:
 		via = source
 	}
@@ -238,11 +215,11 @@ func nameOf(key *yaml.Node) (string, error) {
 	}
 	if key.Kind != yaml.ScalarNode {
 		// YAML takes {{ .Values.x }} for a mapping whose key is a mapping.
-		return "", lineError{line, errors.New("this looks like " + adviceOnTemplate)}
+		return "", LineError{line, errors.New("this looks like " + advice.Template)}
 	}
 	if literal, ok := literalOf([]byte(key.Value)); ok && key.Style == 0 {
 		if literal == "null" {
-			return "", lineError{line, errors.New("a key cannot be empty or null")}
+			return "", LineError{line, errors.New("a key cannot be empty or null")}
 		}
 		return literal, nil
 	}

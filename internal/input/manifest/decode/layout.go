@@ -1,4 +1,4 @@
-package manifest
+package decode
 
 import (
 	"encoding/json"
@@ -14,8 +14,8 @@ import (
 	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
-// A layout says how JSON maps onto a Go type. It is worked out once, so that decoding asks
-// reflection nothing but to set values.
+// A layout says how JSON maps onto a Go type. It is worked out once, so that decoding uses
+// reflection only to set values.
 type layout struct {
 	typ  reflect.Type
 	elem *layout // of a pointer, slice or map
@@ -34,7 +34,7 @@ type fieldLayout struct {
 	shared bool
 }
 
-// sharedFields are decoded once for all the pods of a dump that spell them alike, which saves most
+// sharedFields are decoded once for all the pods of a dump in which their text is the same, which saves most
 // of the time and memory. Defaults are set in place afterwards, so a field belongs here only if its
 // defaults depend on nothing outside it: a container's ports, for one, depend on hostNetwork.
 var sharedFields = map[string][]string{
@@ -109,8 +109,8 @@ func parserOf(t reflect.Type) func([]byte, reflect.Value) error {
 	return nil
 }
 
-// holder returns the struct that a field holds, through any pointer or list, or nil.
-func (l *layout) holder() *layout {
+// innerStruct returns the struct that a field holds, through any pointer or list, or nil.
+func (l *layout) innerStruct() *layout {
 	for l.elem != nil && l.typ.Kind() != reflect.Map {
 		l = l.elem
 	}
