@@ -1,10 +1,14 @@
-package sim
+package sim_test
 
 import (
 	"fmt"
-	"runtime"
 	"testing"
 	"time"
+
+	"runtime"
+
+	"github.com/berth-sched/berth/internal/sim"
+	"github.com/berth-sched/berth/internal/testing/simtest"
 )
 
 func timed(f func()) time.Duration {
@@ -14,8 +18,8 @@ func timed(f func()) time.Duration {
 	return time.Since(start)
 }
 
-func largeCluster(b *testing.B) world {
-	return load(b, nodes("a", 1667), nodes("b", 1667), nodes("c", 1666), classYAML("WaitForFirstConsumer"))
+func largeCluster(b *testing.B) simtest.Cluster {
+	return simtest.Load(b, simtest.Nodes("a", 1667), simtest.Nodes("b", 1667), simtest.Nodes("c", 1666), simtest.StorageClass("WaitForFirstConsumer"))
 }
 
 func reportRatio(b *testing.B, unit string, ratio, most float64) {
@@ -38,11 +42,11 @@ func BenchmarkRollout(b *testing.B) {
 	} {
 		b.Run(test.name, func(b *testing.B) {
 			for b.Loop() {
-				w := largeCluster(b)
-				apply := applyStep(b, workloadYAML(test.kind, "web", "100m", test.spec, ""))
-				placing := timed(func() { w.run(apply) })
-				restarting := timed(func() { w.run("rollout restart " + test.kind + "/web") })
-				equal(b, []int{w.Counts().Running, len(w.Decisions())}, []int{test.pods, 2 * test.pods})
+				c := largeCluster(b)
+				apply := simtest.ApplyStep(b, simtest.Workload(test.kind, "web", "100m", test.spec, ""))
+				placing := timed(func() { c.Must(apply) })
+				restarting := timed(func() { c.Must("rollout restart " + test.kind + "/web") })
+				simtest.Equal(b, []int{c.Counts().Running, len(c.Decisions())}, []int{test.pods, 2 * test.pods})
 				b.ReportMetric(placing.Seconds(), "s/placing")
 				reportRatio(b, "restart/placing", restarting.Seconds()/placing.Seconds(), 10)
 			}
@@ -54,22 +58,22 @@ func BenchmarkRollout(b *testing.B) {
 // of each pod that moves with that of placing one.
 func BenchmarkOneNode(b *testing.B) {
 	const workloads, replicas, trials = 290, 500, 500
-	documents := []string{workloadYAML("DaemonSet", "logs", "10m", "", "")}
+	documents := []string{simtest.Workload("DaemonSet", "logs", "10m", "", "")}
 	for i := range workloads {
 		name := fmt.Sprint("web-", i)
-		documents = append(documents, workloadYAML("Deployment", name, "100m", fmt.Sprint("replicas: ", replicas), ""), budgetYAML(name, "maxUnavailable: 1"))
+		documents = append(documents, simtest.Workload("Deployment", name, "100m", fmt.Sprint("replicas: ", replicas), ""), simtest.Budget(name, "maxUnavailable: 1"))
 	}
-	w, apply := largeCluster(b), applyStep(b, documents...)
-	placing := timed(func() { w.run(apply) }).Seconds() / float64(w.Counts().Running)
-	checkpoint := w.Checkpoint()
+	c, apply := largeCluster(b), simtest.ApplyStep(b, documents...)
+	placing := timed(func() { c.Must(apply) }).Seconds() / float64(c.Counts().Running)
+	checkpoint := c.Checkpoint()
 	for name, verb := range map[string]string{"Drain": "drain --ignore-daemonsets", "Lose": "lose nodes"} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				moved := 0
 				moving := timed(func() {
 					for i := range trials {
-						moved += len(timeline(w.run(fmt.Sprintf("%s a%d", verb, i+1)), Scheduled, byNode))
-						w.Rollback(checkpoint)
+						moved += len(simtest.Timeline(c.Must(fmt.Sprintf("%s a%d", verb, i+1)), sim.Scheduled, simtest.ByNode))
+						c.Rollback(checkpoint)
 					}
 				})
 				b.ReportMetric(float64(moving.Microseconds())/trials, "µs/node")

@@ -1,172 +1,121 @@
 package sim
 
 import (
-	"context"
-	"fmt"
-	"slices"
+	"iter"
+	"time"
 
-	"k8s.io/apimachinery/pkg/types"
+	v1 "k8s.io/api/core/v1"
 
-	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
-	"github.com/berth-sched/berth/internal/scheduler/queue"
 	"github.com/berth-sched/berth/internal/sim/admission"
+	"github.com/berth-sched/berth/internal/sim/scheduling"
+	"github.com/berth-sched/berth/internal/sim/store"
 )
 
 // The limits of a simulation.
 const (
 	// MaxPods is the most pods that a cluster may hold, and that its workloads may ask for together.
-	MaxPods = 2_000_000
+	MaxPods = store.MaxPods
 	// MaxEvents is the most changes to objects that the inputs, or one step, may cause.
 	MaxEvents = 50_000_000
 )
-
-// A LimitError ends a simulation that has passed one of its limits.
-type LimitError struct {
-	What  string
-	Limit int
-}
-
-func (e *LimitError) Error() string {
-	return fmt.Sprintf("more than %d %s, which is berth's limit", e.Limit, e.What)
-}
 
 // Options configure a Cluster.
 type Options struct {
 	Engine engine.Options
 	// Progress, if set, is called now and then with the number of decisions made so far.
 	Progress func(decisions int)
-	// BeforeBind, if set, is called when the scheduler has chosen a node, while the engine is still
-	// in the state in which it chose. The workload is zero for a pod that has no controller.
-	BeforeBind func(p *engine.Pod, workload kube.Ref, d engine.Decision)
+	// BeforeBind, if set, is told of each node that the scheduler chooses.
+	BeforeBind scheduling.BeforeBind
 }
 
 // A Cluster is a simulated cluster. It is not safe for concurrent use.
 type Cluster struct {
-	engine    *engine.Engine
-	queue     *queue.Queue
-	admission *admission.Chain
-	opts      Options
-	// recheckFit is set if the scheduler may skip a check that a kubelet makes.
-	recheckFit bool
+	store *store.Store
+	actors
+	// act lets the actors take turns until none has anything to do at this instant.
+	act     func()
+	changes *changeTracker
 
-	objects map[*kinds.Kind]table[kinds.Object] // all but pods
-	pods    table[*pod]
-	indexes
-	work
-	journal journal
-	clock   clock
-	history history
-	ids     identities
-	span    *span
-	shared  *sharedConditions
-
-	// What the controllers remember beside their objects. It changes through the journal.
-	refused     map[*owner]error // admission refused the owner's last pod or claim
-	halted      map[*owner]*pod  // the owner would replace this rejected pod for ever
-	refusedPods map[key]error    // bare pods that admission refused
-	bounces     set[bounce]
-	reprieved   set[*pod] // not evicted, because its replacement would come back and be evicted too
-
-	ctx       context.Context // of the step that is running
-	err       error           // why that step must stop
-	events    int
-	maxEvents int
-}
-
-// indexes are derived from the stored objects alone.
-type indexes struct {
-	nodes           map[string]*node // also those that only a pod names
-	zones           map[string]*zone
-	owners          map[types.UID]*owner
-	absent          absentOwners
-	daemonSets      set[*owner]
-	dependents      map[types.UID]set[kube.Ref] // all but the pods of a controller, which its owner lists
-	adopters        selectorIndex[*owner]
-	budgets         map[key]*budget
-	guards          selectorIndex[*budget]
-	labelled        labelIndex
-	orphanPods      map[string]int         // by namespace
-	orphanSets      map[string]set[*owner] // ReplicaSets with no controller, by namespace
-	orphanRevisions map[string]set[key]    // likewise
-	waiting         set[*pod]              // not started
-	stranded        set[*pod]              // on a node that does not answer
-	rejected        set[*pod]              // by a kubelet, during the simulation
-	storage         storageIndex
-	total           tally
-	asked           int // replicas that the workloads ask for
+	// Changed through the journal.
+	refusedSteps []Finding
+	refusedPods  map[store.Key]error // bare pods that admission refused
 }
 
 // New returns an empty cluster.
 func New(opts Options) *Cluster {
 	c := &Cluster{
-		engine:     engine.New(opts.Engine),
-		opts:       opts,
-		recheckFit: slices.ContainsFunc(opts.Engine.Profiles, skipsKubeletCheck),
-		objects:    map[*kinds.Kind]table[kinds.Object]{},
-		pods:       table[*pod]{},
-		indexes: indexes{
-			nodes:           map[string]*node{},
-			zones:           map[string]*zone{},
-			owners:          map[types.UID]*owner{},
-			daemonSets:      set[*owner]{},
-			dependents:      map[types.UID]set[kube.Ref]{},
-			adopters:        selectorIndex[*owner]{},
-			budgets:         map[key]*budget{},
-			guards:          selectorIndex[*budget]{},
-			labelled:        labelIndex{},
-			orphanPods:      map[string]int{},
-			orphanSets:      map[string]set[*owner]{},
-			orphanRevisions: map[string]set[key]{},
-			waiting:         set[*pod]{},
-			stranded:        set[*pod]{},
-			rejected:        set[*pod]{},
-			storage:         newStorageIndex(),
-		},
-		clock:       clock{epoch: defaultEpoch},
-		ids:         identities{position: notLoading},
-		refused:     map[*owner]error{},
-		halted:      map[*owner]*pod{},
-		refusedPods: map[key]error{},
-		bounces:     set[bounce]{},
-		reprieved:   set[*pod]{},
-		maxEvents:   MaxEvents,
-		ctx:         context.Background(),
+		store:       store.New(engine.New(opts.Engine), store.Limits{MaxEvents: MaxEvents, Progress: opts.Progress}),
+		changes:     &changeTracker{},
+		refusedPods: map[store.Key]error{},
 	}
-	c.queue = queue.New(c.engine)
-	c.queue.SkipRepeats()
-	c.admission = admission.New(c.chargeable)
-	for _, kind := range kinds.All {
-		c.objects[kind] = table[kinds.Object]{}
-	}
+	c.act = c.untilQuiet(c.startActors(opts)...)
+	c.store.WatchPods(c.changes.podChanged)
+	c.budgets.Broken = c.changes.budgetBroken
 	return c
 }
 
 // Engine returns the scheduling engine, which mirrors the cluster. Callers may ask it questions,
 // and must leave it as they found it.
-func (c *Cluster) Engine() *engine.Engine { return c.engine }
+func (c *Cluster) Engine() *engine.Engine { return c.store.Engine }
 
 // Admission returns the cluster's admission chain, on the same terms as Engine.
-func (c *Cluster) Admission() *admission.Chain { return c.admission }
+func (c *Cluster) Admission() *admission.Chain { return c.store.Admission }
 
-// countEvent is called for each change, and is where a step notices that it must stop.
-func (c *Cluster) countEvent() {
-	const checkEvery = 1024
-	c.events++
-	switch {
-	case c.events > c.maxEvents:
-		c.stop(&LimitError{"simulated events in one step", c.maxEvents})
-	case c.events%checkEvery == 0:
-		c.stop(c.ctx.Err())
-		if c.opts.Progress != nil {
-			c.opts.Progress(len(c.history.decisions))
+// Elapsed returns the virtual time since the inputs were applied.
+func (c *Cluster) Elapsed() time.Duration { return c.store.Elapsed() }
+
+// Checkpoint marks the present state, which must be settled: the last step returned no error.
+// It costs nothing. Checkpoints nest.
+func (c *Cluster) Checkpoint() Checkpoint { return c.store.Checkpoint() }
+
+// Rollback undoes everything since the checkpoint, in time proportional to what changed, even if
+// a step was cut short. The same steps then have the same results as they would have had at first.
+// The checkpoint stays valid, and later ones do not. Engine handles of pods that were deleted
+// in between are stale, and slices that Decisions returned in between will be overwritten.
+func (c *Cluster) Rollback(to Checkpoint) { c.store.Rollback(to) }
+
+// Get returns an object as it is stored, or nil. Statuses are complete only in Objects.
+func (c *Cluster) Get(kind *kinds.Kind, namespace, name string) kinds.Object {
+	return c.store.Get(kind, namespace, name)
+}
+
+// List returns the stored objects of a kind in one namespace, or in all if it is "", by name.
+func (c *Cluster) List(kind *kinds.Kind, namespace string) []kinds.Object {
+	return c.store.List(kind, namespace)
+}
+
+// Objects yields the cluster as an API server would list it, by kind, namespace and name. The
+// controllers keep counts and not statuses, so those are written here.
+func (c *Cluster) Objects() iter.Seq[kinds.Object] {
+	return func(yield func(kinds.Object) bool) {
+		for _, kind := range kinds.All {
+			for _, obj := range c.List(kind, "") {
+				if !yield(c.WithStatus(obj)) {
+					return
+				}
+			}
 		}
 	}
 }
 
-func (c *Cluster) stop(err error) {
-	if c.err == nil {
-		c.err = err
+// WithStatus returns a stored object, or a copy of it, with the status that its controller would write.
+func (c *Cluster) WithStatus(obj kinds.Object) kinds.Object {
+	if obj.GetDeletionTimestamp() != nil {
+		return obj
 	}
+	switch obj := obj.(type) {
+	case *v1.Pod:
+		return c.scheduler.WithStatus(c.store.PodOf(obj))
+	case *v1.ResourceQuota:
+		obj = store.Copy(obj)
+		obj.Status = c.store.Admission.QuotaStatus(obj)
+		return obj
+	}
+	if kinds.Of(obj).IsWorkload() {
+		o := c.store.OwnerOf(obj)
+		return c.workloads.Of(o).WithStatus(o)
+	}
+	return obj
 }

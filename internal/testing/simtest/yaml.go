@@ -25,24 +25,25 @@ func Workload(kind, name, cpu, spec, podSpec string) string {
 	switch kind {
 	case "Job":
 		apiVersion, selector = "batch/v1", "restartPolicy: Never"
-		podSpec, selector = joined(selector, podSpec), ""
+		podSpec, selector = Fields(selector, podSpec), ""
 	case "ReplicationController":
 		apiVersion, selector = "v1", ""
 	}
-	template := fmt.Sprintf("template: {metadata: {labels: {app: %s}}, spec: {%s}}", name, joined(containers(cpu), podSpec))
-	return fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %s}\nspec: {%s}", apiVersion, kind, name, joined(selector, template, spec))
+	template := fmt.Sprintf("template: {metadata: {labels: {app: %s}}, spec: {%s}}", name, Fields(containers(cpu), podSpec))
+	return fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %s}\nspec: {%s}", apiVersion, kind, name, Fields(selector, template, spec))
 }
 
 // Pod writes a bare pod, as Workload does a workload.
 func Pod(name, cpu, spec string) string {
-	return fmt.Sprintf("apiVersion: v1\nkind: Pod\nmetadata: {name: %[1]s, labels: {app: %[1]s}}\nspec: {%s}", name, joined(containers(cpu), spec))
+	return fmt.Sprintf("apiVersion: v1\nkind: Pod\nmetadata: {name: %[1]s, labels: {app: %[1]s}}\nspec: {%s}", name, Fields(containers(cpu), spec))
 }
 
 func containers(cpu string) string {
 	return fmt.Sprintf(`containers: [{name: main, image: nginx, resources: {requests: {cpu: "%s"}}}]`, cpu)
 }
 
-func joined(fields ...string) string {
+// Fields joins the fields of a flow-style map, leaving out empty ones.
+func Fields(fields ...string) string {
 	return strings.Join(slices.DeleteFunc(fields, func(field string) bool { return field == "" }), ", ")
 }
 

@@ -1,0 +1,101 @@
+package sim
+
+import (
+	"iter"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/sim/index"
+	"github.com/berth-sched/berth/internal/sim/store"
+)
+
+// A Change is what a step did to one workload, which it shows as the step left it.
+type Change struct {
+	Workload
+	// Before and Lowest are its running pods before the step, and the fewest at any moment of it.
+	Before, Lowest int
+	// Started and Stopped count the pods that began and ceased to run.
+	Started, Stopped int
+	// BrokenBudget names a disruption budget over its pods that fell below what it demands, or is "".
+	BrokenBudget string
+}
+
+// A changeTracker follows the workloads that one step touches.
+type changeTracker struct {
+	changes map[store.Root]*Change // nil outside a step
+}
+
+func (t *changeTracker) begin() { t.changes = map[store.Root]*Change{} }
+
+func (t *changeTracker) end() { t.changes = nil }
+
+func (t *changeTracker) podChanged(p, was *store.Pod) {
+	if t.changes == nil || p.Traits == was.Traits && p.Owner == was.Owner {
+		return
+	}
+	var from, to store.Root
+	if was.Object != nil {
+		if from = was.Root(); from.Pod != nil {
+			from.Pod = p // and not the copy
+		}
+	}
+	if p.Object != nil {
+		to = p.Root()
+	}
+	ran, runs := index.One(was.Is(store.Running)), index.One(p.Is(store.Running))
+	if from == to {
+		t.note(to, p.Object, runs-ran)
+		return
+	}
+	if was.Object != nil {
+		t.note(from, was.Object, -ran)
+	}
+	if p.Object != nil {
+		t.note(to, p.Object, runs)
+	}
+}
+
+func (t *changeTracker) note(root store.Root, pod *v1.Pod, gained int) {
+	now, change := root.Counts().Running, t.changes[root]
+	if change == nil {
+		change = &Change{Before: max(now-gained, 0), Lowest: max(now-gained, 0)}
+		if root.Pod != nil {
+			change.Ref = kube.RefOf(pod) // It may be gone by the end.
+		}
+		t.changes[root] = change
+	}
+	change.Lowest = min(change.Lowest, now)
+	change.Started += max(gained, 0)
+	change.Stopped += max(-gained, 0)
+}
+
+func (t *changeTracker) budgetBroken(budget string, owners iter.Seq[*store.Owner]) {
+	for o := range owners {
+		if change := t.changes[store.Root{Owner: o.Root()}]; change != nil && change.Stopped > 0 && change.BrokenBudget == "" {
+			change.BrokenBudget = budget
+		}
+	}
+}
+
+func (t *changeTracker) list(workloadOf func(store.Root) Workload) []Change {
+	changes := make([]Change, 0, len(t.changes))
+	for root, change := range t.changes {
+		// Once a ReplicaSet is deleted it has no parent, and its terminating pods would make it look like a workload.
+		if root.Owner != nil && root.Owner.Deleted() && change.Before+change.Started == 0 {
+			continue
+		}
+		// An adopted pod is no workload of its own any more.
+		if p := root.Pod; p != nil && p.Object != nil && p.Root() != root {
+			continue
+		}
+		ref := change.Ref
+		if change.Workload = workloadOf(root); root.Pod != nil {
+			change.Ref = ref
+		}
+		changes = append(changes, *change)
+	}
+	slices.SortFunc(changes, func(a, b Change) int { return compareWorkloads(a.Workload, b.Workload) })
+	return changes
+}

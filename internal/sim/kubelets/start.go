@@ -1,0 +1,122 @@
+package kubelets
+
+import (
+	"fmt"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kubelet"
+	"github.com/berth-sched/berth/internal/sim/store"
+)
+
+// sharedConditions are those of every pod that is scheduled or started at one instant.
+type sharedConditions struct {
+	at                 metav1.Time
+	scheduled, running []v1.PodCondition
+}
+
+func (k *Kubelets) conditions() *sharedConditions {
+	if now := k.store.Now(); k.shared == nil || !k.shared.at.Equal(&now) {
+		k.shared = &sharedConditions{at: now}
+		for _, kind := range []v1.PodConditionType{v1.PodScheduled, v1.PodInitialized, v1.ContainersReady, v1.PodReady} {
+			k.shared.running = append(k.shared.running, v1.PodCondition{Type: kind, Status: v1.ConditionTrue, LastTransitionTime: now})
+		}
+		k.shared.scheduled = k.shared.running[:1:1]
+	}
+	return k.shared
+}
+
+// StartPods offers each kubelet the pods that name its node and have not started.
+func (k *Kubelets) StartPods() {
+	for _, p := range k.starting.Take() {
+		if !p.Is(store.Unstarted) || !p.Node.Exists() || p.Unreachable || k.store.Err() != nil {
+			continue
+		}
+		// A start time says that the kubelet of a real cluster has admitted the pod.
+		admitted := p.Object.Status.StartTime != nil
+		if !admitted && !k.admit(p) || k.awaitedClaim(p) != "" {
+			continue
+		}
+		if !admitted && kube.PodCondition(p.Object, v1.PodScheduled) == nil {
+			k.store.Record(p, store.Decision{Outcome: store.Scheduled, Reason: ReasonNodeName})
+		}
+		k.start(p, withCopy(p.PodState))
+	}
+}
+
+// Offer queues a pod for its kubelet, if that could start it at once and has not yet admitted it.
+func (k *Kubelets) Offer(p *store.Pod) (queued bool) {
+	queued = p.Is(store.Unstarted) && !p.Node.Down && p.Object.Status.StartTime == nil && k.awaitedClaim(p) == ""
+	if queued {
+		k.starting.Add(p)
+	}
+	return queued
+}
+
+// Bind puts a pod on the node that the scheduler chose. If the scheduler has made all the checks that
+// the kubelet would, the pod starts in the same change. Otherwise it waits for StartPods.
+func (k *Kubelets) Bind(p *store.Pod, n *store.Node, checked bool) {
+	obj := store.Copy(p.Object)
+	obj.Spec.NodeName = n.Name
+	obj.Status = v1.PodStatus{Phase: v1.PodPending, QOSClass: obj.Status.QOSClass, Conditions: k.conditions().scheduled}
+	state := store.PodState{Object: obj, Unreachable: n.Down}
+	if n.Down || !checked {
+		k.store.SetPodState(p, state)
+	} else if rejection := kubelet.AdmitScheduled(n.Object, obj); rejection != nil {
+		k.reject(p, state, rejection)
+	} else {
+		k.start(p, state)
+	}
+}
+
+// withCopy returns a state whose object may be changed.
+func withCopy(state store.PodState) store.PodState {
+	state.Object = store.Copy(state.Object)
+	return state
+}
+
+// start writes into the state's object, which must be a copy.
+func (k *Kubelets) start(p *store.Pod, state store.PodState) {
+	shared := k.conditions()
+	state.Object.Status = v1.PodStatus{
+		Phase: v1.PodRunning, QOSClass: state.Object.Status.QOSClass, Conditions: shared.running, StartTime: &shared.at,
+	}
+	if p.Owner != nil {
+		if wait := store.Seconds(p.Owner.Spec().MinReadySeconds); wait > 0 {
+			state.TooNew = true
+			k.minReady.Set(p, wait)
+		}
+	}
+	k.store.SetPodState(p, state)
+}
+
+func (k *Kubelets) markAvailable(p *store.Pod) {
+	state := p.PodState
+	state.TooNew = false
+	k.store.SetPodState(p, state)
+}
+
+// awaitedClaim names a claim that a bound pod cannot mount yet, or is "".
+func (k *Kubelets) awaitedClaim(p *store.Pod) string {
+	for name := range kube.ClaimNames(p.Object) {
+		claim := store.Lookup[*v1.PersistentVolumeClaim](k.store, p.Object.Namespace, name)
+		// A dump may lack the claims of a pod that a real kubelet has taken on.
+		if claim == nil && p.Object.Status.StartTime == nil || claim != nil && !kube.IsBound(claim) {
+			return name
+		}
+	}
+	return ""
+}
+
+// WhyNotStarted explains a pod that has a node and does not run.
+func (k *Kubelets) WhyNotStarted(p *store.Pod) string {
+	switch {
+	case p.Node.Object == nil:
+		return fmt.Sprintf("node %q does not exist", p.Node.Name)
+	case p.Unreachable:
+		return fmt.Sprintf("node %q is not ready, so its kubelet does not start the pod", p.Node.Name)
+	}
+	return fmt.Sprintf("persistentvolumeclaim %q is not bound, so the kubelet cannot mount it", k.awaitedClaim(p))
+}

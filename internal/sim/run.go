@@ -1,0 +1,129 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-sched/berth/internal/input/manifest"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/sim/step"
+	"github.com/berth-sched/berth/internal/sim/store"
+)
+
+// A Result is what the inputs or a step did, up to the moment when the cluster had settled.
+type Result struct {
+	// Command is the step's command line, or "" for the inputs.
+	Command string
+	// Result is what kubectl would have printed, and failed with. Its refusals are findings too.
+	step.Result
+	// Start and End are times on the virtual clock.
+	Start, End time.Duration
+	// Decisions are the ones made in between.
+	Decisions []Decision
+	// Changes lists the workloads whose pods came, went, started or stopped, by name.
+	Changes []Change
+}
+
+// Run carries out a step and lets the cluster settle. After an error, which is the context's or a
+// *LimitError, the cluster is good only for a Rollback.
+func (c *Cluster) Run(ctx context.Context, s *step.Step) (Result, error) {
+	return c.Do(ctx, s.String(), s.Run)
+}
+
+// Do is Run for a step that is written in Go.
+func (c *Cluster) Do(ctx context.Context, command string, act func(step.Cluster) step.Result) (Result, error) {
+	c.store.NextStep()
+	return c.play(ctx, command, act)
+}
+
+// Load takes the facts among the inputs as the cluster's state, applies the other objects to it
+// together, and lets it settle. It changes none of the inputs.
+func (c *Cluster) Load(ctx context.Context, inputs []*manifest.Object) (Result, error) {
+	s := c.store
+	s.Begin(ctx)
+	s.IDs.Expect(len(inputs))
+	var facts []kinds.Object
+	for _, input := range inputs {
+		if input.Fact {
+			facts = append(facts, input.Object)
+		}
+	}
+	c.dump.Begin(facts)
+	c.eachInput(ctx, inputs, true, func(input *manifest.Object) error { return c.dump.Add(input.Object) })
+	if s.Err() != nil {
+		return Result{}, s.Err()
+	}
+	c.dump.Complete()
+
+	return c.play(ctx, "", func(server step.Cluster) (result step.Result) {
+		c.eachInput(ctx, inputs, false, func(input *manifest.Object) error {
+			_, err := step.Apply(server, input)
+			if _, refused := errors.AsType[*apierrors.StatusError](err); !refused {
+				return err
+			}
+			// A refused pod is a finding already.
+			if input.Kind != kinds.Pod || c.refusedPods[store.KeyOf(input.Object)] == nil {
+				result.Refusals = append(result.Refusals, fmt.Errorf("%s: %w", input.Source, err))
+			}
+			return nil
+		})
+		s.EnsureNamespace(metav1.NamespaceDefault)
+		return result
+	})
+}
+
+// eachInput takes the facts, or else the other inputs, by kind, so that what an object needs is there
+// before it. It stops at an error, and adds the input's name to that.
+func (c *Cluster) eachInput(ctx context.Context, inputs []*manifest.Object, facts bool, take func(*manifest.Object) error) {
+	s := c.store
+	positions := map[*kinds.Kind][]int{}
+	for i, input := range inputs {
+		if input.Fact == facts {
+			positions[input.Kind] = append(positions[input.Kind], i)
+		}
+	}
+	defer s.IDs.Loaded()
+	for _, kind := range kinds.All {
+		for _, i := range positions[kind] {
+			if s.Err() != nil {
+				return
+			}
+			s.IDs.Loading(i)
+			if s.Stop(take(inputs[i])); s.Err() != nil && ctx.Err() == nil {
+				s.Blame(fmt.Sprintf("%s: %s", inputs[i].Source, inputs[i]))
+			}
+		}
+	}
+}
+
+func (c *Cluster) play(ctx context.Context, command string, act func(step.Cluster) step.Result) (Result, error) {
+	s := c.store
+	s.Begin(ctx)
+	c.changes.begin()
+	defer s.End()
+	defer c.changes.end()
+	start, decided := s.Elapsed(), len(s.Decisions())
+
+	acted := act(apiServer{c})
+	for _, refusal := range acted.Refusals {
+		store.Assign(s, &c.refusedSteps, append(c.refusedSteps, Finding{
+			Kind: StepRefused, Step: s.Step(), Command: command, Message: refusal.Error(), Err: refusal,
+		}))
+	}
+	for c.act(); s.Err() == nil && s.Advance(math.MaxInt64); {
+		c.act()
+	}
+	if s.Err() != nil {
+		return Result{}, s.Err()
+	}
+	return Result{
+		Command: command, Result: acted, Start: start, End: s.Elapsed(),
+		Decisions: s.Decisions()[decided:], Changes: c.changes.list(c.workloadOf),
+	}, nil
+}

@@ -1,0 +1,80 @@
+package scheduling
+
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/internal/scheduler/engine"
+	"github.com/berth-sched/berth/internal/sim/store"
+)
+
+// effects carry out decisions in the store.
+type effects struct {
+	store *store.Store
+	Options
+	// checksForKubelet means that every profile makes the checks that a kubelet would repeat.
+	checksForKubelet bool
+}
+
+// skipsKubeletCheck reports whether a profile could choose a node whose kubelet has no room for the pod.
+func skipsKubeletCheck(p engine.Profile) bool {
+	rules := []string{engine.NodeResourcesFit, engine.NodeAffinity, engine.NodePorts, engine.TaintToleration}
+	return len(p.Fit.IgnoredResources)+len(p.Fit.IgnoredResourceGroups) > 0 ||
+		slices.ContainsFunc(rules, func(rule string) bool { return !slices.Contains(p.Filters, rule) })
+}
+
+func (e *effects) podOf(handle *engine.Pod) *store.Pod { return e.store.PodOf(handle.Object()) }
+
+func (e *effects) Begin(*engine.Pod) bool { return true }
+
+func (e *effects) Decided(handle *engine.Pod, d engine.Decision) {
+	if e.BeforeBind != nil && (d.Outcome == engine.Fits || d.Outcome == engine.Preempts) {
+		e.BeforeBind(handle, e.store.Describe(e.podOf(handle), store.Decision{}).Workload, d)
+	}
+}
+
+func (e *effects) Bind(handle *engine.Pod, d engine.Decision) {
+	e.bind(e.podOf(handle), e.store.Node(d.Node), nil)
+}
+
+func (e *effects) bind(p *store.Pod, n *store.Node, victims []string) {
+	e.Volumes.Bind(p, n)
+	e.store.Record(p, store.Decision{Outcome: store.Scheduled, Node: n.Name, Victims: victims})
+	e.Kubelets.Bind(p, n, e.checksForKubelet)
+}
+
+// PreemptAtOnce does not wait for the victims' grace periods, as a real cluster would. Victims on a
+// node that does not answer never leave, so there the pod is only nominated.
+func (e *effects) PreemptAtOnce(handle *engine.Pod, d engine.Decision) (bound bool) {
+	p, n := e.podOf(handle), e.store.Node(d.Node)
+	why := store.Disruption{Reason: v1.PodReasonPreemptionByScheduler, Message: p.Object.Spec.SchedulerName + ": preempting to accommodate a higher priority pod"}
+	var victims []string
+	for _, handle := range d.Victims {
+		victim := e.podOf(handle)
+		if victim.Is(store.Active) {
+			victims = append(victims, store.KeyOf(victim.Object).String())
+		}
+		if n.Down {
+			e.store.Evict(victim, why, nil)
+		} else {
+			e.store.EvictAtOnce(victim, why)
+		}
+	}
+	e.Budgets.Sync() // The next preemption must see what this one has used up.
+	if !n.Down {
+		e.bind(p, n, victims)
+	}
+	return !n.Down
+}
+
+func (e *effects) Nominate(handle *engine.Pod, d engine.Decision) {
+	if obj := handle.Object(); (d.Outcome == engine.Unschedulable || d.Outcome == engine.Preempts) && obj.Status.NominatedNodeName != d.Node {
+		obj = store.Copy(obj)
+		obj.Status.NominatedNodeName = d.Node
+		e.store.Put(obj)
+	}
+}
+
+// Wait checks the context, because attempts that fail change nothing, and so the store would not.
+func (e *effects) Wait(*engine.Pod, engine.Decision) { e.store.CheckContext() }

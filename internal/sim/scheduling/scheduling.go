@@ -1,0 +1,100 @@
+// Package scheduling is the scheduler of a simulated cluster. It drives the same cycle as berth run.
+package scheduling
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/scheduler/cycle"
+	"github.com/berth-sched/berth/internal/scheduler/engine"
+	"github.com/berth-sched/berth/internal/scheduler/queue"
+	"github.com/berth-sched/berth/internal/sim/disruption"
+	"github.com/berth-sched/berth/internal/sim/kubelets"
+	"github.com/berth-sched/berth/internal/sim/store"
+	"github.com/berth-sched/berth/internal/sim/volumes"
+)
+
+// BeforeBind is told when the scheduler has chosen a node, while the engine is still in the state in
+// which it chose. The workload is zero for a pod that has no controller.
+type BeforeBind func(p *engine.Pod, workload kube.Ref, d engine.Decision)
+
+// Options are what the scheduler is given beside the store.
+type Options struct {
+	Profiles   []engine.Profile
+	BeforeBind BeforeBind // may be nil
+
+	Kubelets *kubelets.Kubelets
+	Volumes  *volumes.Controller
+	Budgets  *disruption.Controller
+}
+
+// A Scheduler is the actor.
+type Scheduler struct {
+	store    *store.Store
+	cycle    cycle.Cycle
+	kubelets *kubelets.Kubelets
+
+	newPods []*store.Pod
+	// arrivals holds each pod's place in the queue, to which a rollback returns it. It changes through the journal.
+	arrivals map[*store.Pod]uint64
+}
+
+// New starts the scheduler.
+func New(s *store.Store, opts Options) *Scheduler {
+	q := queue.New(s.Engine)
+	q.SkipRepeats()
+	sched := &Scheduler{
+		store: s, kubelets: opts.Kubelets, arrivals: map[*store.Pod]uint64{},
+		cycle: cycle.Cycle{Engine: s.Engine, Queue: q, Effects: &effects{s, opts, !slices.ContainsFunc(opts.Profiles, skipsKubeletCheck)}},
+	}
+	s.IndexPods(func(p *store.Pod, in bool) {
+		switch {
+		case !p.Unscheduled():
+		case !in:
+			q.Remove(p.Handle)
+		case sched.arrivals[p] != 0:
+			q.AddAt(p.Handle, sched.arrivals[p])
+		}
+	})
+	s.WatchPods(func(p, was *store.Pod) {
+		if p.Unscheduled() && !was.Unscheduled() {
+			sched.newPods = append(sched.newPods, p)
+		} else if was.Unscheduled() && !p.Unscheduled() {
+			store.DeleteKey(s, sched.arrivals, p)
+		}
+	})
+	s.AfterRollback(func() { sched.newPods = nil })
+	return sched
+}
+
+// Sync tries pods until none is worth trying.
+func (s *Scheduler) Sync() {
+	s.enqueueNewPods()
+	for s.store.Err() == nil {
+		if !s.cycle.Next() {
+			return
+		}
+	}
+}
+
+// enqueueNewPods queues pods in the order in which their workloads were given, however many
+// controllers it took to make them.
+func (s *Scheduler) enqueueNewPods() {
+	place := func(p *store.Pod) int {
+		if p.Owner == nil || s.store.IsInput(p) {
+			return p.Order
+		}
+		return p.Owner.Root().Order
+	}
+	slices.SortFunc(s.newPods, func(a, b *store.Pod) int { return cmp.Or(cmp.Compare(place(a), place(b)), store.ByOrder(a, b)) })
+	s.store.ExpectDecisions(len(s.newPods))
+	for _, p := range s.newPods {
+		if p.Unscheduled() {
+			arrival := s.store.IDs.Next()
+			store.AssignKey(s.store, s.arrivals, p, arrival)
+			s.cycle.Queue.AddAt(p.Handle, arrival)
+		}
+	}
+	s.newPods = nil
+}
