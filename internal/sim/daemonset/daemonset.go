@@ -95,7 +95,11 @@ func (c *controller) syncNode(o *store.Owner, ds *daemonSet, nodeName string) bo
 		return c.createPod(o, ds, nodeName, state.surplus)
 	}
 	for _, p := range state.surplus {
-		c.store.DeletePod(p, nil)
+		// A rejected surge pod stays while the next would be rejected too. It is the evidence that ends that loop.
+		rejectedSurge := ds.surges && state.outdated != nil && p.Rejected && p.Object.Labels[workload.RevisionLabel] == ds.latest
+		if !rejectedSurge || !c.workloads.HaltIfRejected(o, p.Object) {
+			c.store.DeletePod(p, nil)
+		}
 	}
 	return true
 }

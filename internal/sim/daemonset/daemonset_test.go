@@ -24,3 +24,23 @@ func TestDaemonSetUpdates(t *testing.T) {
 		c.WantStates("DaemonSet/logs 4/4")
 	}
 }
+
+func TestASurgeThatKubeletsRejectIsALoop(t *testing.T) {
+	const surge = "updateStrategy: {rollingUpdate: {maxUnavailable: 0, maxSurge: 2}}"
+	for name, test := range map[string]struct{ cpu, before, after string }{
+		"no room beside the old pod": {"3", "nodeName: a1", "nodeName: a1, hostname: new"},
+		"wrong operating system":     {"100m", "", "os: {name: windows}"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := simtest.Load(t, simtest.Nodes("a", 3), simtest.Workload("DaemonSet", "logs", test.cpu, surge, test.before))
+			c.Must("label nodes --all kubernetes.io/os=linux")
+			running := c.Counts().Running
+			c.Apply(simtest.Workload("DaemonSet", "logs", test.cpu, surge, test.after))
+			c.WantFindings("Loop: rejects its pod", "Stalled: the rollout is stuck")
+			simtest.Equal(t, c.Counts().Running, running)
+
+			c.Apply(simtest.Workload("DaemonSet", "logs", "200m", surge, test.before))
+			c.WantFindings()
+		})
+	}
+}
