@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
+	"github.com/berth-sched/berth/internal/kube/defaults"
 	"github.com/berth-sched/berth/internal/kube/kinds"
-	"github.com/berth-sched/berth/internal/sim/admission"
 	"github.com/berth-sched/berth/internal/sim/index"
 	"github.com/berth-sched/berth/internal/sim/store"
 )
@@ -143,6 +143,6 @@ func decodeRevision(revision *appsv1.ControllerRevision) *v1.PodTemplateSpec {
 		return nil
 	}
 	holder := &appsv1.DaemonSet{Spec: appsv1.DaemonSetSpec{Template: *data.Spec.Template}}
-	admission.Default(holder)
+	defaults.Set(holder)
 	return &holder.Spec.Template
 }
