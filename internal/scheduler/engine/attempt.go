@@ -7,8 +7,8 @@ import (
 )
 
 type attemptKey struct {
-	shape *shape
-	kin   *kin
+	shape    *shape
+	labelSet *labelSet
 }
 
 // An attempt is the rules, made ready for the pods of one shape and kin. Its filters and scorers
@@ -52,7 +52,7 @@ type namedFilter struct {
 // prepare returns the attempt for a pod that is not placed, ready for one decision.
 func (e *Engine) prepare(p *Pod, nodeName string) *attempt {
 	l := e.currentLayout()
-	key := attemptKey{p.shape, p.kin}
+	key := attemptKey{p.shape, p.labelSet}
 	a := l.attempts[key]
 	fresh := a == nil || a.generation != e.generation || a.pinned
 	if fresh {
@@ -165,14 +165,14 @@ func (a *attempt) feasible() nodeset.Set {
 	return nodes
 }
 
-func (a *attempt) fits(n *node) bool { return a.judge(n) == nil }
+func (a *attempt) fits(n *node) bool { return a.rejectedBy(n) == nil }
 
-// judge returns the first filter that rejects the node, with its answer in a.verdict, or nil.
+// rejectedBy returns the first filter that rejects the node, with its answer in a.verdict, or nil.
 // The pod must fit both with the node's nominees and without, since they may never come.
-func (a *attempt) judge(n *node) *namedFilter {
-	if len(n.nominees) > 0 && a.shiftNominees(n, 1) {
+func (a *attempt) rejectedBy(n *node) *namedFilter {
+	if len(n.nominees) > 0 && a.adjustForNominees(n, 1) {
 		f := a.firstRejection(n)
-		a.shiftNominees(n, -1)
+		a.adjustForNominees(n, -1)
 		if f != nil {
 			return f
 		}
@@ -190,23 +190,23 @@ func (a *attempt) firstRejection(n *node) *namedFilter {
 	return nil
 }
 
-// shiftNominees shifts the nominees that hold their room against this pod, and reports whether there are any.
-func (a *attempt) shiftNominees(n *node, by int) (shifted bool) {
+// adjustForNominees shifts the nominees that hold their room against this pod, and reports whether there are any.
+func (a *attempt) adjustForNominees(n *node, by int) (delta bool) {
 	for _, other := range n.nominees {
-		if a.yieldsTo(other) {
-			a.shift(n, other, by)
-			shifted = true
+		if a.respects(other) {
+			a.adjust(n, other, by)
+			delta = true
 		}
 	}
-	return shifted
+	return delta
 }
 
-func (a *attempt) yieldsTo(nominee *Pod) bool {
+func (a *attempt) respects(nominee *Pod) bool {
 	return nominee != a.pod && nominee.shape.priority >= a.shape.priority
 }
 
-func (a *attempt) shift(n *node, p *Pod, by int) {
+func (a *attempt) adjust(n *node, p *Pod, by int) {
 	for _, f := range a.sensitive {
-		f.shift(n, p, by)
+		f.adjust(n, p, by)
 	}
 }

@@ -49,7 +49,7 @@ func (e *Engine) setBudget(k key, obj *policyv1.PodDisruptionBudget) {
 	b.selectorsVersion++
 }
 
-func (b *budgets) covering(k *kin) []*budget {
+func (b *budgets) covering(k *labelSet) []*budget {
 	if k.budgetsVersion != b.selectorsVersion {
 		k.budgets, k.budgetsVersion = nil, b.selectorsVersion
 		for _, candidate := range b.byNamespace[k.namespace.name] {
@@ -61,11 +61,11 @@ func (b *budgets) covering(k *kin) []*budget {
 	return k.budgets
 }
 
-// divide spends the budgets on the pods in order, and sets apart those for which one has run out.
-func (b *budgets) divide(pods []*Pod) (protected, others []*Pod) {
+// splitByBudget spends the budgets on the pods in order, and sets apart those for which one has run out.
+func (b *budgets) splitByBudget(pods []*Pod) (protected, others []*Pod) {
 	covered := false
 	for _, p := range pods {
-		for _, budget := range b.covering(p.kin) {
+		for _, budget := range b.covering(p.labelSet) {
 			budget.left, covered = budget.obj.Status.DisruptionsAllowed, true
 		}
 	}
@@ -73,7 +73,7 @@ func (b *budgets) divide(pods []*Pod) (protected, others []*Pod) {
 		return nil, pods
 	}
 	for _, p := range pods {
-		if overspends(p) {
+		if breaksBudget(p) {
 			protected = append(protected, p)
 		} else {
 			others = append(others, p)
@@ -82,8 +82,8 @@ func (b *budgets) divide(pods []*Pod) (protected, others []*Pod) {
 	return protected, others
 }
 
-func overspends(p *Pod) bool {
-	for _, budget := range p.kin.budgets {
+func breaksBudget(p *Pod) bool {
+	for _, budget := range p.labelSet.budgets {
 		if _, alreadyCounted := budget.obj.Status.DisruptedPods[p.obj.Name]; alreadyCounted {
 			continue
 		}

@@ -19,28 +19,28 @@ var (
 	large     = flag.Bool("large", false, "include clusters of thousands of nodes")
 )
 
-// twins runs an engine beside one that keeps nothing between decisions and goes node by node.
-type twins struct {
+// enginePair runs an engine beside one that keeps nothing between decisions and goes node by node.
+type enginePair struct {
 	t          *testing.T
 	replay     string
 	fast, slow *randomcluster.Berth
 }
 
-func (w twins) Set(obj randomcluster.Object)    { w.fast.Set(obj); w.slow.Set(obj) }
-func (w twins) Remove(obj randomcluster.Object) { w.fast.Remove(obj); w.slow.Remove(obj) }
+func (w enginePair) Set(obj randomcluster.Object)    { w.fast.Set(obj); w.slow.Set(obj) }
+func (w enginePair) Remove(obj randomcluster.Object) { w.fast.Remove(obj); w.slow.Remove(obj) }
 
-func (w twins) Release(pod *corev1.Pod, node string) {
+func (w enginePair) Release(pod *corev1.Pod, node string) {
 	w.fast.Release(pod, node)
 	w.slow.Release(pod, node)
 }
 
-func (w twins) Reserve(pod *corev1.Pod, node string) []engine.Binding {
+func (w enginePair) Reserve(pod *corev1.Pod, node string) []engine.Binding {
 	fast, slow := w.fast.Reserve(pod, node), w.slow.Reserve(pod, node)
 	w.same(pod, fmt.Sprint(fast), fmt.Sprint(slow))
 	return fast
 }
 
-func (w twins) Decide(pod *corev1.Pod) engine.Decision {
+func (w enginePair) Decide(pod *corev1.Pod) engine.Decision {
 	d := w.fast.Decide(pod)
 	w.same(pod, describe(d), describe(w.slow.Decide(pod)))
 	if err := w.fast.Engine.CheckInvariants(); err != nil {
@@ -49,7 +49,7 @@ func (w twins) Decide(pod *corev1.Pod) engine.Decision {
 	return d
 }
 
-func (w twins) same(pod *corev1.Pod, fast, slow string) {
+func (w enginePair) same(pod *corev1.Pod, fast, slow string) {
 	if fast != slow {
 		w.t.Fatalf("pod %s (-with caches +without):\n%s\n%s", pod.Name, cmp.Diff(fast, slow), w.replay)
 	}
@@ -69,7 +69,7 @@ func TestCachesChangeOnlySpeed(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		c.Play(twins{
+		c.Play(enginePair{
 			t:      t,
 			replay: fmt.Sprintf("%s; replay: go test ./internal/scheduler/engine -run %s -seed %d -clusters 1 -large=%t", c, t.Name(), seed, *large),
 			fast:   randomcluster.NewBerth(engine.Options{Profiles: c.Profiles, Seed: seed}),

@@ -42,7 +42,7 @@ type Engine struct {
 	// those that outdate an attempt; a pod that comes or goes does not.
 	version, generation uint64
 	triggers            triggers
-	printer             fingerprinter
+	fingerprinter       fingerprinter
 }
 
 // New returns an engine with an empty cluster.

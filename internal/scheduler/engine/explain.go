@@ -123,7 +123,7 @@ const (
 // A placed pod is explained as if it were to be placed now, on any node.
 func (e *Engine) Explain(p *Pod) Explanation {
 	var x Explanation
-	if d, stopped := e.screen(p); stopped && d.Outcome == Gated {
+	if d, stopped := e.precheck(p); stopped && d.Outcome == Gated {
 		x.Blockers = append(x.Blockers, Blocker{Rule: "SchedulingGates", Kind: SchedulingGate, Reason: d.Message(), Detail: d.Message()})
 	}
 	unsupported := func(why string) Explanation {
@@ -133,7 +133,7 @@ func (e *Engine) Explain(p *Pod) Explanation {
 		return unsupported(why)
 	}
 	if p.node != nil {
-		defer e.lift(p)()
+		defer e.takeOff(p)()
 	}
 	a := e.prepare(p, "")
 	if a.unsupported != "" {
@@ -167,10 +167,10 @@ func (a *attempt) blockersOn(n *node) []Blocker {
 	var blockers []Blocker
 	for _, f := range a.filters {
 		found := a.blockersOf(f, n)
-		if found == nil && a.shiftNominees(n, 1) {
+		if found == nil && a.adjustForNominees(n, 1) {
 			found = a.blockersOf(f, n)
-			a.shiftNominees(n, -1)
-			holders := slices.DeleteFunc(slices.Clone(n.nominees), func(p *Pod) bool { return !a.yieldsTo(p) })
+			a.adjustForNominees(n, -1)
+			holders := slices.DeleteFunc(slices.Clone(n.nominees), func(p *Pod) bool { return !a.respects(p) })
 			slices.SortFunc(holders, compareNames)
 			for i := range found {
 				found[i].Detail += ", with room held for " + listPods(holders)

@@ -76,7 +76,7 @@ func (h histogram) String() string {
 	return strings.Join(parts, ", ") + "."
 }
 
-func (e *Engine) verbatim(outcome Outcome, message string) Decision {
+func (e *Engine) withMessage(outcome Outcome, message string) Decision {
 	return Decision{Outcome: outcome, failure: &failure{text: message, triggers: []*Trigger{&e.triggers.cluster}}}
 }
 
@@ -101,33 +101,33 @@ func (a *attempt) refuse(reason string, by ...string) Decision {
 // fail is the decision for a pod that fits no node.
 func (a *attempt) fail() Decision {
 	f := &failure{nodes: len(a.layout.nodes), triggers: []*Trigger{&a.engine.triggers.cluster}}
-	hopeful := a.diagnose(f)
+	resolvable := a.diagnose(f)
 	// A pod that leaves can clear an obstacle, and so bring a later filter into play.
-	anyHope := hopeful.First() >= 0
-	if anyHope {
+	anyResolvable := resolvable.First() >= 0
+	if anyResolvable {
 		f.triggers = append(f.triggers, &a.engine.triggers.freed)
 	}
 	for _, filter := range a.filters {
-		if waiter, ok := filter.filter.(awaiting); ok && (anyHope || slices.Contains(f.rules, filter.name)) {
+		if waiter, ok := filter.filter.(awaiting); ok && (anyResolvable || slices.Contains(f.rules, filter.name)) {
 			f.triggers = append(f.triggers, waiter.awaits()...)
 		}
 	}
 	if !a.profile.Preemption {
 		return Decision{Outcome: Unschedulable, failure: f}
 	}
-	return a.preempt(f, hopeful)
+	return a.preempt(f, resolvable)
 }
 
 // diagnose counts each node under its first rejection, and returns those where an eviction might help.
-func (a *attempt) diagnose(f *failure) (hopeful nodeset.Set) {
+func (a *attempt) diagnose(f *failure) (resolvable nodeset.Set) {
 	l := a.layout
-	hopeful, rest := l.none(), l.none()
+	resolvable, rest := l.none(), l.none()
 	a.fillCandidates(rest)
 	blamed := a.narrowedBy
 	if n := a.pod.nominated; n != nil && n.obj != nil {
 		rest.Add(n.index)
 		// Upstream tries this node first, and lists the rule that rejects it with those that narrowed the search.
-		blamed = append(slices.Clone(blamed), a.judge(n).name)
+		blamed = append(slices.Clone(blamed), a.rejectedBy(n).name)
 	}
 	if untried := len(l.nodes) - rest.Count(); untried > 0 {
 		f.rejected.add(untried, unsatisfied(blamed))
@@ -136,24 +136,24 @@ func (a *attempt) diagnose(f *failure) (hopeful nodeset.Set) {
 	rejecting := make([]bool, len(a.filters))
 	record := func(i int) {
 		f.rejected.add(1, a.verdict.reasons...)
-		if !a.verdict.hopeless {
-			hopeful.Add(i)
+		if !a.verdict.unresolvable {
+			resolvable.Add(i)
 		}
 	}
-	judgeAlone := func(i int) {
-		by := a.judge(l.nodes[i])
+	checkAlone := func(i int) {
+		by := a.rejectedBy(l.nodes[i])
 		rejecting[slices.IndexFunc(a.filters, func(f namedFilter) bool { return f.name == by.name })] = true
 		record(i)
 		rest.Remove(i)
 	}
 	if len(a.narrowedBy) > 0 || a.engine.noCaches {
 		for i := range rest.All() {
-			judgeAlone(i)
+			checkAlone(i)
 		}
 	}
 	for n := range a.engine.nominated {
 		if n.obj != nil && rest.Has(n.index) {
-			judgeAlone(n.index)
+			checkAlone(n.index)
 		}
 	}
 	rejected := l.none()
@@ -178,7 +178,7 @@ func (a *attempt) diagnose(f *failure) (hopeful nodeset.Set) {
 			f.rules = append(f.rules, filter.name)
 		}
 	}
-	return hopeful
+	return resolvable
 }
 
 // A cachedFailure answers for a pod's like for as long as nothing at all has changed.
@@ -187,7 +187,7 @@ type cachedFailure struct {
 	version  uint64
 }
 
-func (a *attempt) sharesFailures() bool { return !a.personal && a.pod.Likeness().only == nil }
+func (a *attempt) sharesFailures() bool { return !a.personal && a.pod.EquivalenceClass().only == nil }
 
 func (a *attempt) knownFailure() (Decision, bool) {
 	known := &a.failure

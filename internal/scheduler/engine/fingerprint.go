@@ -23,7 +23,7 @@ type fingerprinter struct {
 	features featureProbe
 }
 
-func (f *fingerprinter) kin(pod *corev1.Pod) []byte {
+func (f *fingerprinter) labelSet(pod *corev1.Pod) []byte {
 	f.buf = f.buf[:0]
 	f.text(pod.Namespace)
 	f.pairs(pod.Labels)

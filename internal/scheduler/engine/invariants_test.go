@@ -8,7 +8,7 @@ import (
 
 // CheckInvariants recounts what the engine keeps, from the pods and nodes alone.
 func (e *Engine) CheckInvariants() error {
-	return errors.Join(e.checkNodes(), e.checkSelectors(), e.checkTallies(), e.checkTables())
+	return errors.Join(e.checkNodes(), e.checkSelectors(), e.checkDomainCounts(), e.checkTables())
 }
 
 func (e *Engine) checkNodes() error {
@@ -16,9 +16,9 @@ func (e *Engine) checkNodes() error {
 		var used amounts
 		lowest := n.lowestPriority
 		for _, p := range n.pods {
-			used.add(p.shape.demand.held, 1)
+			used.add(p.shape.requests.held, 1)
 			lowest = min(lowest, p.shape.priority)
-			if p.node != n || p.kin.pods[p.inCohort[kinCohort]] != p || p.shape.pods[p.inCohort[shapeCohort]] != p {
+			if p.node != n || p.labelSet.pods[p.inList[byLabelSet]] != p || p.shape.pods[p.inList[byShape]] != p {
 				return fmt.Errorf("pod %s is not where its node and cohorts have it", p.obj.Name)
 			}
 		}
@@ -35,12 +35,12 @@ func (e *Engine) checkSelectors() error {
 		return nil
 	}
 	for _, s := range e.catalog.selectors {
-		for _, k := range e.catalog.kins {
+		for _, k := range e.catalog.labelSets {
 			want := 1
 			if slices.ContainsFunc(s.clauses, func(c clause) bool { return !c.matches(k) }) {
 				want = 0
 			}
-			if got := s.times(&k.cohort); got != want {
+			if got := s.times(&k.podList); got != want {
 				return fmt.Errorf("selector %q counts %v %d times, not %d", s.text, k.labels, got, want)
 			}
 		}
@@ -48,16 +48,16 @@ func (e *Engine) checkSelectors() error {
 	return nil
 }
 
-func (e *Engine) checkTallies() error {
+func (e *Engine) checkDomainCounts() error {
 	if e.layout == nil {
 		return nil
 	}
-	for _, c := range e.layout.tallied {
-		for _, t := range c.tallies {
+	for _, c := range e.layout.counted {
+		for _, t := range c.counts {
 			want := map[int32]int{}
 			for _, p := range e.pods {
-				if p.node != nil && (!t.living || !p.terminating) {
-					want[t.domainFor(p.node)] += c.counts(p)
+				if p.node != nil && (!t.skipTerminating || !p.terminating) {
+					want[t.domainFor(p.node)] += c.multiplicity(p)
 				}
 			}
 			for d := range t.topology.domains {
@@ -84,12 +84,12 @@ func (e *Engine) checkTables() error {
 		}
 	}
 	for _, t := range l.usage.tables {
-		if t.seen != l.usage.trimmed+len(l.usage.touched) {
+		if t.seen != l.usage.trimmed+len(l.usage.changed) {
 			continue
 		}
 		for i, n := range l.nodes {
-			roomy := !slices.ContainsFunc(t.needs, func(d need) bool { return d.amount > n.allocatable.of(d.id)-n.used.of(d.id) })
-			if t.roomy.Has(i) != roomy || t.scores.Get(i) != t.totals(l, i, 1)[0] {
+			withRoom := !slices.ContainsFunc(t.needs, func(d need) bool { return d.amount > n.allocatable.of(d.id)-n.used.of(d.id) })
+			if t.withRoom.Has(i) != withRoom || t.scores.Get(i) != t.totals(l, i, 1)[0] {
 				return fmt.Errorf("a usage table is out of date for %s", n.name)
 			}
 		}

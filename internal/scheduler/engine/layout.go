@@ -15,13 +15,13 @@ type layout struct {
 	nodes  []*node
 	all    nodeset.Set
 
-	topologies map[string]*topology
-	byNode     *topology
-	taints     *taintIndex // nil from a change of taints until it is needed
-	usage      usage
-	attempts   map[attemptKey]*attempt
-	reaches    map[string]*reach
-	tallied    []*census // those with tallies, to be cleared with the layout
+	topologies      map[string]*topology
+	byNode          *topology
+	taints          *taintIndex // nil from a change of taints until it is needed
+	usage           usage
+	attempts        map[attemptKey]*attempt
+	accessibilities map[string]*accessibility
+	counted         []*podSet // those with tallies, to be cleared with the layout
 
 	ranking ranking
 	scratch nodeset.Set // for use within one function
@@ -46,14 +46,14 @@ func (e *Engine) currentLayout() *layout {
 	}
 	e.generation++
 	e.layout = &layout{
-		serial:     e.generation,
-		nodes:      slices.Clone(e.present),
-		all:        nodeset.Full(len(e.present)),
-		topologies: map[string]*topology{},
-		usage:      usage{tables: map[tableKey]*usageTable{}},
-		attempts:   map[attemptKey]*attempt{},
-		reaches:    map[string]*reach{},
-		scratch:    nodeset.New(len(e.present)),
+		serial:          e.generation,
+		nodes:           slices.Clone(e.present),
+		all:             nodeset.Full(len(e.present)),
+		topologies:      map[string]*topology{},
+		usage:           usage{tables: map[tableKey]*usageTable{}},
+		attempts:        map[attemptKey]*attempt{},
+		accessibilities: map[string]*accessibility{},
+		scratch:         nodeset.New(len(e.present)),
 	}
 	return e.layout
 }
@@ -62,8 +62,8 @@ func (e *Engine) dropLayout() {
 	if e.layout == nil {
 		return
 	}
-	for _, c := range e.layout.tallied {
-		c.tallies = nil
+	for _, c := range e.layout.counted {
+		c.counts = nil
 	}
 	e.layout = nil
 }

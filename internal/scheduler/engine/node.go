@@ -94,7 +94,7 @@ func (n *node) add(p *Pod) {
 	n.pods = append(n.pods, p)
 	n.sorted = false
 	n.lowestPriority = min(n.lowestPriority, p.shape.priority)
-	n.used.add(p.shape.demand.held, 1)
+	n.used.add(p.shape.requests.held, 1)
 	n.volumes += p.volumes
 }
 
@@ -108,7 +108,7 @@ func (n *node) remove(p *Pod) {
 			}
 		}
 	}
-	n.used.add(p.shape.demand.held, -1)
+	n.used.add(p.shape.requests.held, -1)
 	n.volumes -= p.volumes
 }
 

@@ -19,8 +19,8 @@ type nodeSelector struct {
 // A nodeTerm matches the nodes that meet all of its requirements.
 type nodeTerm struct {
 	labels, fields []corev1.NodeSelectorRequirement
-	// void marks a term that was written empty or does not parse. It matches no node.
-	void bool
+	// matchesNothing marks a term that was written empty or does not parse. It matches no node.
+	matchesNothing bool
 }
 
 func compileNodeSelector(s *corev1.NodeSelector) *nodeSelector {
@@ -37,9 +37,9 @@ func compileNodeSelector(s *corev1.NodeSelector) *nodeSelector {
 func compileNodeTerm(term corev1.NodeSelectorTerm) nodeTerm {
 	_, err := nodeaffinity.NewNodeSelector(&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}})
 	return nodeTerm{
-		labels: term.MatchExpressions,
-		fields: term.MatchFields,
-		void:   err != nil || len(term.MatchExpressions)+len(term.MatchFields) == 0,
+		labels:         term.MatchExpressions,
+		fields:         term.MatchFields,
+		matchesNothing: err != nil || len(term.MatchExpressions)+len(term.MatchFields) == 0,
 	}
 }
 
@@ -59,7 +59,7 @@ func (l *layout) matching(s *nodeSelector) nodeset.Set {
 }
 
 func (l *layout) matchingTerm(term *nodeTerm) nodeset.Set {
-	if term.void {
+	if term.matchesNothing {
 		return l.none()
 	}
 	nodes := l.all.Clone()
@@ -122,7 +122,7 @@ func isIn(key string, values ...string) corev1.NodeSelectorRequirement {
 // labelSelectorTerm returns the term that matches the same nodes as the label selector.
 func labelSelectorTerm(s *metav1.LabelSelector) nodeTerm {
 	if _, err := metav1.LabelSelectorAsSelector(s); s == nil || err != nil {
-		return nodeTerm{void: true}
+		return nodeTerm{matchesNothing: true}
 	}
 	var term nodeTerm
 	for key, value := range s.MatchLabels {

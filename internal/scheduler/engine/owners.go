@@ -77,25 +77,25 @@ func (e *Engine) setService(k key, obj *corev1.Service) {
 		return
 	}
 	if old != nil {
-		at := fileUnder(old)
+		at := indexKey(old)
 		if o.byLabel[at] = without(o.byLabel[at], old); len(o.byLabel[at]) == 0 {
 			delete(o.byLabel, at)
 		}
 	}
 	if store(o.services, k, obj); obj != nil {
-		o.byLabel[fileUnder(obj)] = append(o.byLabel[fileUnder(obj)], obj)
+		o.byLabel[indexKey(obj)] = append(o.byLabel[indexKey(obj)], obj)
 	}
-	e.catalog.retired++
+	e.catalog.changes++
 	e.outdateAttempts(&e.triggers.owners)
 }
 
-func fileUnder(service *corev1.Service) namespacedLabel {
+func indexKey(service *corev1.Service) namespacedLabel {
 	first := slices.Min(slices.Collect(maps.Keys(service.Spec.Selector)))
 	return namespacedLabel{service.Namespace, label{first, service.Spec.Selector[first]}}
 }
 
 // defaultSelector matches the pods that are in all of the kin's Services and belong to the same owner.
-func (o *owners) defaultSelector(k *kin, controller ownerKey) labels.Selector {
+func (o *owners) defaultSelector(k *labelSet, controller ownerKey) labels.Selector {
 	shared := labels.Set{}
 	for key, value := range k.labels {
 		for _, service := range o.byLabel[namespacedLabel{k.namespace.name, label{key, value}}] {

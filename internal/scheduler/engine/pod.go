@@ -10,7 +10,7 @@ import (
 
 // A Pod is the engine's record of a pod, and the caller's handle on it.
 type Pod struct {
-	reading
+	podInfo
 
 	node      *node // where it counts: bound, or reserved
 	nominated *node
@@ -18,7 +18,7 @@ type Pod struct {
 
 	// Its places in the lists of the engine, its kin and its shape.
 	position int
-	inCohort [cohortKinds]int
+	inList   [podListKinds]int
 }
 
 // Object returns the pod as the engine last saw it.
@@ -40,30 +40,30 @@ func nameOf(n *node) string {
 	return n.name
 }
 
-// A Likeness is equal for pending pods of which either all fit or none does.
-type Likeness struct {
-	shape *shape
-	kin   *kin
-	only  *Pod
+// A EquivalenceClass is equal for pending pods of which either all fit or none does.
+type EquivalenceClass struct {
+	shape    *shape
+	labelSet *labelSet
+	only     *Pod
 }
 
-// Likeness returns the pod's likeness as it is now.
-func (p *Pod) Likeness() Likeness {
+// EquivalenceClass returns the pod's likeness as it is now.
+func (p *Pod) EquivalenceClass() EquivalenceClass {
 	if p.pin != "" || p.volumes > 0 || p.nominated != nil || p.node != nil || !plainlySchedulable(p.obj) {
-		return p.Alone()
+		return p.OwnClass()
 	}
-	return Likeness{shape: p.shape, kin: p.kin}
+	return EquivalenceClass{shape: p.shape, labelSet: p.labelSet}
 }
 
-// Alone returns a likeness that no other pod has.
-func (p *Pod) Alone() Likeness { return Likeness{only: p} }
+// OwnClass returns a likeness that no other pod has.
+func (p *Pod) OwnClass() EquivalenceClass { return EquivalenceClass{only: p} }
 
 // AddPod makes a pod known. One with spec.nodeName counts on that node, even while it terminates;
 // a pending one with status.nominatedNodeName holds its room there; a finished one counts for nothing.
 func (e *Engine) AddPod(obj *corev1.Pod) *Pod {
 	p := &Pod{position: len(e.pods)}
 	e.pods = append(e.pods, p)
-	p.reading = e.read(obj)
+	p.podInfo = e.read(obj)
 	switch {
 	case kube.IsFinished(obj):
 	case obj.Spec.NodeName != "":
@@ -94,8 +94,8 @@ func (e *Engine) UpdatePod(p *Pod, obj *corev1.Pod) {
 		e.releaseVolumes(p)
 	}
 
-	if next.shape != p.shape || next.kin != p.kin {
-		e.catalog.retired++
+	if next.shape != p.shape || next.labelSet != p.labelSet {
+		e.catalog.changes++
 		e.nominate(p, "")
 		e.unplace(p)
 	} else if nodeName != p.NodeName() || next.terminating != p.terminating || next.volumes != p.volumes {
@@ -106,7 +106,7 @@ func (e *Engine) UpdatePod(p *Pod, obj *corev1.Pod) {
 		n.version++
 		e.version++
 	}
-	p.reading = next
+	p.podInfo = next
 	if nodeName != "" && p.node == nil {
 		e.place(p, e.node(nodeName))
 	}
@@ -126,7 +126,7 @@ func (e *Engine) RemovePod(p *Pod) {
 	e.pods[len(e.pods)-1] = nil
 	e.pods = e.pods[:len(e.pods)-1]
 	p.position = -1
-	e.catalog.retired++
+	e.catalog.changes++
 	e.sweep()
 }
 
@@ -203,8 +203,8 @@ func (e *Engine) nominate(p *Pod, nodeName string) {
 func (e *Engine) place(p *Pod, n *node) {
 	p.node = n
 	n.add(p)
-	p.kin.join(p, kinCohort)
-	p.shape.join(p, shapeCohort)
+	p.labelSet.join(p, byLabelSet)
+	p.shape.join(p, byShape)
 	e.count(p, 1)
 }
 
@@ -214,8 +214,8 @@ func (e *Engine) unplace(p *Pod) {
 		return
 	}
 	n.remove(p)
-	p.kin.leave(p, kinCohort)
-	p.shape.leave(p, shapeCohort)
+	p.labelSet.leave(p, byLabelSet)
+	p.shape.leave(p, byShape)
 	e.count(p, -1)
 	p.node = nil
 	e.forgetIfUnused(n)
@@ -226,18 +226,18 @@ func (e *Engine) unplace(p *Pod) {
 func (e *Engine) count(p *Pod, by int) {
 	e.version++
 	e.usageChanged(p.node)
-	e.countIn(p.kin.censuses, p, by)
-	e.countIn(p.shape.censuses, p, by)
+	e.countIn(p.labelSet.sets, p, by)
+	e.countIn(p.shape.sets, p, by)
 	if p.volumes > 0 {
 		e.storage.countUser(p, by)
 	}
 }
 
-// A reading is what the engine derives from a pod's object.
-type reading struct {
-	obj   *corev1.Pod
-	shape *shape
-	kin   *kin
+// A podInfo is what the engine derives from a pod's object.
+type podInfo struct {
+	obj      *corev1.Pod
+	shape    *shape
+	labelSet *labelSet
 
 	// What differs between replicas stays outside the shape.
 	pin         string // the one node that its affinity names, as in a DaemonSet's pod
@@ -246,10 +246,10 @@ type reading struct {
 	terminating bool
 }
 
-func (e *Engine) read(obj *corev1.Pod) reading {
-	r := reading{
+func (e *Engine) read(obj *corev1.Pod) podInfo {
+	r := podInfo{
 		obj:         obj,
-		kin:         e.kinOf(obj),
+		labelSet:    e.labelSetOf(obj),
 		pin:         pinOf(obj),
 		volumes:     countAttachable(obj),
 		started:     math.MaxInt64,

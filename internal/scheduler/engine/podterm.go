@@ -9,13 +9,13 @@ import (
 // podRules is a shape's pod affinity and anti-affinity, each list in the pod's order.
 type podRules struct {
 	affinity, antiAffinity, preferred []*podTerm
-	// companions are the pods that satisfy the required affinity: those that match all of its terms.
-	companions *selector
+	// affinityTargets are the pods that satisfy the required affinity: those that match all of its terms.
+	affinityTargets *selector
 }
 
 // A podTerm is an affinity term, and the census of the placed pods that carry it.
 type podTerm struct {
-	census
+	podSet
 	podTermKey
 	selector *selector
 }
@@ -38,31 +38,31 @@ func (e *Engine) compilePodRules(s *shape, pod *corev1.Pod) {
 	if pod.Spec.Affinity == nil {
 		return
 	}
-	enroll := func(term *corev1.PodAffinityTerm, role termRole, weight int32) *podTerm {
+	include := func(term *corev1.PodAffinityTerm, role termRole, weight int32) *podTerm {
 		t := e.podTerm(s.clause(pod, term), podTermKey{term.TopologyKey, role, int64(weight)})
-		t.enroll(&s.cohort)
+		t.include(&s.podList)
 		return t
 	}
 	r := &s.podRules
 	if a := pod.Spec.Affinity.PodAffinity; a != nil {
 		var clauses []clause
 		for _, term := range a.RequiredDuringSchedulingIgnoredDuringExecution {
-			t := enroll(&term, requires, 0)
+			t := include(&term, requires, 0)
 			r.affinity, clauses = append(r.affinity, t), append(clauses, t.selector.clauses...)
 		}
 		if clauses != nil {
-			r.companions = e.catalog.selector(clauses...)
+			r.affinityTargets = e.catalog.selector(clauses...)
 		}
 		for _, term := range a.PreferredDuringSchedulingIgnoredDuringExecution {
-			r.preferred = append(r.preferred, enroll(&term.PodAffinityTerm, prefers, term.Weight))
+			r.preferred = append(r.preferred, include(&term.PodAffinityTerm, prefers, term.Weight))
 		}
 	}
 	if a := pod.Spec.Affinity.PodAntiAffinity; a != nil {
 		for _, term := range a.RequiredDuringSchedulingIgnoredDuringExecution {
-			r.antiAffinity = append(r.antiAffinity, enroll(&term, forbids, 0))
+			r.antiAffinity = append(r.antiAffinity, include(&term, forbids, 0))
 		}
 		for _, term := range a.PreferredDuringSchedulingIgnoredDuringExecution {
-			r.preferred = append(r.preferred, enroll(&term.PodAffinityTerm, prefers, -term.Weight))
+			r.preferred = append(r.preferred, include(&term.PodAffinityTerm, prefers, -term.Weight))
 		}
 	}
 }
@@ -88,14 +88,14 @@ func (e *Engine) podTerm(c clause, key podTermKey) *podTerm {
 	return t
 }
 
-// termsAimedAtKin returns the terms, of any pod, that select the attempt's pods.
-func (a *attempt) termsAimedAtKin() (terms []*podTerm) {
-	for _, s := range a.kin.selectors {
+// termsSelectingPod returns the terms, of any pod, that select the attempt's pods.
+func (a *attempt) termsSelectingPod() (terms []*podTerm) {
+	for _, s := range a.labelSet.selectors {
 		terms = append(terms, s.terms...)
 	}
 	return terms
 }
 
-func (a *attempt) tallyBy(c *census, topologyKey string) *tally {
-	return a.layout.tally(c, scope{topology: a.layout.topology(topologyKey)})
+func (a *attempt) countBy(c *podSet, topologyKey string) *domainCounts {
+	return a.layout.domainCounts(c, scope{topology: a.layout.topology(topologyKey)})
 }

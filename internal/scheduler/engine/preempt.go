@@ -54,14 +54,14 @@ type eviction struct {
 }
 
 // preempt weighs every hopeful node, where upstream would sample some.
-func (a *attempt) preempt(f *failure, hopeful nodeset.Set) Decision {
-	if f.preemptionRemark = a.whyNotEligible(hopeful); f.preemptionRemark != "" {
+func (a *attempt) preempt(f *failure, resolvable nodeset.Set) Decision {
+	if f.preemptionRemark = a.whyNotEligible(resolvable); f.preemptionRemark != "" {
 		return Decision{Outcome: Unschedulable, Node: a.pod.NominatedNodeName(), failure: f}
 	}
 	var rejected histogram
-	best := a.cheapestNode(hopeful, &rejected)
+	best := a.cheapestNode(resolvable, &rejected)
 	if best == nil {
-		rejected.add(f.nodes-hopeful.Count(), "Preemption is not helpful for scheduling")
+		rejected.add(f.nodes-resolvable.Count(), "Preemption is not helpful for scheduling")
 		f.preemptionRejected = rejected
 		return Decision{Outcome: Unschedulable, failure: f}
 	}
@@ -70,12 +70,12 @@ func (a *attempt) preempt(f *failure, hopeful nodeset.Set) Decision {
 	return Decision{Outcome: Preempts, Node: best.name, Victims: victims, failure: f}
 }
 
-func (a *attempt) whyNotEligible(hopeful nodeset.Set) string {
+func (a *attempt) whyNotEligible(resolvable nodeset.Set) string {
 	if !a.shape.preempts {
 		return "not eligible due to preemptionPolicy=Never."
 	}
 	// A pod waits for its victims rather than choose more, unless its node has become hopeless.
-	if n := a.pod.nominated; n != nil && n.obj != nil && hopeful.Has(n.index) {
+	if n := a.pod.nominated; n != nil && n.obj != nil && resolvable.Has(n.index) {
 		for _, p := range n.pods {
 			if p.shape.priority < a.shape.priority && p.terminating && preempted(p.obj) {
 				return "not eligible due to a terminating pod on the nominated node."
@@ -92,13 +92,13 @@ func preempted(pod *corev1.Pod) bool {
 }
 
 // cheapestNode returns the node where preemption costs least. If there is none, rejected says why.
-func (a *attempt) cheapestNode(hopeful nodeset.Set, rejected *histogram) (best *node) {
+func (a *attempt) cheapestNode(resolvable nodeset.Set, rejected *histogram) (best *node) {
 	e := a.engine
 	lasting := !slices.ContainsFunc(a.sensitive, func(f podSensitive) bool { return !f.nodeLocal() })
 	var lowest cost
 	var scratch []*Pod
 	noVictims := 0
-	for i := range hopeful.All() {
+	for i := range resolvable.All() {
 		n := a.layout.nodes[i]
 		if n.lowestPriority >= a.shape.priority {
 			noVictims++
@@ -134,7 +134,7 @@ func (e *Engine) cheaper(c *cost, n *node, than *cost, other *node) bool {
 	if order := c.compare(than); order != 0 {
 		return order < 0
 	}
-	return e.draw(n.name) < e.draw(other.name)
+	return e.tieBreak(n.name) < e.tieBreak(other.name)
 }
 
 func (a *attempt) tryEviction(n *node, found *eviction, scratch []*Pod) []*Pod {
@@ -163,18 +163,18 @@ func (a *attempt) victimsOn(n *node, victims []*Pod) (_ []*Pod, budgetsBroken in
 	pods := n.byImportance()
 	pods = pods[slices.IndexFunc(pods, func(p *Pod) bool { return p.shape.priority < a.shape.priority }):]
 	for _, p := range pods {
-		a.shift(n, p, -1)
+		a.adjust(n, p, -1)
 	}
 	if !a.fits(n) {
 		return victims, 0
 	}
 	reprieve := func(p *Pod) {
-		if a.shift(n, p, 1); !a.fits(n) {
-			a.shift(n, p, -1)
+		if a.adjust(n, p, 1); !a.fits(n) {
+			a.adjust(n, p, -1)
 			victims = append(victims, p)
 		}
 	}
-	protected, others := a.engine.budgets.divide(pods)
+	protected, others := a.engine.budgets.splitByBudget(pods)
 	for _, p := range protected {
 		reprieve(p)
 	}

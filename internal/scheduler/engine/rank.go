@@ -35,7 +35,7 @@ const nodesPerBucket = 8
 // best returns the feasible nodes with the top total, in a set that the next decision reuses.
 func (a *attempt) best(feasible nodeset.Set, count int) nodeset.Set {
 	r := &a.layout.ranking
-	a.table.catchUp(a.layout)
+	a.table.refresh(a.layout)
 	if !a.engine.noCaches {
 		r.inputs = r.inputs[:0]
 		for _, s := range a.scorers {

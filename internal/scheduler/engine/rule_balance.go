@@ -14,7 +14,7 @@ type balanceScorer struct {
 func scoreBalance(a *attempt) usageScorer {
 	s, requests := &balanceScorer{quick: !a.engine.noCaches}, false
 	for _, name := range a.profile.BalancedResources {
-		if r, ok := a.scoredResource(name, a.shape.demand.held); ok {
+		if r, ok := a.scoredResource(name, a.shape.requests.held); ok {
 			s.resources = append(s.resources, r)
 			requests = requests || r.request != 0
 		}

@@ -31,8 +31,8 @@ type nodeRules struct {
 	names  []string
 
 	preferred []preference
-	// preferredFlaw is a preference that the API server accepts but the scheduler cannot parse, such as Gt "abc".
-	preferredFlaw error
+	// preferredError is a preference that the API server accepts but the scheduler cannot parse, such as Gt "abc".
+	preferredError error
 }
 
 type preference struct {
@@ -55,7 +55,7 @@ func pinOf(pod *corev1.Pod) (pin string) {
 	}
 	for i, term := range required.NodeSelectorTerms {
 		fields := term.MatchFields
-		if len(fields) != 1 || !insistsOnName(fields[0]) || len(fields[0].Values) != 1 || i > 0 && fields[0].Values[0] != pin {
+		if len(fields) != 1 || !requiresName(fields[0]) || len(fields[0].Values) != 1 || i > 0 && fields[0].Values[0] != pin {
 			return ""
 		}
 		pin = fields[0].Values[0]
@@ -63,7 +63,7 @@ func pinOf(pod *corev1.Pod) (pin string) {
 	return pin
 }
 
-func insistsOnName(r corev1.NodeSelectorRequirement) bool {
+func requiresName(r corev1.NodeSelectorRequirement) bool {
 	return r.Key == metav1.ObjectNameField && r.Operator == corev1.NodeSelectorOpIn
 }
 
@@ -80,8 +80,8 @@ func compileNodeRules(spec *corev1.PodSpec, pinned bool) nodeRules {
 	if spec.Affinity != nil && spec.Affinity.NodeAffinity != nil {
 		terms := spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution
 		r.preferred = compilePreferences(terms)
-		if slices.ContainsFunc(r.preferred, func(p preference) bool { return p.term.void }) {
-			_, r.preferredFlaw = nodeaffinity.NewPreferredSchedulingTerms(terms)
+		if slices.ContainsFunc(r.preferred, func(p preference) bool { return p.term.matchesNothing }) {
+			_, r.preferredError = nodeaffinity.NewPreferredSchedulingTerms(terms)
 		}
 	}
 	return r
@@ -96,13 +96,13 @@ func compilePreferences(terms []corev1.PreferredSchedulingTerm) (preferences []p
 
 func (s *nodeSelector) possibleNames() (names []string, byName bool) {
 	for _, term := range s.terms {
-		first := slices.IndexFunc(term.fields, insistsOnName)
+		first := slices.IndexFunc(term.fields, requiresName)
 		if first < 0 {
 			return nil, false
 		}
 		for _, name := range term.fields[first].Values {
 			excludes := func(r corev1.NodeSelectorRequirement) bool {
-				return insistsOnName(r) && !slices.Contains(r.Values, name)
+				return requiresName(r) && !slices.Contains(r.Values, name)
 			}
 			if !slices.ContainsFunc(term.fields, excludes) {
 				names = append(names, name)
@@ -162,9 +162,9 @@ func filterNodeAffinity(a *attempt) filter {
 
 func (f *nodeAffinityFilter) check(n *node, v *verdict) {
 	if !f.enforced.Has(n.index) {
-		v.ruleOut(reasonEnforcedAffinity)
+		v.rejectUnresolvable(reasonEnforcedAffinity)
 	} else if !f.selected.Has(n.index) || f.pinnedElsewhere(n) {
-		v.ruleOut(reasonNodeAffinity)
+		v.rejectUnresolvable(reasonNodeAffinity)
 	}
 }
 
@@ -205,7 +205,7 @@ func (f *nodeAffinityFilter) explain(n *node) []Blocker {
 func (f *nodeAffinityFilter) nearestTerm(s *nodeSelector, n *node, source string, kind BlockerKind) []Blocker {
 	nearest, found := []Blocker{{Kind: NodeAffinityVoid, Detail: source + " has no term that any node can match"}}, false
 	for i := range s.terms {
-		if s.terms[i].void {
+		if s.terms[i].matchesNothing {
 			continue
 		}
 		if unmet := f.unmet(&s.terms[i], n, source, kind); !found || len(unmet) < len(nearest) {
@@ -291,12 +291,12 @@ func (s *nodeAffinityScorer) score(_ nodeset.Set, samples []int, scores []int64)
 
 // preferenceFlaw returns the error that upstream meets once there is more than one node to score.
 func (a *attempt) preferenceFlaw() string {
-	switch flaw, p := a.shape.nodeRules.preferredFlaw, a.profile; {
-	case flaw == nil || len(p.Scores) == 0:
+	switch selectorError, p := a.shape.nodeRules.preferredError, a.profile; {
+	case selectorError == nil || len(p.Scores) == 0:
 	case !p.NoAffinityPreScore:
-		return fmt.Sprintf("running PreScore plugin %q: %v", NodeAffinity, flaw)
+		return fmt.Sprintf("running PreScore plugin %q: %v", NodeAffinity, selectorError)
 	case slices.ContainsFunc(p.Scores, func(w Weight) bool { return w.Name == NodeAffinity }):
-		return fmt.Sprintf("running Score plugins: plugin %q failed with: %v", NodeAffinity, flaw)
+		return fmt.Sprintf("running Score plugins: plugin %q failed with: %v", NodeAffinity, selectorError)
 	}
 	return ""
 }

@@ -17,38 +17,38 @@ const (
 	reasonOthersAntiAffinity = "node(s) didn't satisfy existing pods anti-affinity rules"
 )
 
-// A neighbours counts, for one term, the pods that are near each node.
-type neighbours struct {
-	*tally
-	term    *podTerm
-	shifted int
-	found   map[int32][]*Pod // by domain, for explain
+// A termCounts counts, for one term, the pods that are near each node.
+type termCounts struct {
+	*domainCounts
+	term  *podTerm
+	delta int
+	found map[int32][]*Pod // by domain, for explain
 }
 
-func (c *neighbours) near(n *node) bool { return c.at(n.index)+c.shifted > 0 }
+func (c *termCounts) near(n *node) bool { return c.at(n.index)+c.delta > 0 }
 
 type podAffinityFilter struct {
 	attempt *attempt
 	// The pods that the pod needs, those that it avoids, and those that avoid it.
-	needed, avoided, avoiding []neighbours
-	// founder means that the pod matches its own affinity, so that it may be the first of its group.
-	founder bool
-	// dormant means that upstream skips the rule for this decision, and so does not weigh nominees either.
-	dormant bool
+	needed, avoided, avoiding []termCounts
+	// matchesItself means that the pod matches its own affinity, so that it may be the first of its group.
+	matchesItself bool
+	// skipped means that upstream skips the rule for this decision, and so does not weigh nominees either.
+	skipped bool
 }
 
 func filterPodAffinity(a *attempt) filter {
 	r, f := &a.shape.podRules, &podAffinityFilter{attempt: a}
 	for _, term := range r.affinity {
-		f.needed = append(f.needed, neighbours{tally: a.tallyBy(&r.companions.census, term.topologyKey), term: term})
-		f.founder = r.companions.selects(a.kin)
+		f.needed = append(f.needed, termCounts{domainCounts: a.countBy(&r.affinityTargets.podSet, term.topologyKey), term: term})
+		f.matchesItself = r.affinityTargets.selects(a.labelSet)
 	}
 	for _, term := range r.antiAffinity {
-		f.avoided = append(f.avoided, neighbours{tally: a.tallyBy(&term.selector.census, term.topologyKey), term: term})
+		f.avoided = append(f.avoided, termCounts{domainCounts: a.countBy(&term.selector.podSet, term.topologyKey), term: term})
 	}
-	for _, term := range a.termsAimedAtKin() {
+	for _, term := range a.termsSelectingPod() {
 		if term.role == forbids {
-			f.avoiding = append(f.avoiding, neighbours{tally: a.tallyBy(&term.census, term.topologyKey), term: term})
+			f.avoiding = append(f.avoiding, termCounts{domainCounts: a.countBy(&term.podSet, term.topologyKey), term: term})
 		}
 	}
 	if len(f.needed)+len(f.avoided)+len(f.avoiding) == 0 {
@@ -57,34 +57,34 @@ func filterPodAffinity(a *attempt) filter {
 	return f
 }
 
-func (f *podAffinityFilter) groups() [3][]neighbours {
-	return [...][]neighbours{f.needed, f.avoided, f.avoiding}
+func (f *podAffinityFilter) groups() [3][]termCounts {
+	return [...][]termCounts{f.needed, f.avoided, f.avoiding}
 }
 
 func (f *podAffinityFilter) begin() {
-	f.dormant = len(f.needed)+len(f.avoided) == 0
+	f.skipped = len(f.needed)+len(f.avoided) == 0
 	for _, group := range f.groups() {
 		for i := range group {
 			group[i].found = nil
-			f.dormant = f.dormant && group[i].total == 0
+			f.skipped = f.skipped && group[i].total == 0
 		}
 	}
 }
 
 func (f *podAffinityFilter) firstOfGroup() bool {
 	for i := range f.needed {
-		if c := &f.needed[i]; c.total+c.shifted > 0 {
+		if c := &f.needed[i]; c.total+c.delta > 0 {
 			return false
 		}
 	}
-	return f.founder
+	return f.matchesItself
 }
 
-func (f *podAffinityFilter) lacks(c *neighbours, n *node) bool {
+func (f *podAffinityFilter) lacks(c *termCounts, n *node) bool {
 	return !c.topology.labelled.Has(n.index) || !c.near(n) && !f.firstOfGroup()
 }
 
-func anyNear(group []neighbours, n *node) bool {
+func anyNear(group []termCounts, n *node) bool {
 	for i := range group {
 		if group[i].near(n) {
 			return true
@@ -96,24 +96,24 @@ func anyNear(group []neighbours, n *node) bool {
 func (f *podAffinityFilter) check(n *node, v *verdict) {
 	for i := range f.needed {
 		if f.lacks(&f.needed[i], n) {
-			v.ruleOut(reasonAffinity)
+			v.rejectUnresolvable(reasonAffinity)
 			return
 		}
 	}
 	if anyNear(f.avoided, n) {
 		v.reject(reasonAntiAffinity)
-	} else if !f.dormant && anyNear(f.avoiding, n) {
+	} else if !f.skipped && anyNear(f.avoiding, n) {
 		v.reject(reasonOthersAntiAffinity)
 	}
 }
 
 func (f *podAffinityFilter) narrow(nodes nodeset.Set) {
-	first, lonely := f.firstOfGroup(), f.attempt.layout.scratch
+	first, unmet := f.firstOfGroup(), f.attempt.layout.scratch
 	for i := range f.needed {
 		if nodes.And(f.needed[i].topology.labelled); !first {
-			copy(lonely, nodes)
-			f.needed[i].keepAtMost(lonely, 0)
-			nodes.AndNot(lonely)
+			copy(unmet, nodes)
+			f.needed[i].keepAtMost(unmet, 0)
+			nodes.AndNot(unmet)
 		}
 	}
 	for i := range f.avoided {
@@ -127,7 +127,7 @@ func (f *podAffinityFilter) narrow(nodes nodeset.Set) {
 func (f *podAffinityFilter) explain(n *node) (blockers []Blocker) {
 	for i := range f.needed {
 		if c := &f.needed[i]; f.lacks(c, n) {
-			wanted := f.attempt.shape.podRules.companions.text
+			wanted := f.attempt.shape.podRules.affinityTargets.text
 			b := Blocker{Kind: AffinityUnmet, Reason: reasonAffinity, Index: i, TopologyKey: c.topology.key, Selector: wanted}
 			if b.Detail = "has no label " + c.topology.key + ", which the pod's affinity goes by"; c.topology.labelled.Has(n.index) {
 				b.Detail = fmt.Sprintf("the pod's affinity needs %s, and there is none in the same %s", wanted, c.topology.key)
@@ -137,15 +137,15 @@ func (f *podAffinityFilter) explain(n *node) (blockers []Blocker) {
 	}
 	for i := range f.avoided {
 		if c := &f.avoided[i]; c.near(n) {
-			b := f.repulsion(c, n, Blocker{Kind: AntiAffinityOwn, Reason: reasonAntiAffinity, Index: i})
+			b := f.antiAffinityBlocker(c, n, Blocker{Kind: AntiAffinityOwn, Reason: reasonAntiAffinity, Index: i})
 			b.Detail = fmt.Sprintf("the pod's anti-affinity avoids %s, and the same %s has %s", b.Selector, b.TopologyKey, listPods(b.Pods))
 			blockers = append(blockers, b)
 		}
 	}
 	own := len(blockers)
 	for i := range f.avoiding {
-		if c := &f.avoiding[i]; !f.dormant && c.near(n) {
-			b := f.repulsion(c, n, Blocker{Kind: AntiAffinityOthers, Reason: reasonOthersAntiAffinity, Index: -1})
+		if c := &f.avoiding[i]; !f.skipped && c.near(n) {
+			b := f.antiAffinityBlocker(c, n, Blocker{Kind: AntiAffinityOthers, Reason: reasonOthersAntiAffinity, Index: -1})
 			b.Detail = fmt.Sprintf("the anti-affinity of %s, in the same %s, avoids %s", listPods(b.Pods), b.TopologyKey, b.Selector)
 			blockers = append(blockers, b)
 		}
@@ -154,7 +154,7 @@ func (f *podAffinityFilter) explain(n *node) (blockers []Blocker) {
 	return blockers
 }
 
-func (f *podAffinityFilter) repulsion(c *neighbours, n *node, b Blocker) Blocker {
+func (f *podAffinityFilter) antiAffinityBlocker(c *termCounts, n *node, b Blocker) Blocker {
 	if c.found == nil {
 		c.found = map[int32][]*Pod{}
 	}
@@ -168,11 +168,11 @@ func (f *podAffinityFilter) repulsion(c *neighbours, n *node, b Blocker) Blocker
 	return b
 }
 
-func (f *podAffinityFilter) shift(n *node, p *Pod, by int) {
+func (f *podAffinityFilter) adjust(n *node, p *Pod, by int) {
 	for _, group := range f.groups() {
 		for i := range group {
 			if c := &group[i]; c.topology.labelled.Has(n.index) {
-				c.shifted += by * c.census.counts(p)
+				c.delta += by * c.podSet.multiplicity(p)
 			}
 		}
 	}
@@ -181,26 +181,26 @@ func (f *podAffinityFilter) shift(n *node, p *Pod, by int) {
 func (f *podAffinityFilter) reset() {
 	for _, group := range f.groups() {
 		for i := range group {
-			group[i].shifted = 0
+			group[i].delta = 0
 		}
 	}
 }
 
 func (f *podAffinityFilter) nodeLocal() bool {
-	shared := func(c neighbours) bool { return !c.topology.oneNodeEach() }
+	shared := func(c termCounts) bool { return !c.topology.oneNodeEach() }
 	return len(f.needed) == 0 && !slices.ContainsFunc(f.avoided, shared) && !slices.ContainsFunc(f.avoiding, shared)
 }
 
 func (f *podAffinityFilter) awaits() []*Trigger {
-	if companions := f.attempt.shape.podRules.companions; companions != nil {
-		return []*Trigger{&companions.changed}
+	if affinityTargets := f.attempt.shape.podRules.affinityTargets; affinityTargets != nil {
+		return []*Trigger{&affinityTargets.changed}
 	}
 	return nil
 }
 
 // A podAffinityScorer weighs the pods that the pod prefers or shuns, and those that feel so about it.
 type podAffinityScorer struct {
-	pulls []weighted[*tally]
+	terms []weighted[*domainCounts]
 }
 
 func scorePodAffinity(a *attempt) scorer {
@@ -209,30 +209,30 @@ func scorePodAffinity(a *attempt) scorer {
 		return nil
 	}
 	var s podAffinityScorer
-	pull := func(c *census, term *podTerm, weight int64) {
+	add := func(c *podSet, term *podTerm, weight int64) {
 		if weight != 0 {
-			s.pulls = append(s.pulls, weighted[*tally]{of: a.tallyBy(c, term.topologyKey), weight: weight})
+			s.terms = append(s.terms, weighted[*domainCounts]{of: a.countBy(c, term.topologyKey), weight: weight})
 		}
 	}
 	for _, term := range own {
-		pull(&term.selector.census, term, term.weight)
+		add(&term.selector.podSet, term, term.weight)
 	}
-	for _, term := range a.termsAimedAtKin() {
+	for _, term := range a.termsSelectingPod() {
 		if term.role == requires {
-			pull(&term.census, term, a.profile.HardPodAffinityWeight)
+			add(&term.podSet, term, a.profile.HardPodAffinityWeight)
 		} else {
-			pull(&term.census, term, term.weight)
+			add(&term.podSet, term, term.weight)
 		}
 	}
-	if s.pulls == nil {
+	if s.terms == nil {
 		return nil
 	}
 	return &s
 }
 
 func (s *podAffinityScorer) inputs(sets []nodeset.Set) []nodeset.Set {
-	for _, pull := range s.pulls {
-		sets = pull.of.inputs(sets)
+	for _, term := range s.terms {
+		sets = term.of.inputs(sets)
 	}
 	return sets
 }
@@ -241,8 +241,8 @@ func (s *podAffinityScorer) score(_ nodeset.Set, samples []int, scores []int64) 
 	lowest, highest := int64(math.MaxInt64), int64(math.MinInt64)
 	for i, node := range samples {
 		scores[i] = 0
-		for _, pull := range s.pulls {
-			scores[i] += pull.weight * int64(pull.of.at(node))
+		for _, term := range s.terms {
+			scores[i] += term.weight * int64(term.of.at(node))
 		}
 		lowest, highest = min(lowest, scores[i]), max(highest, scores[i])
 	}

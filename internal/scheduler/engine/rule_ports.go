@@ -25,7 +25,7 @@ type hostPort struct {
 	address string
 }
 
-func (p hostPort) clashes(other hostPort) bool {
+func (p hostPort) conflictsWith(other hostPort) bool {
 	return p.portNumber == other.portNumber && (p.address == other.address || p.address == everyAddress || other.address == everyAddress)
 }
 
@@ -59,11 +59,11 @@ func hostPortsOf(pod *corev1.Pod) (ports []hostPort) {
 
 // A portUse is the census of the pods that hold one port on one address.
 type portUse struct {
-	census
+	podSet
 	port hostPort
 }
 
-func (e *Engine) enrollPorts(s *shape) {
+func (e *Engine) indexPorts(s *shape) {
 	for _, port := range s.ports {
 		uses := e.catalog.ports[port.portNumber]
 		at := slices.IndexFunc(uses, func(u *portUse) bool { return u.port == port })
@@ -72,14 +72,14 @@ func (e *Engine) enrollPorts(s *shape) {
 			e.catalog.ports[port.portNumber] = uses
 			e.generation++
 		}
-		uses[at].enroll(&s.cohort)
+		uses[at].include(&s.podList)
 	}
 }
 
 type portsFilter struct {
-	wanted []hostPort
-	rivals []*tally // one for each use that clashes
-	shifts int
+	wanted    []hostPort
+	conflicts []*domainCounts // one for each use that clashes
+	delta     int
 }
 
 func filterPorts(a *attempt) filter {
@@ -89,8 +89,8 @@ func filterPorts(a *attempt) filter {
 	f := &portsFilter{wanted: a.shape.ports}
 	for _, port := range f.wanted {
 		for _, use := range a.engine.catalog.ports[port.portNumber] {
-			if port.clashes(use.port) {
-				f.rivals = append(f.rivals, a.layout.tally(&use.census, scope{topology: a.layout.eachNodeAlone()}))
+			if port.conflictsWith(use.port) {
+				f.conflicts = append(f.conflicts, a.layout.domainCounts(&use.podSet, scope{topology: a.layout.eachNodeAlone()}))
 			}
 		}
 	}
@@ -98,24 +98,24 @@ func filterPorts(a *attempt) filter {
 }
 
 func (f *portsFilter) check(n *node, v *verdict) {
-	clashes := f.shifts
-	for _, t := range f.rivals {
-		clashes += t.at(n.index)
+	conflictsWith := f.delta
+	for _, t := range f.conflicts {
+		conflictsWith += t.at(n.index)
 	}
-	if clashes > 0 {
+	if conflictsWith > 0 {
 		v.reject("node(s) didn't have free ports for the requested pod ports")
 	}
 }
 
 func (f *portsFilter) narrow(nodes nodeset.Set) {
-	for _, t := range f.rivals {
+	for _, t := range f.conflicts {
 		t.keepAtMost(nodes, 0)
 	}
 }
 
 func (f *portsFilter) explain(n *node) (blockers []Blocker) {
 	for _, port := range f.wanted {
-		if holders := n.podsWhere(func(p *Pod) bool { return slices.ContainsFunc(p.shape.ports, port.clashes) }); len(holders) > 0 {
+		if holders := n.podsWhere(func(p *Pod) bool { return slices.ContainsFunc(p.shape.ports, port.conflictsWith) }); len(holders) > 0 {
 			blockers = append(blockers, Blocker{Kind: PortInUse, Port: port.number, Pods: holders, Detail: fmt.Sprintf("host port %s is held by %s", port, listPods(holders))})
 		}
 	}
@@ -125,15 +125,15 @@ func (f *portsFilter) explain(n *node) (blockers []Blocker) {
 	return blockers
 }
 
-func (f *portsFilter) shift(_ *node, p *Pod, by int) {
+func (f *portsFilter) adjust(_ *node, p *Pod, by int) {
 	if len(p.shape.ports) == 0 {
 		return
 	}
-	for _, t := range f.rivals {
-		f.shifts += by * t.census.counts(p)
+	for _, t := range f.conflicts {
+		f.delta += by * t.podSet.multiplicity(p)
 	}
 }
 
 func (f *portsFilter) begin()          {}
-func (f *portsFilter) reset()          { f.shifts = 0 }
+func (f *portsFilter) reset()          { f.delta = 0 }
 func (f *portsFilter) nodeLocal() bool { return true }

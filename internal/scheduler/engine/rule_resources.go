@@ -24,7 +24,7 @@ type need struct {
 func (n *need) free(node int) int64 { return n.allocatable[node] - n.used[node] }
 
 func needsOf(a *attempt) (needs []need) {
-	for i, amount := range a.shape.demand.asked {
+	for i, amount := range a.shape.requests.asked {
 		id, name := resourceID(i), a.engine.resources.names[i]
 		if amount <= 0 || id == assumedCPU || id == assumedMemory || a.profile.Fit.ignores(name) {
 			continue
@@ -63,34 +63,34 @@ func haveRoom(needs []need, first, count int) uint64 {
 type resourcesFilter struct {
 	attempt *attempt
 	needs   []need
-	shifted []int64 // by need
+	delta   []int64 // by need
 }
 
 func filterResources(a *attempt) filter {
-	return &resourcesFilter{attempt: a, needs: a.table.needs, shifted: make([]int64, len(a.table.needs))}
+	return &resourcesFilter{attempt: a, needs: a.table.needs, delta: make([]int64, len(a.table.needs))}
 }
 
-func (f *resourcesFilter) free(i int, n *node) int64 { return f.needs[i].free(n.index) - f.shifted[i] }
+func (f *resourcesFilter) free(i int, n *node) int64 { return f.needs[i].free(n.index) - f.delta[i] }
 
 func (f *resourcesFilter) check(n *node, v *verdict) {
 	for i := range f.needs {
 		switch need := &f.needs[i]; {
 		case need.amount <= f.free(i, n):
-		case need.outgrows(n):
-			v.ruleOut(need.reason)
+		case need.exceeds(n):
+			v.rejectUnresolvable(need.reason)
 		default:
 			v.reject(need.reason)
 		}
 	}
 }
 
-func (n *need) outgrows(node *node) bool {
+func (n *need) exceeds(node *node) bool {
 	return n.id != podSlots && n.amount > n.allocatable[node.index]
 }
 
 func (f *resourcesFilter) narrow(nodes nodeset.Set) {
-	f.attempt.table.catchUp(f.attempt.layout)
-	nodes.And(f.attempt.table.roomy)
+	f.attempt.table.refresh(f.attempt.layout)
+	nodes.And(f.attempt.table.withRoom)
 }
 
 func (f *resourcesFilter) explain(n *node) (blockers []Blocker) {
@@ -110,7 +110,7 @@ func (f *resourcesFilter) explain(n *node) (blockers []Blocker) {
 			b.Detail = fmt.Sprintf("has no free pod slot, of %d", allocatable)
 		case allocatable == 0:
 			b.Kind, b.Detail = NodeTooSmall, fmt.Sprintf("needs %s %s, has none", b.Resource, &b.Needs)
-		case need.outgrows(n):
+		case need.exceeds(n):
 			b.Kind, b.Detail = NodeTooSmall, fmt.Sprintf("%s and only %s in all", b.Detail, Rounded(b.Resource, total, b.Needs))
 		}
 		blockers = append(blockers, b)
@@ -118,14 +118,14 @@ func (f *resourcesFilter) explain(n *node) (blockers []Blocker) {
 	return blockers
 }
 
-func (f *resourcesFilter) shift(_ *node, p *Pod, by int) {
+func (f *resourcesFilter) adjust(_ *node, p *Pod, by int) {
 	for i := range f.needs {
-		f.shifted[i] += int64(by) * p.shape.demand.held.of(f.needs[i].id)
+		f.delta[i] += int64(by) * p.shape.requests.held.of(f.needs[i].id)
 	}
 }
 
 func (f *resourcesFilter) begin()          {}
-func (f *resourcesFilter) reset()          { clear(f.shifted) }
+func (f *resourcesFilter) reset()          { clear(f.delta) }
 func (f *resourcesFilter) nodeLocal() bool { return true }
 
 // A scoredResource is a resource that a usage score reads, with what the pod would add to it.
@@ -154,7 +154,7 @@ type resourcesScorer struct {
 func scoreResources(a *attempt) usageScorer {
 	s := &resourcesScorer{settings: &a.profile.Fit, quick: !a.engine.noCaches}
 	for _, w := range s.settings.Resources {
-		if r, ok := a.scoredResource(corev1.ResourceName(w.Name), a.shape.demand.scored); ok {
+		if r, ok := a.scoredResource(corev1.ResourceName(w.Name), a.shape.requests.scored); ok {
 			switch r.id {
 			case cpu:
 				r.resourceColumn = a.layout.column(assumedCPU)

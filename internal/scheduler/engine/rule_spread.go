@@ -37,7 +37,7 @@ func (s *shape) compileSpread(pod *corev1.Pod) {
 func (s *shape) parse(selector *metav1.LabelSelector) labels.Selector {
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
 	if err != nil {
-		s.flaw = err
+		s.selectorError = err
 		return labels.Nothing()
 	}
 	return parsed
@@ -50,7 +50,7 @@ func (a *attempt) spreadConstraints(action corev1.UnsatisfiableConstraintAction)
 			continue
 		}
 		for _, key := range c.MatchLabelKeys {
-			if value, ok := a.kin.labels[key]; ok {
+			if value, ok := a.labelSet.labels[key]; ok {
 				same, _ := labels.SelectorFromValidatedSet(labels.Set{key: value}).Requirements()
 				c.labels = c.labels.Add(same...)
 			}
@@ -67,7 +67,7 @@ func (a *attempt) spreadConstraints(action corev1.UnsatisfiableConstraintAction)
 			continue
 		}
 		if peers == nil {
-			peers = a.engine.owners.defaultSelector(a.kin, a.shape.owner)
+			peers = a.engine.owners.defaultSelector(a.labelSet, a.shape.owner)
 		}
 		if !peers.Empty() {
 			constraints = append(constraints, spreadConstraint{c, -1, peers})
@@ -79,7 +79,7 @@ func (a *attempt) spreadConstraints(action corev1.UnsatisfiableConstraintAction)
 // spreadPeers returns the pods that the constraint selects, and those that it counts:
 // upstream counts none for an empty selector, although that selects all.
 func (a *attempt) spreadPeers(c *spreadConstraint) (selected, counted *selector) {
-	namespaces := []string{a.kin.namespace.name}
+	namespaces := []string{a.labelSet.namespace.name}
 	selected = a.engine.catalog.selector(clause{labels: c.labels, namespaces: namespaces})
 	if c.labels.Empty() {
 		return selected, a.engine.catalog.selector(clause{labels: labels.Nothing()})
@@ -115,17 +115,17 @@ func (a *attempt) spreadEligible(c *spreadConstraint, among nodeset.Set) nodeset
 // A skewLimit is one DoNotSchedule constraint.
 type skewLimit struct {
 	spreadConstraint
-	peers    *selector
-	tally    *tally
-	eligible nodeset.Set
-	self     int // 1 if the pod is its own peer
-	domains  int // that have an eligible node
+	peers        *selector
+	domainCounts *domainCounts
+	eligible     nodeset.Set
+	self         int // 1 if the pod is its own peer
+	domains      int // that have an eligible node
 
-	lowest  int // the least count of any such domain, when the decision began
-	shifted int
-	// lowestElsewhere leaves out the domain of shiftedNode.
+	lowest int // the least count of any such domain, when the decision began
+	delta  int
+	// lowestElsewhere leaves out the domain of adjustedNode.
 	lowestElsewhere int
-	shiftedNode     *node
+	adjustedNode    *node
 	emptiest        *DomainCount // for explain
 }
 
@@ -144,9 +144,9 @@ func filterSpread(a *attempt) filter {
 	for _, c := range constraints {
 		peers, counted := a.spreadPeers(&c)
 		limit := skewLimit{spreadConstraint: c, peers: peers, eligible: a.spreadEligible(&c, labelled)}
-		limit.tally = l.tally(&counted.census, scope{topology: l.topology(c.TopologyKey), eligible: limit.eligible, living: true})
-		limit.domains = limit.tally.topology.domainsAmong(limit.eligible)
-		if peers.selects(a.kin) {
+		limit.domainCounts = l.domainCounts(&counted.podSet, scope{topology: l.topology(c.TopologyKey), eligible: limit.eligible, skipTerminating: true})
+		limit.domains = limit.domainCounts.topology.domainsAmong(limit.eligible)
+		if peers.selects(a.labelSet) {
 			limit.self = 1
 		}
 		f.limits = append(f.limits, limit)
@@ -161,30 +161,30 @@ func (f *spreadFilter) begin() {
 	scratch := f.attempt.layout.scratch
 	for i := range f.limits {
 		s := &f.limits[i]
-		if s.lowest, s.shiftedNode, s.emptiest = 0, nil, nil; !s.tooFewDomains() {
+		if s.lowest, s.adjustedNode, s.emptiest = 0, nil, nil; !s.tooFewDomains() {
 			copy(scratch, s.eligible)
-			s.lowest = s.tally.lowest(scratch)
+			s.lowest = s.domainCounts.lowest(scratch)
 		}
 	}
 }
 
 // counts returns the peers in the labelled node's domain, and the fewest in any.
 func (s *skewLimit) counts(l *layout, n *node) (here, lowest int) {
-	before := s.tally.at(n.index)
-	here = before + s.shifted
-	if s.shifted == 0 || s.tooFewDomains() {
+	before := s.domainCounts.at(n.index)
+	here = before + s.delta
+	if s.delta == 0 || s.tooFewDomains() {
 		return here, s.lowest
 	}
-	if before > s.lowest || s.shifted < 0 {
+	if before > s.lowest || s.delta < 0 {
 		return here, min(here, s.lowest)
 	}
-	if s.shiftedNode != n {
-		t := s.tally.topology
+	if s.adjustedNode != n {
+		t := s.domainCounts.topology
 		copy(l.scratch, s.eligible)
 		for _, i := range t.domains[t.domainOf[n.index]].members {
 			l.scratch.Remove(int(i))
 		}
-		s.lowestElsewhere, s.shiftedNode = s.tally.lowest(l.scratch), n
+		s.lowestElsewhere, s.adjustedNode = s.domainCounts.lowest(l.scratch), n
 	}
 	return here, min(here, s.lowestElsewhere)
 }
@@ -197,8 +197,8 @@ func (s *skewLimit) skew(l *layout, n *node) int {
 func (f *spreadFilter) check(n *node, v *verdict) {
 	for i := range f.limits {
 		switch s := &f.limits[i]; {
-		case !s.tally.topology.labelled.Has(n.index):
-			v.ruleOut(reasonNoSpreadLabel)
+		case !s.domainCounts.topology.labelled.Has(n.index):
+			v.rejectUnresolvable(reasonNoSpreadLabel)
 			return
 		case s.skew(f.attempt.layout, n) > int(s.MaxSkew):
 			v.reject(reasonSkewed)
@@ -210,11 +210,11 @@ func (f *spreadFilter) check(n *node, v *verdict) {
 func (f *spreadFilter) narrow(nodes nodeset.Set) {
 	for i := range f.limits {
 		s := &f.limits[i]
-		if t := s.tally.topology; !t.complete {
+		if t := s.domainCounts.topology; !t.complete {
 			nodes.And(t.labelled)
 		}
 		if limit := s.lowest + int(s.MaxSkew) - s.self; limit >= 0 {
-			s.tally.keepAtMost(nodes, limit)
+			s.domainCounts.keepAtMost(nodes, limit)
 		} else {
 			clear(nodes)
 		}
@@ -226,7 +226,7 @@ func (f *spreadFilter) explain(n *node) (blockers []Blocker) {
 	for i := range f.limits {
 		s := &f.limits[i]
 		b := Blocker{Index: s.index, TopologyKey: s.TopologyKey, Selector: s.peers.text}
-		if t := s.tally.topology; !t.labelled.Has(n.index) {
+		if t := s.domainCounts.topology; !t.labelled.Has(n.index) {
 			b.Kind, b.Reason, b.Detail = SpreadLabelMissing, reasonNoSpreadLabel, "has no label "+t.key+", by which the pod spreads"
 		} else if b.Skew = s.skew(l, n); b.Skew > int(s.MaxSkew) {
 			here, _ := s.counts(l, n)
@@ -246,8 +246,8 @@ func (f *spreadFilter) explain(n *node) (blockers []Blocker) {
 func (s *skewLimit) findEmptiest() DomainCount {
 	if s.emptiest == nil {
 		s.emptiest = &DomainCount{Pods: s.lowest}
-		for d := range s.tally.topology.domains {
-			if domain := &s.tally.topology.domains[d]; !s.tooFewDomains() && s.tally.in(int32(d)) == s.lowest && domain.meets(s.eligible) {
+		for d := range s.domainCounts.topology.domains {
+			if domain := &s.domainCounts.topology.domains[d]; !s.tooFewDomains() && s.domainCounts.in(int32(d)) == s.lowest && domain.meets(s.eligible) {
 				s.emptiest.Value = domain.value
 				break
 			}
@@ -263,18 +263,18 @@ func (s *skewLimit) describeLowest() string {
 	return fmt.Sprintf("%s has %d", cmp.Or(s.findEmptiest().Value, "another"), s.lowest)
 }
 
-// shift takes off a terminating victim although it was never counted, because upstream does.
-func (f *spreadFilter) shift(n *node, p *Pod, by int) {
+// adjust takes off a terminating victim although it was never counted, because upstream does.
+func (f *spreadFilter) adjust(n *node, p *Pod, by int) {
 	for i := range f.limits {
-		if s := &f.limits[i]; s.eligible.Has(n.index) && s.peers.selects(p.kin) {
-			s.shifted += by
+		if s := &f.limits[i]; s.eligible.Has(n.index) && s.peers.selects(p.labelSet) {
+			s.delta += by
 		}
 	}
 }
 
 func (f *spreadFilter) reset() {
 	for i := range f.limits {
-		f.limits[i].shifted = 0
+		f.limits[i].delta = 0
 	}
 }
 

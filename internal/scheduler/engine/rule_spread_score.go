@@ -18,8 +18,8 @@ type spreadScorer struct {
 
 // A spreadPreference is one ScheduleAnyway constraint.
 type spreadPreference struct {
-	topology *topology
-	tally    *tally
+	topology     *topology
+	domainCounts *domainCounts
 	// allowance waters down the differences between domains as maxSkew grows.
 	allowance float64
 
@@ -48,11 +48,11 @@ func scoreSpread(a *attempt) scorer {
 		}
 		// For the hostname, upstream counts each node's own pods, whatever its label or the policies say.
 		t := l.topology(c.TopologyKey)
-		by := scope{topology: l.eachNodeAlone(), living: true}
+		by := scope{topology: l.eachNodeAlone(), skipTerminating: true}
 		if c.TopologyKey != corev1.LabelHostname {
-			by = scope{topology: t, eligible: a.spreadEligible(&c, among), living: true, unlabelledAsEmpty: lenient && !t.complete}
+			by = scope{topology: t, eligible: a.spreadEligible(&c, among), skipTerminating: true, unlabelledAsEmpty: lenient && !t.complete}
 		}
-		s.preferences = append(s.preferences, spreadPreference{topology: t, tally: l.tally(&counted.census, by), allowance: float64(c.MaxSkew - 1)})
+		s.preferences = append(s.preferences, spreadPreference{topology: t, domainCounts: l.domainCounts(&counted.podSet, by), allowance: float64(c.MaxSkew - 1)})
 	}
 	return s
 }
@@ -60,7 +60,7 @@ func scoreSpread(a *attempt) scorer {
 func (s *spreadScorer) inputs(sets []nodeset.Set) []nodeset.Set {
 	for i := range s.preferences {
 		p := &s.preferences[i]
-		if sets = p.tally.inputs(sets); !p.topology.complete {
+		if sets = p.domainCounts.inputs(sets); !p.topology.complete {
 			sets = append(sets, p.topology.labelled)
 		}
 	}
@@ -80,29 +80,29 @@ func (s *spreadScorer) score(feasible nodeset.Set, samples []int, scores []int64
 	lowest, highest := int64(math.MaxInt64), int64(0)
 	for i, node := range samples {
 		if scores[i] = unscored; feasible.Has(node) {
-			scores[i] = s.crowding(node)
+			scores[i] = s.rawScore(node)
 			lowest, highest = min(lowest, scores[i]), max(highest, scores[i])
 		}
 	}
-	for i, crowding := range scores {
+	for i, rawScore := range scores {
 		switch {
-		case crowding == unscored:
+		case rawScore == unscored:
 			scores[i] = 0
 		case highest == 0:
 			scores[i] = maxScore
 		default:
-			scores[i] = maxScore * (highest + lowest - crowding) / highest
+			scores[i] = maxScore * (highest + lowest - rawScore) / highest
 		}
 	}
 }
 
 func (p *spreadPreference) weigh(nodes nodeset.Set) {
-	if p.tally.total == 0 {
+	if p.domainCounts.total == 0 {
 		return
 	}
-	t := p.tally.topology
+	t := p.domainCounts.topology
 	domains := t.domainsAmong(nodes)
-	if p.tally.unlabelledAsEmpty && !nodes.Within(t.labelled) {
+	if p.domainCounts.unlabelledAsEmpty && !nodes.Within(t.labelled) {
 		if empty, ok := t.byValue[""]; !ok || !t.domains[empty].meets(nodes) {
 			domains++
 		}
@@ -112,12 +112,12 @@ func (p *spreadPreference) weigh(nodes nodeset.Set) {
 	}
 }
 
-func (s *spreadScorer) crowding(node int) int64 {
+func (s *spreadScorer) rawScore(node int) int64 {
 	var sum float64
 	for i := range s.preferences {
 		if p := &s.preferences[i]; p.topology.labelled.Has(node) {
 			// The conversion forbids a fused multiply-add, so that every processor rounds alike.
-			sum += float64(float64(p.tally.at(node))*p.weight) + p.allowance
+			sum += float64(float64(p.domainCounts.at(node))*p.weight) + p.allowance
 		}
 	}
 	return int64(math.Round(sum))

@@ -21,8 +21,8 @@ type taintIndex struct {
 
 type taintVerdict struct {
 	admitted nodeset.Set
-	// discouraged counts the PreferNoSchedule taints that are not tolerated.
-	discouraged nodeset.Column
+	// preferNoSchedule counts the PreferNoSchedule taints that are not tolerated.
+	preferNoSchedule nodeset.Column
 }
 
 func (l *layout) taintIndex() *taintIndex {
@@ -45,14 +45,14 @@ func (a *attempt) taintVerdict() *taintVerdict {
 	if v := index.verdicts[a.shape.tolerationsKey]; v != nil {
 		return v
 	}
-	v := &taintVerdict{admitted: l.all.Clone(), discouraged: nodeset.NewColumn(len(l.nodes))}
+	v := &taintVerdict{admitted: l.all.Clone(), preferNoSchedule: nodeset.NewColumn(len(l.nodes))}
 	for _, n := range index.tainted {
 		for i := range n.obj.Spec.Taints {
 			switch taint := &n.obj.Spec.Taints[i]; {
-			case keepsOut(taint, a.shape.tolerations):
+			case blocksScheduling(taint, a.shape.tolerations):
 				v.admitted.Remove(n.index)
 			case taint.Effect == corev1.TaintEffectPreferNoSchedule && !kube.Tolerates(a.shape.tolerations, taint):
-				v.discouraged.Put(n.index, v.discouraged.Get(n.index)+1)
+				v.preferNoSchedule.Put(n.index, v.preferNoSchedule.Get(n.index)+1)
 			}
 		}
 	}
@@ -61,7 +61,7 @@ func (a *attempt) taintVerdict() *taintVerdict {
 	return v
 }
 
-func keepsOut(taint *corev1.Taint, tolerations []corev1.Toleration) bool {
+func blocksScheduling(taint *corev1.Taint, tolerations []corev1.Toleration) bool {
 	hard := taint.Effect == corev1.TaintEffectNoSchedule || taint.Effect == corev1.TaintEffectNoExecute
 	return hard && !kube.Tolerates(tolerations, taint)
 }
@@ -78,7 +78,7 @@ func filterCordoned(a *attempt) filter {
 func filterTaints(a *attempt) filter {
 	return a.layout.admitOnly(a.taintVerdict().admitted, "node(s) had untolerated taint(s)", func(n *node) (blockers []Blocker) {
 		for _, taint := range n.obj.Spec.Taints {
-			if keepsOut(&taint, a.shape.tolerations) {
+			if blocksScheduling(&taint, a.shape.tolerations) {
 				detail := "has the taint " + taint.ToString() + ", which the pod does not tolerate"
 				blockers = append(blockers, Blocker{Kind: UntoleratedTaint, Taint: &taint, Detail: detail})
 			}
@@ -90,12 +90,12 @@ func filterTaints(a *attempt) filter {
 func scoreTaints(a *attempt) scorer { return a.taintVerdict() }
 
 func (v *taintVerdict) inputs(sets []nodeset.Set) []nodeset.Set {
-	return append(sets, v.discouraged.Planes()...)
+	return append(sets, v.preferNoSchedule.Planes()...)
 }
 
 func (v *taintVerdict) score(_ nodeset.Set, samples []int, scores []int64) {
 	for i, node := range samples {
-		scores[i] = v.discouraged.Get(node)
+		scores[i] = v.preferNoSchedule.Get(node)
 	}
 	scaleToHighest(scores)
 	for i := range scores {

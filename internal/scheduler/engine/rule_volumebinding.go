@@ -22,7 +22,7 @@ var volumeBindingRule = rule{name: VolumeBinding, weight: 1, preFilter: refuseUn
 type volumeFault uint8
 
 const (
-	outOfReach volumeFault = 1 << iota
+	inaccessible volumeFault = 1 << iota
 	nothingToBind
 	tooLittleStorage
 	volumeMissing
@@ -75,8 +75,8 @@ func (s *storage) waiting(claim *corev1.PersistentVolumeClaim) bool {
 }
 
 type boundClaim struct {
-	obj       *corev1.PersistentVolumeClaim
-	reachable nodeset.Set // nil if its volume does not exist
+	obj            *corev1.PersistentVolumeClaim
+	accessibleFrom nodeset.Set // nil if its volume does not exist
 }
 
 // A volumeBinder finds each of a pod's claims a volume on a node.
@@ -108,7 +108,7 @@ func newVolumeBinder(a *attempt) *volumeBinder {
 		switch claim := s.claims[use.key]; {
 		case claim == nil:
 		case kube.IsBound(claim):
-			b.bound = append(b.bound, boundClaim{claim, a.reachable(s.volumes[claim.Spec.VolumeName])})
+			b.bound = append(b.bound, boundClaim{claim, a.accessibleFrom(s.volumes[claim.Spec.VolumeName])})
 		case s.waiting(claim):
 			b.waiting = append(b.waiting, &waitingClaim{
 				obj:      claim,
@@ -138,13 +138,13 @@ func newVolumeBinder(a *attempt) *volumeBinder {
 	return b
 }
 
-// reachable returns the nodes that can use a bound volume. Where a node has handed
+// accessibleFrom returns the nodes that can use a bound volume. Where a node has handed
 // an in-tree plugin over to its CSI driver, the affinity is that of the translated volume.
-func (a *attempt) reachable(v *volume) nodeset.Set {
+func (a *attempt) accessibleFrom(v *volume) nodeset.Set {
 	if v == nil {
 		return nil
 	}
-	nodes := a.volumeReach(v).set(a.layout)
+	nodes := a.volumeAccessibility(v).set(a.layout)
 	plugin := migratedPlugin(v.obj, nil)
 	if plugin == "" {
 		return nodes
@@ -168,10 +168,10 @@ func (b *volumeBinder) solve(n *node) volumeFault {
 
 func (b *volumeBinder) checkBound(n *node) volumeFault {
 	for _, c := range b.bound {
-		if b.boundAtFault = c.obj; c.reachable == nil {
+		if b.boundAtFault = c.obj; c.accessibleFrom == nil {
 			return volumeMissing
-		} else if !c.reachable.Has(n.index) {
-			return outOfReach
+		} else if !c.accessibleFrom.Has(n.index) {
+			return inaccessible
 		}
 	}
 	return 0
@@ -206,25 +206,25 @@ func (b *volumeBinder) check(n *node, v *verdict) {
 	faults := b.solve(n)
 	for bit, reason := range volumeFaultReasons {
 		if faults&(1<<bit) != 0 {
-			v.ruleOut(reason)
+			v.rejectUnresolvable(reason)
 		}
 	}
 }
 
-// choosy reports whether nodes differ in what they can give the waiting claims, beyond whether they can.
-func (b *volumeBinder) choosy() bool {
+// differsByNode reports whether nodes differ in what they can give the waiting claims, beyond whether they can.
+func (b *volumeBinder) differsByNode() bool {
 	return slices.ContainsFunc(b.waiting, func(c *waitingClaim) bool { return c.offers != nil || c.capacityAt != nil })
 }
 
 func (b *volumeBinder) narrow(nodes nodeset.Set) {
 	for _, c := range b.bound {
-		if c.reachable == nil {
+		if c.accessibleFrom == nil {
 			clear(nodes)
 		} else {
-			nodes.And(c.reachable)
+			nodes.And(c.accessibleFrom)
 		}
 	}
-	if b.choosy() || len(b.waiting) > 0 && b.waiting[0].selected != "" {
+	if b.differsByNode() || len(b.waiting) > 0 && b.waiting[0].selected != "" {
 		b.attempt.layout.narrowByCheck(b, nodes)
 		return
 	}
@@ -246,7 +246,7 @@ func (b *volumeBinder) explain(n *node) (blockers []Blocker) {
 }
 
 func (b *volumeBinder) describe(fault volumeFault) Blocker {
-	if fault == volumeMissing || fault == outOfReach {
+	if fault == volumeMissing || fault == inaccessible {
 		claim, name := b.boundAtFault.Name, b.boundAtFault.Spec.VolumeName
 		kind, where := ClaimUnusable, "does not exist"
 		if v := b.attempt.engine.storage.volumes[name]; v != nil {
@@ -294,7 +294,7 @@ type classUse struct {
 
 func scoreVolumeBinding(a *attempt) scorer {
 	b := a.binder
-	if b == nil || !b.choosy() {
+	if b == nil || !b.differsByNode() {
 		return nil
 	}
 	s := &volumeScorer{nodeset.NewColumn(len(a.layout.nodes))}

@@ -96,8 +96,8 @@ type volumeLimitsFilter struct {
 	storageFilter
 	wanted attachments
 	// required lists the drivers that keep pods off the nodes where they are not installed.
-	required []attachment
-	visitors visitors
+	required  []attachment
+	podDeltas podDeltas
 }
 
 func filterVolumeLimits(a *attempt) filter {
@@ -105,7 +105,7 @@ func filterVolumeLimits(a *attempt) filter {
 		return nil
 	}
 	s := &a.engine.storage
-	f := &volumeLimitsFilter{storageFilter: storageFilter{a}, wanted: attachments{}, visitors: visitors{}}
+	f := &volumeLimitsFilter{storageFilter: storageFilter{a}, wanted: attachments{}, podDeltas: podDeltas{}}
 	s.addAttachments(a.pod.obj, f.wanted)
 	for wanted := range f.wanted {
 		if driver := s.drivers[wanted.driver]; driver != nil && ptr.Deref(driver.Spec.PreventPodSchedulingIfMissing, false) {
@@ -137,11 +137,11 @@ type overflow struct {
 
 func (f *volumeLimitsFilter) overflow(n *node) *overflow {
 	// Most nodes are so far from their limits that there is no need to count.
-	if n.csi == nil || len(f.visitors) == 0 && n.volumes+len(n.attachments)+len(f.wanted) <= n.lowestLimit {
+	if n.csi == nil || len(f.podDeltas) == 0 && n.volumes+len(n.attachments)+len(f.wanted) <= n.lowestLimit {
 		return nil
 	}
 	s, used := &f.attempt.engine.storage, attachments{}
-	for _, p := range f.visitors.withVolumes(n) {
+	for _, p := range f.podDeltas.withVolumes(n) {
 		s.addAttachments(p.obj, used)
 	}
 	// A volume that is attached but no pod's counts as attached, and again as new if this pod wants it.
@@ -191,7 +191,7 @@ func (f *volumeLimitsFilter) explain(n *node) (blockers []Blocker) {
 	return blockers
 }
 
-func (f *volumeLimitsFilter) shift(n *node, p *Pod, by int) { f.visitors.shift(n, p, by) }
-func (f *volumeLimitsFilter) begin()                        {}
-func (f *volumeLimitsFilter) reset()                        { clear(f.visitors) }
-func (f *volumeLimitsFilter) nodeLocal() bool               { return true }
+func (f *volumeLimitsFilter) adjust(n *node, p *Pod, by int) { f.podDeltas.adjust(n, p, by) }
+func (f *volumeLimitsFilter) begin()                         {}
+func (f *volumeLimitsFilter) reset()                         { clear(f.podDeltas) }
+func (f *volumeLimitsFilter) nodeLocal() bool                { return true }

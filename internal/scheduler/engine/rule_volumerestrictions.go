@@ -33,7 +33,7 @@ func isExclusiveDisk(v *corev1.Volume) bool {
 	return v.GCEPersistentDisk != nil || v.AWSElasticBlockStore != nil || v.ISCSI != nil || v.RBD != nil
 }
 
-func disksClash(a, b *corev1.Volume) bool {
+func disksConflict(a, b *corev1.Volume) bool {
 	switch {
 	case a.AWSElasticBlockStore != nil && b.AWSElasticBlockStore != nil:
 		return a.AWSElasticBlockStore.VolumeID == b.AWSElasticBlockStore.VolumeID
@@ -52,12 +52,12 @@ func disksClash(a, b *corev1.Volume) bool {
 
 type volumeRestrictionsFilter struct {
 	storageFilter
-	disks    []*corev1.Volume
-	visitors visitors
+	disks     []*corev1.Volume
+	podDeltas podDeltas
 
 	exclusive []string     // the pod's ReadWriteOncePod claims
 	taken     []takenClaim // those that are in use
-	shifted   int
+	delta     int
 }
 
 type takenClaim struct {
@@ -91,7 +91,7 @@ func filterVolumeRestrictions(a *attempt) filter {
 	if len(f.disks)+len(f.taken) == 0 {
 		return nil
 	}
-	f.visitors = visitors{}
+	f.podDeltas = podDeltas{}
 	return f
 }
 
@@ -99,9 +99,9 @@ func (f *volumeRestrictionsFilter) diskHolders(n *node) []*Pod {
 	if len(f.disks) == 0 {
 		return nil
 	}
-	return slices.DeleteFunc(f.visitors.withVolumes(n), func(p *Pod) bool {
+	return slices.DeleteFunc(f.podDeltas.withVolumes(n), func(p *Pod) bool {
 		for i := range p.obj.Spec.Volumes {
-			if slices.ContainsFunc(f.disks, func(disk *corev1.Volume) bool { return disksClash(disk, &p.obj.Spec.Volumes[i]) }) {
+			if slices.ContainsFunc(f.disks, func(disk *corev1.Volume) bool { return disksConflict(disk, &p.obj.Spec.Volumes[i]) }) {
 				return false
 			}
 		}
@@ -109,7 +109,7 @@ func (f *volumeRestrictionsFilter) diskHolders(n *node) []*Pod {
 	})
 }
 
-func (f *volumeRestrictionsFilter) claimTaken() bool { return len(f.taken)+f.shifted > 0 }
+func (f *volumeRestrictionsFilter) claimTaken() bool { return len(f.taken)+f.delta > 0 }
 
 func (f *volumeRestrictionsFilter) check(n *node, v *verdict) {
 	if len(f.diskHolders(n)) > 0 {
@@ -139,19 +139,19 @@ func (f *volumeRestrictionsFilter) explain(n *node) (blockers []Blocker) {
 	return append(blockers, Blocker{Kind: VolumeInUse, Reason: reasonClaimInUse, Claim: claim.name, Pods: claim.users, Detail: detail})
 }
 
-// shift compares claims by name alone, across namespaces, because upstream does.
-func (f *volumeRestrictionsFilter) shift(n *node, p *Pod, by int) {
-	f.visitors.shift(n, p, by)
+// adjust compares claims by name alone, across namespaces, because upstream does.
+func (f *volumeRestrictionsFilter) adjust(n *node, p *Pod, by int) {
+	f.podDeltas.adjust(n, p, by)
 	for use := range claimsOf(p.obj) {
 		if !use.ephemeral && slices.Contains(f.exclusive, use.name) {
-			f.shifted += by
+			f.delta += by
 		}
 	}
 }
 
 func (f *volumeRestrictionsFilter) reset() {
-	f.shifted = 0
-	clear(f.visitors)
+	f.delta = 0
+	clear(f.podDeltas)
 }
 
 func (f *volumeRestrictionsFilter) begin()          {}

@@ -58,7 +58,7 @@ func (s *storage) whyNoVolume(claim *corev1.PersistentVolumeClaim) string {
 	}
 }
 
-type zoneTie struct {
+type zoneConstraint struct {
 	nodes   nodeset.Set
 	blocker Blocker
 }
@@ -72,19 +72,19 @@ func filterVolumeZone(a *attempt) filter {
 	if a.pod.volumes == 0 {
 		return nil
 	}
-	var ties []zoneTie
+	var constraints []zoneConstraint
 	s := &a.engine.storage
 	for use := range claimsOf(a.pod.obj) {
 		if claim := s.claims[use.key]; claim != nil && !use.ephemeral && s.volumes[claim.Spec.VolumeName] != nil {
-			ties = append(ties, a.layout.zoneTies(use.name, s.volumes[claim.Spec.VolumeName].obj)...)
+			constraints = append(constraints, a.layout.zoneConstraints(use.name, s.volumes[claim.Spec.VolumeName].obj)...)
 		}
 	}
-	if ties == nil {
+	if constraints == nil {
 		return nil
 	}
 	admitted, zoneless := a.layout.all.Clone(), a.layout.all.Clone()
-	for _, tie := range ties {
-		admitted.And(tie.nodes)
+	for _, constraint := range constraints {
+		admitted.And(constraint.nodes)
 	}
 	// A node with none of the labels is taken to be in a cluster of one zone.
 	for _, label := range zoneLabels {
@@ -92,9 +92,9 @@ func filterVolumeZone(a *attempt) filter {
 	}
 	admitted.Or(zoneless)
 	why := func(n *node) (blockers []Blocker) {
-		for _, tie := range ties {
-			if !tie.nodes.Has(n.index) {
-				blockers = append(blockers, tie.blocker)
+		for _, constraint := range constraints {
+			if !constraint.nodes.Has(n.index) {
+				blockers = append(blockers, constraint.blocker)
 			}
 		}
 		return blockers
@@ -102,7 +102,7 @@ func filterVolumeZone(a *attempt) filter {
 	return &volumeZoneFilter{storageFilter{a}, &fixedFilter{admitted, "node(s) had no available volume zone", why}}
 }
 
-func (l *layout) zoneTies(claim string, obj *corev1.PersistentVolume) (ties []zoneTie) {
+func (l *layout) zoneConstraints(claim string, obj *corev1.PersistentVolume) (constraints []zoneConstraint) {
 	for _, label := range zoneLabels {
 		// A volume that spans zones lists them all in one value.
 		zones := strings.Split(obj.Labels[label.key], "__")
@@ -116,7 +116,7 @@ func (l *layout) zoneTies(claim string, obj *corev1.PersistentVolume) (ties []zo
 		others.AndNot(l.topology(label.key).labelled)
 		nodes.Or(others)
 		detail := fmt.Sprintf("claim %s is bound to volume %s, which is tied to %s", claim, obj.Name, DescribeRequirement(&own))
-		ties = append(ties, zoneTie{nodes, Blocker{Kind: VolumeElsewhere, Claim: claim, Volume: obj.Name, Detail: detail}})
+		constraints = append(constraints, zoneConstraint{nodes, Blocker{Kind: VolumeElsewhere, Claim: claim, Volume: obj.Name, Detail: detail}})
 	}
-	return ties
+	return constraints
 }

@@ -90,8 +90,8 @@ type podSensitive interface {
 	filter
 	// begin starts a decision.
 	begin()
-	// shift makes check on this node act as if the pod had come (+1) or gone (-1), until reset.
-	shift(n *node, p *Pod, by int)
+	// adjust makes check on this node act as if the pod had come (+1) or gone (-1), until reset.
+	adjust(n *node, p *Pod, by int)
 	reset()
 	// nodeLocal reports whether only a node's own pods bear on its verdict.
 	nodeLocal() bool
@@ -121,20 +121,20 @@ type usageScorer interface {
 // A verdict is a filter's answer for one node; with no reasons, the node passes.
 type verdict struct {
 	reasons []string
-	// hopeless means that no eviction could help.
-	hopeless bool
+	// unresolvable means that no eviction could help.
+	unresolvable bool
 }
 
 func (v *verdict) reject(reason string) { v.reasons = append(v.reasons, reason) }
 
-func (v *verdict) ruleOut(reason string) {
+func (v *verdict) rejectUnresolvable(reason string) {
 	v.reject(reason)
-	v.hopeless = true
+	v.unresolvable = true
 }
 
 func (v *verdict) passes() bool { return len(v.reasons) == 0 }
 
-func (v *verdict) clear() { v.reasons, v.hopeless = v.reasons[:0], false }
+func (v *verdict) clear() { v.reasons, v.unresolvable = v.reasons[:0], false }
 
 // A fixedFilter admits a set of nodes that no pod's coming or going changes.
 type fixedFilter struct {
@@ -153,7 +153,7 @@ func (l *layout) admitOnly(admitted nodeset.Set, reason string, why func(*node) 
 
 func (f *fixedFilter) check(n *node, v *verdict) {
 	if !f.admitted.Has(n.index) {
-		v.ruleOut(f.reason)
+		v.rejectUnresolvable(f.reason)
 	}
 }
 

@@ -52,19 +52,19 @@ func (d Decision) Rules() []string {
 // Schedule decides where the pod goes, and changes nothing. A placed pod is judged as if it were
 // not yet there, and one with spec.nodeName can go only to that node.
 func (e *Engine) Schedule(p *Pod) Decision {
-	if d, stopped := e.screen(p); stopped {
+	if d, stopped := e.precheck(p); stopped {
 		return d
 	}
 	if p.node != nil {
-		defer e.lift(p)()
+		defer e.takeOff(p)()
 	}
 	if len(e.present) == 0 {
-		return e.verbatim(Unschedulable, "no nodes available to schedule pods")
+		return e.withMessage(Unschedulable, "no nodes available to schedule pods")
 	}
 	a := e.prepare(p, p.obj.Spec.NodeName)
 	switch {
 	case a.unsupported != "":
-		return e.verbatim(Unsupported, a.unsupported)
+		return e.withMessage(Unsupported, a.unsupported)
 	case a.refused != nil:
 		return a.refuse(a.refused.reason, a.refused.rule)
 	case a.narrowedToNothing():
@@ -89,25 +89,25 @@ func (a *attempt) decide() Decision {
 	case 1:
 		return Decision{Outcome: Fits, Node: a.layout.nodes[feasible.First()].name, Feasible: 1, Ties: 1}
 	}
-	if flaw := a.preferenceFlaw(); flaw != "" {
-		return a.engine.verbatim(Failed, flaw)
+	if selectorError := a.preferenceFlaw(); selectorError != "" {
+		return a.engine.withMessage(Failed, selectorError)
 	}
 	best := a.best(feasible, count)
 	ties := best.Count()
-	chosen := best.Nth(int(a.engine.draw(a.pod.obj.Namespace, a.pod.obj.Name) % uint64(ties)))
+	chosen := best.Nth(int(a.engine.tieBreak(a.pod.obj.Namespace, a.pod.obj.Name) % uint64(ties)))
 	return Decision{Outcome: Fits, Node: a.layout.nodes[chosen].name, Feasible: count, Ties: ties}
 }
 
-// lift takes a placed pod off its node, and returns the function that puts it back.
-func (e *Engine) lift(p *Pod) (restore func()) {
+// takeOff takes a placed pod off its node, and returns the function that puts it back.
+func (e *Engine) takeOff(p *Pod) (restore func()) {
 	name := p.node.name
 	e.unplace(p)
 	return func() { e.place(p, e.node(name)) }
 }
 
-// draw returns a random number that depends only on the seed and the names, so that
+// tieBreak returns a random number that depends only on the seed and the names, so that
 // a tie falls the same way whatever was decided, tried or undone before.
-func (e *Engine) draw(names ...string) uint64 {
+func (e *Engine) tieBreak(names ...string) uint64 {
 	const fnvPrime = 0x100000001b3
 	x := e.seed ^ 0xcbf29ce484222325
 	for _, name := range names {

@@ -15,7 +15,7 @@ type clause struct {
 	namespaceLabels labels.Selector // nil selects none
 }
 
-func (c *clause) matches(k *kin) bool {
+func (c *clause) matches(k *labelSet) bool {
 	inScope := slices.Contains(c.namespaces, k.namespace.name) ||
 		c.namespaceLabels != nil && c.namespaceLabels.Matches(k.namespace.labels)
 	return inScope && c.labels.Matches(k.labels)
@@ -47,22 +47,22 @@ func (c *clause) describeLabels() string {
 
 // A selector is the census of the pods that match all of its clauses.
 type selector struct {
-	census
+	podSet
 	clauses []clause
 	text    string
 	// terms are the affinity terms, of any shape in the catalog, that have this selector.
 	terms []*podTerm
 }
 
-func (s *selector) selects(k *kin) bool { return s.times(&k.cohort) > 0 }
+func (s *selector) selects(k *labelSet) bool { return s.times(&k.podList) > 0 }
 
-func (s *selector) consider(k *kin) {
+func (s *selector) includeIfMatching(k *labelSet) {
 	for i := range s.clauses {
 		if !s.clauses[i].matches(k) {
 			return
 		}
 	}
-	s.enroll(&k.cohort)
+	s.include(&k.podList)
 	k.selectors = append(k.selectors, s)
 }
 
@@ -84,18 +84,18 @@ func (c *catalog) selector(clauses ...clause) *selector {
 			c.readsNamespaceLabels = true
 		}
 	}
-	for _, p := range c.rarestPostings(clauses) {
+	for _, p := range c.smallestEntries(clauses) {
 		p.selectors = append(p.selectors, s)
-		for _, k := range p.kins {
-			s.consider(k)
+		for _, k := range p.labelSets {
+			s.includeIfMatching(k)
 		}
 	}
 	return s
 }
 
-// rarestPostings returns disjoint postings that between them hold every kin that can match.
-func (c *catalog) rarestPostings(clauses []clause) []*posting {
-	rarest, fewest := []*posting{&c.everything}, len(c.everything.kins)+1
+// smallestEntries returns disjoint postings that between them hold every kin that can match.
+func (c *catalog) smallestEntries(clauses []clause) []*indexEntry {
+	smallest, fewest := []*indexEntry{&c.everything}, len(c.everything.labelSets)+1
 	for _, cl := range clauses {
 		requirements, selects := cl.labels.Requirements()
 		if !selects {
@@ -105,16 +105,16 @@ func (c *catalog) rarestPostings(clauses []clause) []*posting {
 			if op := r.Operator(); op != selection.In && op != selection.Equals {
 				continue
 			}
-			var postings []*posting
-			kins := 0
+			var entries []*indexEntry
+			labelSets := 0
 			for _, value := range slices.Compact(slices.Sorted(slices.Values(r.ValuesUnsorted()))) {
-				p := c.posting(label{r.Key(), value})
-				postings, kins = append(postings, p), kins+len(p.kins)
+				p := c.indexEntry(label{r.Key(), value})
+				entries, labelSets = append(entries, p), labelSets+len(p.labelSets)
 			}
-			if kins < fewest {
-				rarest, fewest = postings, kins
+			if labelSets < fewest {
+				smallest, fewest = entries, labelSets
 			}
 		}
 	}
-	return rarest
+	return smallest
 }

@@ -8,13 +8,13 @@ import (
 
 // A shape is what scheduling reads from a pod, other than its labels. Replicas share one.
 type shape struct {
-	cohort
+	podList
 	profile  *profile // nil for a pod of another scheduler
 	priority int32
 	preempts bool
 	owner    ownerKey
 
-	demand   demand
+	requests podRequests
 	ports    []hostPort
 	images   []string
 	features []string
@@ -25,12 +25,12 @@ type shape struct {
 	podRules       podRules
 	spread         []spreadConstraint
 
-	// flaw is a selector that the API server would refuse today.
-	flaw error
+	// selectorError is a selector that the API server would refuse today.
+	selectorError error
 }
 
 func (e *Engine) shapeOf(pod *corev1.Pod, pinned bool) *shape {
-	fingerprint := e.printer.shape(pod, pinned)
+	fingerprint := e.fingerprinter.shape(pod, pinned)
 	if s := e.catalog.shapes[string(fingerprint)]; s != nil {
 		return s
 	}
@@ -46,17 +46,17 @@ func (e *Engine) compileShape(pod *corev1.Pod, pinned bool) *shape {
 		priority:    corev1helpers.PodPriority(pod),
 		preempts:    ptr.Deref(pod.Spec.PreemptionPolicy, "") != corev1.PreemptNever,
 		owner:       spreadOwnerOf(pod),
-		demand:      e.resources.demandOf(pod),
+		requests:    e.resources.requestsOf(pod),
 		ports:       hostPortsOf(pod),
 		images:      imagesOf(pod),
-		features:    append([]string(nil), e.printer.features.needed(&pod.Spec)...),
+		features:    append([]string(nil), e.fingerprinter.features.needed(&pod.Spec)...),
 		tolerations: pod.Spec.Tolerations,
 		nodeRules:   compileNodeRules(&pod.Spec, pinned),
 	}
-	e.printer.buf = e.printer.buf[:0]
-	e.printer.tolerations(s.tolerations)
-	s.tolerationsKey = string(e.printer.buf)
-	e.enrollPorts(s)
+	e.fingerprinter.buf = e.fingerprinter.buf[:0]
+	e.fingerprinter.tolerations(s.tolerations)
+	s.tolerationsKey = string(e.fingerprinter.buf)
+	e.indexPorts(s)
 	e.compilePodRules(s, pod)
 	s.compileSpread(pod)
 	return s

@@ -37,14 +37,14 @@ type volume struct {
 	obj  *corev1.PersistentVolume
 	size int64
 	// claim is the object's claimRef, or until it has one the claim for which holder reserved it.
-	claim  *corev1.ObjectReference
-	holder *Pod
-	reach  cachedReach
+	claim         *corev1.ObjectReference
+	holder        *Pod
+	accessibility cachedAccessibility
 }
 
 type capacity struct {
-	obj   *storagev1.CSIStorageCapacity
-	reach cachedReach
+	obj           *storagev1.CSIStorageCapacity
+	accessibility cachedAccessibility
 }
 
 type chosenNode struct {
@@ -114,7 +114,7 @@ func (e *Engine) setCSINode(n *node, obj *storagev1.CSINode) {
 func (s *storage) setVolume(name string, obj *corev1.PersistentVolume) {
 	old := s.volumes[name]
 	if old != nil {
-		s.unfile(old)
+		s.unindex(old)
 		delete(s.volumes, name)
 	}
 	if obj == nil {
@@ -125,10 +125,10 @@ func (s *storage) setVolume(name string, obj *corev1.PersistentVolume) {
 		v.claim, v.holder = old.claim, old.holder
 	}
 	s.volumes[name] = v
-	s.file(v)
+	s.index(v)
 }
 
-func (s *storage) file(v *volume) {
+func (s *storage) index(v *volume) {
 	if v.claim != nil {
 		insertSorted(s.promised, key{v.claim.Namespace, v.claim.Name}, v, compareVolumes)
 	} else {
@@ -136,7 +136,7 @@ func (s *storage) file(v *volume) {
 	}
 }
 
-func (s *storage) unfile(v *volume) {
+func (s *storage) unindex(v *volume) {
 	if v.claim != nil {
 		deleteSorted(s.promised, key{v.claim.Namespace, v.claim.Name}, v, compareVolumes)
 	} else {
@@ -239,10 +239,10 @@ type storageFilter struct {
 
 func (f *storageFilter) awaits() []*Trigger { return []*Trigger{&f.attempt.engine.triggers.storage} }
 
-// visitors are the pods that a filter is to take as having come to a node (+1) or left it (-1).
-type visitors map[*Pod]int
+// podDeltas are the pods that a filter is to take as having come to a node (+1) or left it (-1).
+type podDeltas map[*Pod]int
 
-func (v visitors) shift(_ *node, p *Pod, by int) {
+func (v podDeltas) adjust(_ *node, p *Pod, by int) {
 	if p.volumes == 0 {
 		return
 	}
@@ -252,7 +252,7 @@ func (v visitors) shift(_ *node, p *Pod, by int) {
 }
 
 // withVolumes returns the pods that would be on the node and have volumes.
-func (v visitors) withVolumes(n *node) []*Pod {
+func (v podDeltas) withVolumes(n *node) []*Pod {
 	var pods []*Pod
 	for _, p := range n.pods {
 		if p.volumes > 0 && v[p] >= 0 {

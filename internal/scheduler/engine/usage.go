@@ -12,8 +12,8 @@ type usage struct {
 	columns []*resourceColumn // by resourceID; nil until a rule asks for it
 	tables  map[tableKey]*usageTable
 
-	// touched lists the latest nodes whose resources changed; trimmed counts those before them.
-	touched []int32
+	// changed lists the latest nodes whose resources changed; trimmed counts those before them.
+	changed []int32
 	trimmed int
 }
 
@@ -85,16 +85,16 @@ func (e *Engine) usageChanged(n *node) {
 		}
 	}
 	// A table that is further behind than this is computed afresh anyway.
-	if keep := len(e.layout.nodes); len(u.touched) >= 2*keep {
+	if keep := len(e.layout.nodes); len(u.changed) >= 2*keep {
 		u.trimmed += keep
-		u.touched = append(u.touched[:0], u.touched[keep:]...)
+		u.changed = append(u.changed[:0], u.changed[keep:]...)
 	}
-	u.touched = append(u.touched, int32(n.index))
+	u.changed = append(u.changed, int32(n.index))
 }
 
 type tableKey struct {
-	profile *profile
-	demand  string
+	profile  *profile
+	requests string
 }
 
 // A usageTable holds, for one demand, the nodes that have room and the weighted sum of their usage
@@ -103,13 +103,13 @@ type usageTable struct {
 	needs   []need
 	scorers []weighted[usageScorer]
 
-	roomy  nodeset.Set
-	scores nodeset.Column
-	seen   int // how many touches it has taken in; -1 before it is first computed
+	withRoom nodeset.Set
+	scores   nodeset.Column
+	seen     int // how many touches it has taken in; -1 before it is first computed
 }
 
 func (a *attempt) usageTable() *usageTable {
-	l, key := a.layout, tableKey{a.profile, a.shape.demand.key}
+	l, key := a.layout, tableKey{a.profile, a.shape.requests.key}
 	t := l.usage.tables[key]
 	if t == nil {
 		t = &usageTable{needs: needsOf(a), scores: nodeset.NewColumn(len(l.nodes)), seen: -1}
@@ -127,15 +127,15 @@ func (a *attempt) usageTable() *usageTable {
 // patchCost is how many nodes can be computed in bulk for the price of patching one.
 const patchCost = 5
 
-func (t *usageTable) catchUp(l *layout) {
+func (t *usageTable) refresh(l *layout) {
 	u := &l.usage
-	now := u.trimmed + len(u.touched)
+	now := u.trimmed + len(u.changed)
 	switch {
 	case t.seen == now:
 	case t.seen < u.trimmed || (now-t.seen)*patchCost > len(l.nodes):
 		t.compute(l)
 	default:
-		for _, i := range u.touched[t.seen-u.trimmed:] {
+		for _, i := range u.changed[t.seen-u.trimmed:] {
 			t.patch(l, int(i))
 		}
 	}
@@ -143,22 +143,22 @@ func (t *usageTable) catchUp(l *layout) {
 }
 
 func (t *usageTable) compute(l *layout) {
-	if t.roomy == nil {
-		t.roomy = l.none()
+	if t.withRoom == nil {
+		t.withRoom = l.none()
 	}
-	for word := range t.roomy {
+	for word := range t.withRoom {
 		first := word * nodeset.WordSize
 		count := min(nodeset.WordSize, len(l.nodes)-first)
-		t.roomy[word] = haveRoom(t.needs, first, count)
+		t.withRoom[word] = haveRoom(t.needs, first, count)
 		t.scores.PutWord(word, t.totals(l, first, count))
 	}
 }
 
 func (t *usageTable) patch(l *layout, node int) {
 	if haveRoom(t.needs, node, 1) == 0 {
-		t.roomy.Remove(node)
+		t.withRoom.Remove(node)
 	} else {
-		t.roomy.Add(node)
+		t.withRoom.Add(node)
 	}
 	t.scores.Put(node, t.totals(l, node, 1)[0])
 }

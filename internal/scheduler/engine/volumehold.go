@@ -29,9 +29,9 @@ func (e *Engine) holdVolumes(p *Pod, n *node) {
 		binding := Binding{Claim: c.obj}
 		if v := b.matches[i]; v != nil {
 			if binding.Volume = v.obj; v.claim == nil {
-				s.unfile(v)
+				s.unindex(v)
 				v.claim, v.holder = &corev1.ObjectReference{Namespace: c.obj.Namespace, Name: c.obj.Name, UID: c.obj.UID}, p
-				s.file(v)
+				s.index(v)
 			}
 		} else if c.selected == "" {
 			s.selected[keyOf(c.obj)] = chosenNode{n.name, p}
@@ -51,9 +51,9 @@ func (e *Engine) releaseVolumes(p *Pod) {
 				delete(s.selected, keyOf(binding.Claim))
 			}
 		} else if v := s.volumes[binding.Volume.Name]; v != nil && v.holder == p {
-			s.unfile(v)
+			s.unindex(v)
 			v.claim, v.holder = nil, nil
-			s.file(v)
+			s.index(v)
 		}
 	}
 	p.holds = nil

@@ -13,21 +13,21 @@ import (
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
 )
 
-// A reach is the nodes from which some storage can be used. Volumes with the same affinity share one.
-type reach struct {
+// A accessibility is the nodes from which some storage can be used. Volumes with the same affinity share one.
+type accessibility struct {
 	nodes []int32
 	// offered counts the volumes with this reach that are on offer to offeredTo.
 	offered   int
 	offeredTo *waitingClaim
 }
 
-// A cachedReach is good for the layout with this serial.
-type cachedReach struct {
-	*reach
+// A cachedAccessibility is good for the layout with this serial.
+type cachedAccessibility struct {
+	*accessibility
 	serial uint64
 }
 
-func (r *reach) set(l *layout) nodeset.Set {
+func (r *accessibility) set(l *layout) nodeset.Set {
 	nodes := l.none()
 	for _, i := range r.nodes {
 		nodes.Add(int(i))
@@ -35,33 +35,33 @@ func (r *reach) set(l *layout) nodeset.Set {
 	return nodes
 }
 
-func (a *attempt) reachOf(cached *cachedReach, selector func() *nodeSelector) *reach {
+func (a *attempt) accessibilityOf(cached *cachedAccessibility, selector func() *nodeSelector) *accessibility {
 	l := a.layout
 	if cached.serial == l.serial {
-		return cached.reach
+		return cached.accessibility
 	}
-	s, printer := selector(), &a.engine.printer
-	printer.buf = printer.buf[:0]
+	s, fingerprinter := selector(), &a.engine.fingerprinter
+	fingerprinter.buf = fingerprinter.buf[:0]
 	for _, term := range s.terms {
-		printer.flag(term.void)
-		printer.nodeRequirements(term.labels)
+		fingerprinter.flag(term.matchesNothing)
+		fingerprinter.nodeRequirements(term.labels)
 	}
-	r := l.reaches[string(printer.buf)]
+	r := l.accessibilities[string(fingerprinter.buf)]
 	if r == nil {
-		r = &reach{}
-		l.reaches[string(printer.buf)] = r
+		r = &accessibility{}
+		l.accessibilities[string(fingerprinter.buf)] = r
 		for i := range l.matching(s).All() {
 			r.nodes = append(r.nodes, int32(i))
 		}
 		l.words += len(r.nodes) / 2
 		l.charge(0)
 	}
-	*cached = cachedReach{r, l.serial}
+	*cached = cachedAccessibility{r, l.serial}
 	return r
 }
 
-func (a *attempt) volumeReach(v *volume) *reach {
-	return a.reachOf(&v.reach, func() *nodeSelector { return volumeAffinity(v.obj) })
+func (a *attempt) volumeAccessibility(v *volume) *accessibility {
+	return a.accessibilityOf(&v.accessibility, func() *nodeSelector { return volumeAffinity(v.obj) })
 }
 
 func volumeAffinity(obj *corev1.PersistentVolume) *nodeSelector {
@@ -135,7 +135,7 @@ func (c *waitingClaim) canUse(v *volume) bool {
 }
 
 func (a *attempt) offer(c *waitingClaim, v *volume) {
-	r := a.volumeReach(v)
+	r := a.volumeAccessibility(v)
 	if r.offeredTo != c {
 		r.offeredTo, r.offered = c, 0
 	}
@@ -170,7 +170,7 @@ func (a *attempt) findProvisioning(c *waitingClaim) {
 		copy(c.provisionable, l.all)
 	}
 	for _, topology := range c.class.AllowedTopologies {
-		term := nodeTerm{void: len(topology.MatchLabelExpressions) == 0}
+		term := nodeTerm{matchesNothing: len(topology.MatchLabelExpressions) == 0}
 		for _, r := range topology.MatchLabelExpressions {
 			term.labels = append(term.labels, isIn(r.Key, r.Values...))
 		}
@@ -191,7 +191,7 @@ func (a *attempt) findProvisioning(c *waitingClaim) {
 		if largest == nil || largest.Value() < c.size {
 			continue
 		}
-		r := a.reachOf(&report.reach, func() *nodeSelector {
+		r := a.accessibilityOf(&report.accessibility, func() *nodeSelector {
 			return &nodeSelector{terms: []nodeTerm{labelSelectorTerm(report.obj.NodeTopology)}}
 		})
 		for _, node := range r.nodes {

@@ -16,14 +16,14 @@ type Queue struct {
 	arrivals uint64
 	counts   [states]int
 
-	active  entryHeap // by priority, then arrival
-	resting entryHeap // by the end of their back-off
+	active   entryHeap // by priority, then arrival
+	backOffs entryHeap // by the end of their back-off
 
-	lines   map[engine.Likeness]*line
-	waiting map[*engine.Trigger]map[*line]struct{}
-	// inRound means that the last pod was a retry that failed again. No more pods wake until
+	groups  map[engine.EquivalenceClass]*group
+	waiting map[*engine.Trigger]map[*group]struct{}
+	// retryFailed means that the last pod was a retry that failed again. No more pods wake until
 	// that changes, so a stream of changes cannot starve the pods behind those that never fit.
-	inRound bool
+	retryFailed bool
 
 	skipRepeats              bool
 	firstBackOff, maxBackOff time.Duration
@@ -48,7 +48,7 @@ type entry struct {
 
 	heap  *entryHeap // the one that holds it, if any
 	index int
-	line  *line // where it is parked, or from which it woke
+	group *group // where it is parked, or from which it woke
 
 	backOff time.Duration
 	until   time.Time
@@ -60,9 +60,9 @@ func New(e *engine.Engine) *Queue {
 		engine:       e,
 		entries:      map[*engine.Pod]*entry{},
 		active:       entryHeap{less: goesFirst},
-		resting:      entryHeap{less: func(a, b *entry) bool { return a.until.Before(b.until) }},
-		lines:        map[engine.Likeness]*line{},
-		waiting:      map[*engine.Trigger]map[*line]struct{}{},
+		backOffs:     entryHeap{less: func(a, b *entry) bool { return a.until.Before(b.until) }},
+		groups:       map[engine.EquivalenceClass]*group{},
+		waiting:      map[*engine.Trigger]map[*group]struct{}{},
 		firstBackOff: time.Second,
 		maxBackOff:   10 * time.Second,
 	}
@@ -114,23 +114,23 @@ func (q *Queue) Remove(p *engine.Pod) {
 
 // Pop returns the next pod to try, or nil. The caller follows with Remove, Park, BackOff or Add.
 func (q *Queue) Pop() *engine.Pod {
-	if !q.inRound || q.active.Len() == 0 {
+	if !q.retryFailed || q.active.Len() == 0 {
 		for _, trigger := range q.engine.Fired() {
-			for l := range q.waiting[trigger] {
-				q.wake(l)
+			for g := range q.waiting[trigger] {
+				q.wake(g)
 			}
 		}
 	}
-	q.inRound = false
+	q.retryFailed = false
 	if q.active.Len() == 0 {
 		return nil
 	}
 	e := q.active.entries[0]
 	e.leaveHeap()
 	q.setState(e, trying)
-	if l := e.line; l != nil {
-		l.front = nil
-		q.advance(l)
+	if g := e.group; g != nil {
+		g.front = nil
+		q.advance(g)
 	}
 	return e.pod
 }
@@ -142,13 +142,13 @@ func (q *Queue) BackOff(p *engine.Pod, now time.Time) {
 	e.backOff = min(max(2*e.backOff, q.firstBackOff), q.maxBackOff)
 	e.until = now.Add(e.backOff)
 	q.setState(e, backingOff)
-	heap.Push(&q.resting, e)
+	heap.Push(&q.backOffs, e)
 }
 
 // Advance ends the back-offs that are due, and returns when the next one is.
 func (q *Queue) Advance(now time.Time) (next time.Time, waiting bool) {
-	for q.resting.Len() > 0 {
-		e := q.resting.entries[0]
+	for q.backOffs.Len() > 0 {
+		e := q.backOffs.entries[0]
 		if e.until.After(now) {
 			return e.until, true
 		}
@@ -160,8 +160,8 @@ func (q *Queue) Advance(now time.Time) (next time.Time, waiting bool) {
 
 // WakeAll has every parked pod tried again, whether or not anything has changed.
 func (q *Queue) WakeAll() {
-	for _, l := range q.lines {
-		q.wake(l)
+	for _, g := range q.groups {
+		q.wake(g)
 	}
 }
 
@@ -201,10 +201,10 @@ func (q *Queue) activate(e *entry) {
 func (q *Queue) withdraw(e *entry) {
 	e.leaveHeap()
 	q.setState(e, trying)
-	if l := e.line; l != nil {
-		if e.line = nil; l.front == e {
-			l.front = nil
+	if g := e.group; g != nil {
+		if e.group = nil; g.front == e {
+			g.front = nil
 		}
-		q.advance(l)
+		q.advance(g)
 	}
 }

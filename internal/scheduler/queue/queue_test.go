@@ -152,8 +152,8 @@ func TestBackOffDoublesUpToItsLimit(t *testing.T) {
 	}
 }
 
-// watcher parks every pod that fails, and after each change checks that none that stays parked could now go anywhere.
-type watcher struct {
+// parkingChecker parks every pod that fails, and after each change checks that none that stays parked could now go anywhere.
+type parkingChecker struct {
 	*randomcluster.Berth
 	t      *testing.T
 	replay string
@@ -162,7 +162,7 @@ type watcher struct {
 	woken  *int
 }
 
-func (w watcher) Set(obj randomcluster.Object) {
+func (w parkingChecker) Set(obj randomcluster.Object) {
 	w.Berth.Set(obj)
 	if pod, ok := obj.(*corev1.Pod); ok {
 		w.forget(pod)
@@ -170,7 +170,7 @@ func (w watcher) Set(obj randomcluster.Object) {
 	w.check()
 }
 
-func (w watcher) Remove(obj randomcluster.Object) {
+func (w parkingChecker) Remove(obj randomcluster.Object) {
 	if pod, ok := obj.(*corev1.Pod); ok {
 		w.forget(pod)
 	}
@@ -178,12 +178,12 @@ func (w watcher) Remove(obj randomcluster.Object) {
 	w.check()
 }
 
-func (w watcher) forget(pod *corev1.Pod) {
+func (w parkingChecker) forget(pod *corev1.Pod) {
 	w.queue.Remove(w.Handle(pod))
 	delete(w.parked, w.Handle(pod))
 }
 
-func (w watcher) Decide(pod *corev1.Pod) engine.Decision {
+func (w parkingChecker) Decide(pod *corev1.Pod) engine.Decision {
 	w.forget(pod)
 	d := w.Berth.Decide(pod)
 	if d.Outcome == engine.Unschedulable && pod.Spec.NodeName == "" {
@@ -193,7 +193,7 @@ func (w watcher) Decide(pod *corev1.Pod) engine.Decision {
 	return d
 }
 
-func (w watcher) check() {
+func (w parkingChecker) check() {
 	for p := w.queue.Pop(); p != nil; p = w.queue.Pop() {
 		if d := w.Engine.Schedule(p); d.Outcome == engine.Unschedulable {
 			w.queue.Park(p, d)
@@ -221,7 +221,7 @@ func TestNoPodIsForgotten(t *testing.T) {
 		}
 		berth := randomcluster.NewBerth(engine.Options{Profiles: c.Profiles})
 		replay := fmt.Sprintf("%s; replay: go test ./internal/scheduler/queue -run %s -seed %d -clusters 1", c, t.Name(), seed)
-		c.Play(watcher{berth, t, replay, queue.New(berth.Engine), map[*engine.Pod]bool{}, &woken})
+		c.Play(parkingChecker{berth, t, replay, queue.New(berth.Engine), map[*engine.Pod]bool{}, &woken})
 	}
 	if woken < *clusters/2 {
 		t.Errorf("only %d parked pods were ever helped, so the test shows little", woken)

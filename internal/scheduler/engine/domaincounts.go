@@ -12,56 +12,56 @@ type scope struct {
 	topology *topology
 	// eligible, if set, leaves out the pods on all other nodes.
 	eligible nodeset.Set
-	// living leaves out terminating pods.
-	living bool
+	// skipTerminating leaves out terminating pods.
+	skipTerminating bool
 	// unlabelledAsEmpty counts the pods on nodes without the label in the domain whose value is "".
 	unlabelledAsEmpty bool
 }
 
 func (s *scope) equal(other *scope) bool {
-	return s.topology == other.topology && s.living == other.living &&
+	return s.topology == other.topology && s.skipTerminating == other.skipTerminating &&
 		s.unlabelledAsEmpty == other.unlabelledAsEmpty && slices.Equal(s.eligible, other.eligible)
 }
 
-// A tally counts a census by domain. It is counted once, then patched as pods come and go,
+// A domainCounts counts a census by domain. It is counted once, then patched as pods come and go,
 // and always equals a recount.
-type tally struct {
+type domainCounts struct {
 	scope
-	census *census
+	podSet *podSet
 	total  int
 
 	byDomain []int          // if the topology has few domains
 	byNode   nodeset.Column // otherwise: for each node, the count of its domain
 }
 
-func (l *layout) tally(c *census, s scope) *tally {
+func (l *layout) domainCounts(c *podSet, s scope) *domainCounts {
 	if s.eligible != nil && l.all.Within(s.eligible) {
 		s.eligible = nil
 	}
-	for _, t := range c.tallies {
+	for _, t := range c.counts {
 		if t.equal(&s) {
 			return t
 		}
 	}
-	t := &tally{scope: s, census: c, byNode: nodeset.NewColumn(len(l.nodes))}
+	t := &domainCounts{scope: s, podSet: c, byNode: nodeset.NewColumn(len(l.nodes))}
 	if s.topology.few {
 		t.byDomain = make([]int, len(s.topology.domains))
 	}
-	for _, members := range c.cohorts {
+	for _, members := range c.lists {
 		for _, p := range members.pods {
 			t.count(p, 1)
 		}
 	}
-	if c.tallies == nil {
-		l.tallied = append(l.tallied, c)
+	if c.counts == nil {
+		l.counted = append(l.counted, c)
 	}
-	c.tallies = append(c.tallies, t)
+	c.counts = append(c.counts, t)
 	l.charge(2)
 	return t
 }
 
 // domainFor returns the domain in which a pod on the node counts, or noDomain.
-func (t *tally) domainFor(n *node) int32 {
+func (t *domainCounts) domainFor(n *node) int32 {
 	if n.obj == nil || t.eligible != nil && !t.eligible.Has(n.index) {
 		return noDomain
 	}
@@ -74,9 +74,9 @@ func (t *tally) domainFor(n *node) int32 {
 	return d
 }
 
-func (t *tally) count(p *Pod, by int) {
+func (t *domainCounts) count(p *Pod, by int) {
 	d := t.domainFor(p.node)
-	if d == noDomain || t.living && p.terminating {
+	if d == noDomain || t.skipTerminating && p.terminating {
 		return
 	}
 	t.total += by
@@ -90,7 +90,7 @@ func (t *tally) count(p *Pod, by int) {
 	}
 }
 
-func (t *tally) in(d int32) int {
+func (t *domainCounts) in(d int32) int {
 	if t.topology.few {
 		return t.byDomain[d]
 	}
@@ -98,7 +98,7 @@ func (t *tally) in(d int32) int {
 }
 
 // at returns the count of the node's domain, and zero for a node without one.
-func (t *tally) at(node int) int {
+func (t *domainCounts) at(node int) int {
 	if !t.topology.few {
 		return int(t.byNode.Get(node))
 	}
@@ -109,7 +109,7 @@ func (t *tally) at(node int) int {
 }
 
 // keepAtMost narrows the set to the nodes where at is no more than limit, which is not negative.
-func (t *tally) keepAtMost(nodes nodeset.Set, limit int) {
+func (t *domainCounts) keepAtMost(nodes nodeset.Set, limit int) {
 	if t.total <= limit {
 		return
 	}
@@ -126,7 +126,7 @@ func (t *tally) keepAtMost(nodes nodeset.Set, limit int) {
 
 // lowest returns the lowest count among the domains of the given labelled nodes, which
 // it is free to change, or math.MaxInt32 if there are none.
-func (t *tally) lowest(nodes nodeset.Set) int {
+func (t *domainCounts) lowest(nodes nodeset.Set) int {
 	lowest := math.MaxInt32
 	if !t.topology.few && nodes.First() >= 0 {
 		return int(t.byNode.KeepLowest(nodes))
@@ -140,7 +140,7 @@ func (t *tally) lowest(nodes nodeset.Set) int {
 }
 
 // inputs appends sets that tell apart any two nodes with different counts.
-func (t *tally) inputs(sets []nodeset.Set) []nodeset.Set {
+func (t *domainCounts) inputs(sets []nodeset.Set) []nodeset.Set {
 	switch {
 	case t.total == 0:
 		return sets
@@ -152,11 +152,11 @@ func (t *tally) inputs(sets []nodeset.Set) []nodeset.Set {
 }
 
 // podsAt returns the pods that are counted in the node's domain, by name.
-func (t *tally) podsAt(l *layout, n *node) []*Pod {
+func (t *domainCounts) podsAt(l *layout, n *node) []*Pod {
 	var pods []*Pod
 	for _, i := range t.topology.domains[t.topology.domainOf[n.index]].members {
 		for _, p := range l.nodes[i].pods {
-			if t.census.counts(p) > 0 {
+			if t.podSet.multiplicity(p) > 0 {
 				pods = append(pods, p)
 			}
 		}

@@ -8,11 +8,11 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 )
 
-// screen stops the pods that are not to be placed at all.
-func (e *Engine) screen(p *Pod) (d Decision, stopped bool) {
+// precheck stops the pods that are not to be placed at all.
+func (e *Engine) precheck(p *Pod) (d Decision, stopped bool) {
 	spec := &p.obj.Spec
 	if reason := whyUnsupported(p); reason != "" && (p.shape.profile == nil || !gated(p)) {
-		return e.verbatim(Unsupported, reason), true
+		return e.withMessage(Unsupported, reason), true
 	}
 	if !gated(p) {
 		return Decision{}, false
@@ -35,8 +35,8 @@ func whyUnsupported(p *Pod) string {
 		return fmt.Sprintf("the pod has the resource claim %q, and berth does not allocate devices", spec.ResourceClaims[0].Name)
 	case spec.SchedulingGroup != nil:
 		return "the pod belongs to a pod group, and berth does not schedule groups"
-	case p.shape.flaw != nil:
-		return fmt.Sprintf("the pod has a label selector that is not valid: %v", p.shape.flaw)
+	case p.shape.selectorError != nil:
+		return fmt.Sprintf("the pod has a label selector that is not valid: %v", p.shape.selectorError)
 	}
 	return ""
 }
@@ -54,8 +54,8 @@ func (e *Engine) deviceClassNeededBy(s *shape) string {
 			resource, class = r, c
 		}
 	}
-	for id := firstScalar; int(id) < len(s.demand.asked); id++ {
-		if s.demand.asked[id] == 0 {
+	for id := firstScalar; int(id) < len(s.requests.asked); id++ {
+		if s.requests.asked[id] == 0 {
 			continue
 		}
 		name := string(e.resources.names[id])

@@ -7,9 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// A kin is the pods that no selector can tell apart: one namespace, the same labels.
-type kin struct {
-	cohort
+// A labelSet is the pods that no selector can tell apart: one namespace, the same labels.
+type labelSet struct {
+	podList
 	namespace *namespace
 	labels    labels.Set
 	// selectors is every selector in the catalog that matches.
@@ -21,47 +21,47 @@ type kin struct {
 
 type label struct{ key, value string }
 
-type posting struct {
-	kins      []*kin
+type indexEntry struct {
+	labelSets []*labelSet
 	selectors []*selector
 }
 
-func (c *catalog) posting(l label) *posting {
+func (c *catalog) indexEntry(l label) *indexEntry {
 	p := c.byLabel[l]
 	if p == nil {
-		p = &posting{}
+		p = &indexEntry{}
 		c.byLabel[l] = p
 	}
 	return p
 }
 
-func (e *Engine) kinOf(obj *corev1.Pod) *kin {
-	c, fingerprint := e.catalog, e.printer.kin(obj)
-	if k := c.kins[string(fingerprint)]; k != nil {
+func (e *Engine) labelSetOf(obj *corev1.Pod) *labelSet {
+	c, fingerprint := e.catalog, e.fingerprinter.labelSet(obj)
+	if k := c.labelSets[string(fingerprint)]; k != nil {
 		return k
 	}
-	k := &kin{namespace: e.namespace(obj.Namespace), labels: obj.Labels}
-	k.namespace.inhabited = true
-	c.kins[string(fingerprint)] = k
-	c.everything.file(k)
-	for _, l := range e.printer.sorted(obj.Labels) {
-		c.posting(l).file(k)
+	k := &labelSet{namespace: e.namespace(obj.Namespace), labels: obj.Labels}
+	k.namespace.inUse = true
+	c.labelSets[string(fingerprint)] = k
+	c.everything.add(k)
+	for _, l := range e.fingerprinter.sorted(obj.Labels) {
+		c.indexEntry(l).add(k)
 	}
 	return k
 }
 
-func (p *posting) file(k *kin) {
-	p.kins = append(p.kins, k)
+func (p *indexEntry) add(k *labelSet) {
+	p.labelSets = append(p.labelSets, k)
 	for _, s := range p.selectors {
-		s.consider(k)
+		s.includeIfMatching(k)
 	}
 }
 
 type namespace struct {
-	name      string
-	labels    labels.Set
-	declared  bool // it has an object
-	inhabited bool // a kin in the catalog lives there
+	name     string
+	labels   labels.Set
+	declared bool // it has an object
+	inUse    bool // a kin in the catalog lives there
 }
 
 func (e *Engine) namespace(name string) *namespace {
@@ -80,12 +80,12 @@ func (e *Engine) setNamespace(name string, obj *corev1.Namespace) {
 		maps.Copy(next, obj.Labels)
 	}
 	next[corev1.LabelMetadataName] = name
-	if ns.inhabited && e.catalog.readsNamespaceLabels && !maps.Equal(ns.labels, next) {
+	if ns.inUse && e.catalog.readsNamespaceLabels && !maps.Equal(ns.labels, next) {
 		e.catalog.stale = true
 		e.fire(&e.triggers.cluster)
 	}
 	ns.labels, ns.declared = next, obj != nil
-	if !ns.declared && !ns.inhabited {
+	if !ns.declared && !ns.inUse {
 		delete(e.namespaces, name)
 	}
 }

@@ -110,23 +110,23 @@ func (r *resourceNames) allocatable(obj *corev1.Node) amounts {
 	return a
 }
 
-// A demand is what a pod asks of a node's resources. Upstream takes three views of it, which differ
+// podRequests is what a pod asks of a node's resources. Upstream takes three views of it, which differ
 // for a pod that is being resized or has pod-level requests, and in what they assume.
-type demand struct {
+type podRequests struct {
 	asked  amounts // must be free for it to fit
 	scored amounts // what NodeResourcesFit scores: the containers' requests only
 	held   amounts // what it takes up once placed, and what balance is scored on
 	key    string  // equal where all three are
 }
 
-func (r *resourceNames) demandOf(pod *corev1.Pod) demand {
+func (r *resourceNames) requestsOf(pod *corev1.Pod) podRequests {
 	view := func(options resourcehelper.PodResourcesOptions) amounts {
 		a := r.amounts(kube.PodRequests(pod, options))
 		a[podSlots], a[assumedCPU], a[assumedMemory] = 1, a[cpu], a[memory]
 		return a
 	}
 	asked := view(resourcehelper.PodResourcesOptions{})
-	d := demand{asked: asked, scored: asked, held: asked}
+	d := podRequests{asked: asked, scored: asked, held: asked}
 	if resizing(pod) || omitsRequests(pod) || resourcehelper.IsPodLevelRequestsSet(pod) {
 		d.scored = view(resourcehelper.PodResourcesOptions{SkipPodLevelResources: true, NonMissingContainerRequests: assumedRequests})
 		d.held = view(withStatus(nil))
