@@ -25,12 +25,12 @@ type binding struct {
 
 // reserve leaves the pod popped but known to the queue, so that it keeps its place and its back-off if the binding fails.
 func (s *scheduler) reserve(p *pod, node string, began time.Time) {
-	volumes := s.engine.Reserve(p.handle, node)
+	s.engine.ReserveNode(p.handle, node)
 	p.binding = &binding{node: node, began: began, cancel: func() {}}
 	s.reserved[p] = struct{}{}
 	delete(s.nominees, p)
 	p.status.Store(nil)
-	if len(volumes) > 0 {
+	if volumes := p.handle.VolumeBindings(); len(volumes) > 0 {
 		s.bindVolumes(p, slices.Clone(volumes))
 	} else {
 		s.bind(p)

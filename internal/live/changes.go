@@ -1,10 +1,7 @@
 package live
 
 import (
-	"maps"
-
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/berth-sched/berth/internal/live/mirror"
@@ -49,7 +46,7 @@ func record[K comparable, V any](objects map[K]V, key K, obj V, gone bool) {
 func (s *scheduler) nodeChanged(node *v1.Node, gone bool) {
 	old := s.nodes[node.Name]
 	record(s.nodes, node.Name, node, gone)
-	if old == nil || !gone && sameOffer(old, node) {
+	if old == nil || !gone && !s.engine.NodeChanged(old, node) {
 		return
 	}
 	for p := range s.reserved {
@@ -62,10 +59,4 @@ func (s *scheduler) nodeChanged(node *v1.Node, gone bool) {
 			s.enqueue(p)
 		}
 	}
-}
-
-func sameOffer(a, b *v1.Node) bool {
-	return maps.Equal(a.Labels, b.Labels) && a.Spec.Unschedulable == b.Spec.Unschedulable &&
-		equality.Semantic.DeepEqual(a.Spec.Taints, b.Spec.Taints) &&
-		equality.Semantic.DeepEqual(a.Status.Allocatable, b.Status.Allocatable)
 }

@@ -79,7 +79,7 @@ func (c *cluster) Decided(_ *engine.Pod, d engine.Decision) { c.note("%s", d.Out
 
 func (c *cluster) Bind(p *engine.Pod, d engine.Decision) {
 	c.note("bind %s", d.Node)
-	c.Engine.Reserve(p, d.Node)
+	c.Engine.ReserveNode(p, d.Node)
 	c.Queue.Remove(p)
 }
 

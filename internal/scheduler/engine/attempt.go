@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
@@ -11,42 +13,53 @@ type attemptKey struct {
 	labelSet *labelSet
 }
 
-// An attempt is the rules, made ready for the pods of one shape and kin. Its filters and scorers
-// read kept counts and tables, so it serves replica after replica until the generation moves on.
+// An attempt is the rules, made ready for the pods of one shape and label set. Its filters and scorers
+// read kept counts and tables, so it serves replica after replica until the engine's generation moves on.
 type attempt struct {
 	attemptKey
 	engine     *Engine
 	layout     *layout
 	profile    *profile
 	generation uint64
-	// pinned means that a rule has built on the pod's pin, so the attempt fits no other pod.
-	pinned bool
+	// singleUse is set by a rule that has built on a readOnUse field, so that the attempt serves no other pod.
+	singleUse bool
 
-	filters     []namedFilter // in the profile's order
-	sensitive   []podSensitive
-	scorers     []weighted[scorer]
-	table       *usageTable
-	unsupported string
-
-	// The rest is about the pod of the current decision.
-	pod *Pod
-	// nodeName is spec.nodeName, when the question is whether the pod could stay there.
-	nodeName string
-	// candidates are the only nodes worth trying, by the word of the rules in narrowedBy.
-	candidates []string
-	narrowedBy []string
-	refused    *refusal
-	binder     *volumeBinder
-	personal   bool // the filters or scorers include some for that pod alone
-	verdict    verdict
+	filters   []ruleFilter // in the profile's order
+	sensitive []podSensitive
+	scorers   []weighted[scorer]
+	table     *usageTable
+	// builtOn are the own fields of the pod for which the filters and scorers were last assembled.
+	builtOn fieldSet
+	// These are messages, or "": why the pods cannot be judged, and why they cannot be scored.
+	unsupported, scoreError string
 
 	evictions []eviction // by node: what preemption found there
 	failure   cachedFailure
+
+	// The rest is about the present decision.
+	pod *Pod
+	// nodeName is spec.nodeName, when the question is whether the pod could stay there.
+	nodeName string
+	// candidates are the only nodes worth trying, according to the pre-filters in narrowedBy.
+	candidates []string
+	narrowedBy []string
+	refusal    *Blocker
+	verdict    verdict
 }
 
-type namedFilter struct {
+type ruleFilter struct {
 	filter
-	name string
+	rule *rule
+}
+
+// filterOf returns the attempt's filter of a type, or nil. It lets a rule's other functions use the work of its filter.
+func filterOf[F filter](a *attempt) (none F) {
+	for _, f := range a.filters {
+		if found, ok := f.filter.(F); ok {
+			return found
+		}
+	}
+	return none
 }
 
 // prepare returns the attempt for a pod that is not placed, ready for one decision.
@@ -54,27 +67,19 @@ func (e *Engine) prepare(p *Pod, nodeName string) *attempt {
 	l := e.currentLayout()
 	key := attemptKey{p.shape, p.labelSet}
 	a := l.attempts[key]
-	fresh := a == nil || a.generation != e.generation || a.pinned
+	fresh := a == nil || a.generation != e.generation || a.singleUse
 	if fresh {
 		a = &attempt{attemptKey: key, engine: e, layout: l, profile: p.shape.profile, generation: e.generation}
-		a.unsupported = e.deviceClassNeededBy(p.shape)
 		l.attempts[key] = a
 		l.charge(3)
 	}
-	a.pod, a.nodeName, a.refused, a.binder = p, nodeName, nil, nil
-	a.candidates, a.narrowedBy = nil, a.narrowedBy[:0]
-	for _, r := range a.profile.preFilters {
-		if a.refused = r.preFilter(a); a.refused != nil {
-			a.refused.rule = r.name
-			break
-		}
-		if a.narrowedToNothing() {
-			break // Upstream stops here, before a later rule can refuse the pod.
-		}
-	}
-	if personal := p.volumes > 0 || nodeName != ""; fresh || personal || a.personal {
-		a.assemble(fresh)
-		a.personal = personal
+	a.pod, a.nodeName = p, nodeName
+	a.runPreFilters()
+	// What was built on the last pod's own fields must go, even if this pod has none.
+	own := p.own & a.profile.builtOn
+	if outdated := own | a.builtOn; fresh || outdated != 0 {
+		a.assemble(fresh, outdated)
+		a.builtOn = own
 	}
 	for _, f := range a.sensitive {
 		f.begin()
@@ -82,33 +87,47 @@ func (e *Engine) prepare(p *Pod, nodeName string) *attempt {
 	return a
 }
 
+func (a *attempt) runPreFilters() {
+	a.refusal, a.candidates, a.narrowedBy = nil, nil, a.narrowedBy[:0]
+	for _, r := range a.profile.preFilters {
+		if a.refusal = r.preFilter(a); a.refusal != nil {
+			a.refusal.Rule, a.refusal.Detail = r.name, cmp.Or(a.refusal.Detail, a.refusal.Reason)
+			return
+		}
+		if a.narrowedToNothing() {
+			return // Upstream stops here, before a later rule can refuse the pod.
+		}
+	}
+}
+
 // assemble asks the rules for their filters and scorers: all of them for a fresh attempt,
-// and otherwise only the rules that go by pod.
-func (a *attempt) assemble(fresh bool) {
+// and otherwise only the rules that build on one of the outdated fields.
+func (a *attempt) assemble(fresh bool, outdated fieldSet) {
 	if fresh {
 		a.table = a.usageTable()
 	}
+	a.findErrors()
 	oldFilters, oldScorers := a.filters, a.scorers
 	a.filters, a.sensitive, a.scorers, a.evictions = nil, nil, nil, nil
 	for _, r := range a.profile.filters {
 		var f filter
-		if fresh || r.perPod {
+		if fresh || r.builtOn&outdated != 0 {
 			f = r.filter(a)
-		} else if i := slices.IndexFunc(oldFilters, func(f namedFilter) bool { return f.name == r.name }); i >= 0 {
+		} else if i := slices.IndexFunc(oldFilters, func(f ruleFilter) bool { return f.rule == r.rule }); i >= 0 {
 			f = oldFilters[i].filter
 		}
 		if f == nil {
 			continue
 		}
-		a.filters = append(a.filters, namedFilter{f, r.name})
+		a.filters = append(a.filters, ruleFilter{f, r.rule})
 		if sensitive, ok := f.(podSensitive); ok {
 			a.sensitive = append(a.sensitive, sensitive)
 		}
 	}
 	for _, r := range a.profile.scores {
 		var s scorer
-		if fresh || r.of.perPod {
-			s = r.of.score(a)
+		if fresh || r.builtOn&outdated != 0 {
+			s = r.score(a)
 		} else if i := slices.IndexFunc(oldScorers, func(s weighted[scorer]) bool { return s.name == r.name }); i >= 0 {
 			s = oldScorers[i].of
 		}
@@ -116,6 +135,30 @@ func (a *attempt) assemble(fresh bool) {
 			a.scorers = append(a.scorers, weighted[scorer]{s, r.name, r.weight})
 		}
 	}
+}
+
+func (a *attempt) findErrors() {
+	a.unsupported, a.scoreError = "", ""
+	for _, r := range a.engine.rules.all {
+		if r.unsupported != nil && a.unsupported == "" {
+			a.unsupported = r.unsupported(a)
+		}
+		if r.scoreError != nil && a.scoreError == "" {
+			a.scoreError = a.profile.describeScoreError(r.name, r.scoreError(a))
+		}
+	}
+}
+
+// describeScoreError words an error as upstream does at the first point where the rule runs, or returns "" if it never does.
+func (p *profile) describeScoreError(rule string, err error) string {
+	switch {
+	case err == nil || len(p.Scores) == 0:
+	case slices.Contains(p.PreScores, rule):
+		return fmt.Sprintf("running PreScore plugin %q: %v", rule, err)
+	case slices.ContainsFunc(p.Scores, func(w Weight) bool { return w.Name == rule }):
+		return fmt.Sprintf("running Score plugins: plugin %q failed with: %v", rule, err)
+	}
+	return ""
 }
 
 // narrowTo lets a pre-filter name the only nodes that are worth trying.
@@ -169,7 +212,7 @@ func (a *attempt) fits(n *node) bool { return a.rejectedBy(n) == nil }
 
 // rejectedBy returns the first filter that rejects the node, with its answer in a.verdict, or nil.
 // The pod must fit both with the node's nominees and without, since they may never come.
-func (a *attempt) rejectedBy(n *node) *namedFilter {
+func (a *attempt) rejectedBy(n *node) *ruleFilter {
 	if len(n.nominees) > 0 && a.adjustForNominees(n, 1) {
 		f := a.firstRejection(n)
 		a.adjustForNominees(n, -1)
@@ -180,7 +223,7 @@ func (a *attempt) rejectedBy(n *node) *namedFilter {
 	return a.firstRejection(n)
 }
 
-func (a *attempt) firstRejection(n *node) *namedFilter {
+func (a *attempt) firstRejection(n *node) *ruleFilter {
 	a.verdict.clear()
 	for i := range a.filters {
 		if a.filters[i].check(n, &a.verdict); !a.verdict.passes() {
@@ -190,17 +233,18 @@ func (a *attempt) firstRejection(n *node) *namedFilter {
 	return nil
 }
 
-// adjustForNominees shifts the nominees that hold their room against this pod, and reports whether there are any.
-func (a *attempt) adjustForNominees(n *node, by int) (delta bool) {
+// adjustForNominees adjusts the filters for the nominees that this pod respects, and reports whether there are any.
+func (a *attempt) adjustForNominees(n *node, by int) (found bool) {
 	for _, other := range n.nominees {
 		if a.respects(other) {
 			a.adjust(n, other, by)
-			delta = true
+			found = true
 		}
 	}
-	return delta
+	return found
 }
 
+// respects reports whether the room of a nominee is closed to this pod.
 func (a *attempt) respects(nominee *Pod) bool {
 	return nominee != a.pod && nominee.shape.priority >= a.shape.priority
 }

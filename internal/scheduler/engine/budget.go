@@ -19,23 +19,23 @@ type budgets struct {
 type budget struct {
 	obj      *policyv1.PodDisruptionBudget
 	selector labels.Selector
-	left     int32 // within divide
+	left     int32 // within splitByBudget
 }
 
-func (e *Engine) setBudget(k key, obj *policyv1.PodDisruptionBudget) {
-	b := &e.budgets
+func (e *Engine) setBudget(obj *policyv1.PodDisruptionBudget, exists bool) {
+	b, k := &e.budgets, keyOf(obj)
 	list := b.byNamespace[k.namespace]
 	at, known := slices.BinarySearchFunc(list, k.name, func(b *budget, name string) int { return cmp.Compare(b.obj.Name, name) })
 	b.version++
 	e.version++
-	if known && obj != nil && equality.Semantic.DeepEqual(list[at].obj.Spec.Selector, obj.Spec.Selector) {
+	if known && exists && equality.Semantic.DeepEqual(list[at].obj.Spec.Selector, obj.Spec.Selector) {
 		list[at].obj = obj
 		return
 	}
 	if known {
 		list = slices.Delete(list, at, at+1)
 	}
-	if obj != nil {
+	if exists {
 		// To preemption, unlike eviction, an empty selector covers no pod.
 		selector, err := metav1.LabelSelectorAsSelector(obj.Spec.Selector)
 		if err != nil || selector.Empty() {

@@ -1,30 +1,32 @@
 package engine
 
-// A catalog holds one copy of each shape, kin and selector. It only grows: once much of it is
+// A catalog holds one copy of each shape, label set and selector. It only grows: once much of it is
 // garbage, sweep starts a new one from the pods that remain, so nothing needs a reference count.
 type catalog struct {
 	shapes    map[string]*shape
 	labelSets map[string]*labelSet
 	selectors map[string]*selector
-	ports     map[portNumber][]*portUse
+	noCaches  bool // the engine's
+	catalogState
 
-	// byLabel finds the kins that carry a label, and the selectors that are filed under it.
+	// byLabel finds the label sets that have a label, and the selectors that require it.
 	byLabel map[label]*indexEntry
-	// everything lists all kins, and the selectors that insist on no particular label.
+	// everything lists all label sets, and the selectors that require no particular label.
 	everything indexEntry
 
-	readsNamespaceLabels bool // some selector does
-	stale                bool // and a namespace's labels have changed under it
-	changes              int  // changes that may have left garbage
-	sizeAfterSweep       int  // the size after the last sweep
+	// The catalog is stale if some selector reads the labels of namespaces, and those have changed.
+	readsNamespaceLabels, stale bool
+
+	changes        int // that may have left garbage
+	sizeAfterSweep int
 }
 
-func newCatalog() *catalog {
+func newCatalog(noCaches bool) *catalog {
 	return &catalog{
 		shapes:    map[string]*shape{},
 		labelSets: map[string]*labelSet{},
 		selectors: map[string]*selector{},
-		ports:     map[portNumber][]*portUse{},
+		noCaches:  noCaches,
 		byLabel:   map[label]*indexEntry{},
 	}
 }
@@ -34,14 +36,14 @@ func (c *catalog) size() int { return len(c.shapes) + len(c.labelSets) + len(c.s
 // sweepSlack is the garbage that is not worth a sweep.
 const sweepSlack = 4096
 
-// sweep rebuilds the catalog if it is stale, or has doubled while enough changed to pay for the work.
+// sweep rebuilds the catalog if it is stale, or has doubled in size and enough has changed to be worth the work.
 func (e *Engine) sweep() {
 	old := e.catalog
 	if !old.stale && (old.size() < 2*old.sizeAfterSweep+sweepSlack || old.changes < max(old.size(), len(e.pods))/4) {
 		return
 	}
 	e.dropLayout()
-	e.catalog = newCatalog()
+	e.catalog = newCatalog(e.noCaches)
 	for name, ns := range e.namespaces {
 		if ns.inUse = false; !ns.declared {
 			delete(e.namespaces, name)
@@ -55,6 +57,6 @@ func (e *Engine) sweep() {
 		}
 	}
 	e.catalog.sizeAfterSweep = e.catalog.size()
-	// Whoever awaits a census of the old catalog must look again.
+	// The triggers of the old catalog's pod sets will never fire, so every pod is tried again.
 	e.outdateAttempts(&e.triggers.cluster)
 }

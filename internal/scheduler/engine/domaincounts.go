@@ -7,7 +7,7 @@ import (
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
 )
 
-// A scope says which of a census's pods a tally counts, and by what.
+// A scope says which of a set's pods are counted, and by which topology.
 type scope struct {
 	topology *topology
 	// eligible, if set, leaves out the pods on all other nodes.
@@ -23,8 +23,8 @@ func (s *scope) equal(other *scope) bool {
 		s.unlabelledAsEmpty == other.unlabelledAsEmpty && slices.Equal(s.eligible, other.eligible)
 }
 
-// A domainCounts counts a census by domain. It is counted once, then patched as pods come and go,
-// and always equals a recount.
+// domainCounts are the numbers of a set's pods in each domain. They are counted once, then patched
+// as pods come and go, and always equal a recount.
 type domainCounts struct {
 	scope
 	podSet *podSet

@@ -1,11 +1,10 @@
 package engine
 
 import (
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
 // Options are an engine's settings.
@@ -13,27 +12,26 @@ type Options struct {
 	Profiles []Profile
 	// Seed breaks ties. The same seed, cluster and pod give the same node.
 	Seed uint64
-	// NoCaches works each decision out afresh, one node at a time. It changes only speed.
+	// NoCaches shares nothing between pods, and works each decision out afresh, one node at a time.
+	// It changes only speed.
 	NoCaches bool
 }
 
 // An Engine holds a cluster as scheduling sees it.
 type Engine struct {
+	rules    ruleSet
 	profiles map[string]*profile
 	seed     uint64
 	noCaches bool
 
-	nodes         map[string]*node
-	present       []*node // the nodes that have an object, in no order until a layout sorts them
-	nominated     map[*node]struct{}
-	pods          []*Pod
-	resources     resourceNames
-	images        map[string]*image
-	namespaces    map[string]*namespace
-	owners        owners
-	budgets       budgets
-	storage       storage
-	deviceClasses map[string]*resourcev1.DeviceClass
+	nodes      map[string]*node
+	present    []*node // the nodes that have an object, in no order until a layout sorts them
+	nominated  map[*node]struct{}
+	pods       []*Pod
+	resources  resourceNames
+	namespaces map[string]*namespace
+	budgets    budgets
+	engineState
 
 	catalog *catalog
 	layout  *layout // nil from a change of nodes or their labels until the next decision
@@ -42,28 +40,31 @@ type Engine struct {
 	// those that outdate an attempt; a pod that comes or goes does not.
 	version, generation uint64
 	triggers            triggers
-	fingerprinter       fingerprinter
+
+	// These are reused from pod to pod, so that reading one allocates nothing.
+	fingerprinter fingerprinter
+	beingRead     podInfo
 }
 
 // New returns an engine with an empty cluster.
-func New(options Options) *Engine {
+func New(options Options) *Engine { return newEngine(options, rules) }
+
+func newEngine(options Options, rules []*rule) *Engine {
 	e := &Engine{
-		profiles:      map[string]*profile{},
-		seed:          options.Seed,
-		noCaches:      options.NoCaches,
-		nodes:         map[string]*node{},
-		nominated:     map[*node]struct{}{},
-		resources:     newResourceNames(),
-		images:        map[string]*image{},
-		namespaces:    map[string]*namespace{},
-		owners:        newOwners(),
-		budgets:       budgets{byNamespace: map[string][]*budget{}},
-		storage:       newStorage(),
-		deviceClasses: map[string]*resourcev1.DeviceClass{},
-		catalog:       newCatalog(),
+		rules:       newRuleSet(rules),
+		profiles:    map[string]*profile{},
+		seed:        options.Seed,
+		noCaches:    options.NoCaches,
+		nodes:       map[string]*node{},
+		nominated:   map[*node]struct{}{},
+		resources:   newResourceNames(),
+		namespaces:  map[string]*namespace{},
+		budgets:     budgets{byNamespace: map[string][]*budget{}},
+		engineState: newEngineState(),
+		catalog:     newCatalog(options.NoCaches),
 	}
 	for _, settings := range options.Profiles {
-		e.profiles[settings.SchedulerName] = newProfile(settings)
+		e.profiles[settings.SchedulerName] = newProfile(settings, &e.rules)
 	}
 	return e
 }
@@ -87,26 +88,12 @@ func (e *Engine) Set(obj runtime.Object) { e.change(obj, true) }
 func (e *Engine) Remove(obj runtime.Object) { e.change(obj, false) }
 
 func (e *Engine) change(obj runtime.Object, exists bool) {
-	switch obj := obj.(type) {
-	case *corev1.Node:
-		e.setNode(obj.Name, orNil(obj, exists))
-	case *corev1.Namespace:
-		e.setNamespace(obj.Name, orNil(obj, exists))
-	case *corev1.Service:
-		e.setService(keyOf(obj), orNil(obj, exists))
-	case *corev1.ReplicationController:
-		e.setOwner(ownerKey{kindReplicationController, keyOf(obj)}, owner{labels: obj.Spec.Selector}, exists)
-	case *appsv1.ReplicaSet:
-		e.setOwner(ownerKey{kindReplicaSet, keyOf(obj)}, owner{selector: obj.Spec.Selector}, exists)
-	case *appsv1.StatefulSet:
-		e.setOwner(ownerKey{kindStatefulSet, keyOf(obj)}, owner{selector: obj.Spec.Selector}, exists)
-	case *policyv1.PodDisruptionBudget:
-		e.setBudget(keyOf(obj), orNil(obj, exists))
-	case *resourcev1.DeviceClass:
-		store(e.deviceClasses, obj.Name, orNil(obj, exists))
-		e.outdateAttempts(&e.triggers.cluster)
-	default:
-		e.changeStorage(obj, exists)
+	if node, ok := obj.(*corev1.Node); ok {
+		e.setNode(node.Name, orNil(node, exists))
+		return
+	}
+	for _, w := range e.rules.watches[kinds.Of(obj)] {
+		w.apply(e, obj.(kinds.Object), exists)
 	}
 }
 
@@ -142,4 +129,12 @@ func store[K comparable, V any](m map[K]*V, k K, value *V) {
 	} else {
 		m[k] = value
 	}
+}
+
+// put sets the entry, in a map that may have yet to be made.
+func put[K comparable, V any](m *map[K]V, k K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[k] = value
 }

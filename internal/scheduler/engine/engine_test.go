@@ -93,7 +93,9 @@ func TestAPreferenceThatCannotBeParsedFailsWhereItIsFirstRead(t *testing.T) {
 		{false, engine.ImageLocality, engine.Fits, ""},
 	} {
 		profile := engine.DefaultProfile(corev1.DefaultSchedulerName)
-		profile.NoAffinityPreScore, profile.Scores = !test.preScore, []engine.Weight{{Name: test.score, Weight: 1}}
+		if profile.Scores = []engine.Weight{{Name: test.score, Weight: 1}}; !test.preScore {
+			profile.PreScores = nil
+		}
 		e := withNodes(engine.New(engine.Options{Profiles: []engine.Profile{profile}}), 2)
 		if d := e.Schedule(e.AddPod(pod(t, "p", spec))); d.Outcome != test.outcome || !strings.HasPrefix(d.Message(), test.says) {
 			t.Errorf("%+v: got %s %q", test, d.Outcome, d.Message())
@@ -110,7 +112,7 @@ func TestAReservationOutlastsAStaleUpdate(t *testing.T) {
 			t.Errorf("%s: the second pod is %s, want %s", when, d.Outcome, want)
 		}
 	}
-	e.Reserve(first, "node1")
+	e.ReserveNode(first, "node1")
 	relabelled := first.Object().DeepCopy()
 	relabelled.Labels = map[string]string{"new": "label"}
 	e.UpdatePod(first, relabelled)
@@ -189,7 +191,7 @@ func TestEverNewShapesLeaveNothingBehind(t *testing.T) {
 		if d.Feasible != 2 || d.Node == "node1" {
 			t.Fatalf("pod %d fits %d nodes and goes to %q: the guard is forgotten", i, d.Feasible, d.Node)
 		}
-		e.Reserve(handle, d.Node)
+		e.ReserveNode(handle, d.Node)
 		e.RemovePod(handle)
 	}
 	if kept := e.CatalogSize(); kept > 5000 {

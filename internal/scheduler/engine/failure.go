@@ -9,14 +9,14 @@ import (
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
 )
 
-// A failure is why a pod is not placed. It stays reasons and counts until somebody reads it.
+// A failure is why a pod is not placed. It is kept as reasons and counts until somebody reads the message.
 type failure struct {
 	text string // once it has been put into words
 
 	nodes    int
 	refusal  string
 	rejected histogram
-	// Preemption has its say in words or in counts, if it was tried.
+	// If preemption was tried, it has either a remark or counts of its own.
 	preemptionRemark   string
 	preemptionRejected histogram
 
@@ -86,8 +86,13 @@ func unsatisfied(rules []string) string {
 
 // refuse is the decision for a pod that a pre-filter turned away.
 func (a *attempt) refuse(reason string, by ...string) Decision {
-	t := &a.engine.triggers
-	f := &failure{nodes: len(a.layout.nodes), refusal: reason, rules: slices.Clone(by), triggers: []*Trigger{&t.cluster, &t.storage}}
+	f := &failure{nodes: len(a.layout.nodes), refusal: reason, rules: slices.Clone(by), triggers: []*Trigger{&a.engine.triggers.cluster}}
+	// Any pre-filter counts, since an earlier one may come to refuse the pod for another reason.
+	for _, r := range a.profile.preFilters {
+		if r.awaits != nil {
+			f.triggers = append(f.triggers, r.awaits(a)...)
+		}
+	}
 	switch {
 	case !a.profile.Preemption:
 		return Decision{Outcome: Unschedulable, failure: f}
@@ -108,8 +113,8 @@ func (a *attempt) fail() Decision {
 		f.triggers = append(f.triggers, &a.engine.triggers.freed)
 	}
 	for _, filter := range a.filters {
-		if waiter, ok := filter.filter.(awaiting); ok && (anyResolvable || slices.Contains(f.rules, filter.name)) {
-			f.triggers = append(f.triggers, waiter.awaits()...)
+		if r := filter.rule; r.awaits != nil && (anyResolvable || slices.Contains(f.rules, r.name)) {
+			f.triggers = append(f.triggers, r.awaits(a)...)
 		}
 	}
 	if !a.profile.Preemption {
@@ -127,7 +132,7 @@ func (a *attempt) diagnose(f *failure) (resolvable nodeset.Set) {
 	if n := a.pod.nominated; n != nil && n.obj != nil {
 		rest.Add(n.index)
 		// Upstream tries this node first, and lists the rule that rejects it with those that narrowed the search.
-		blamed = append(slices.Clone(blamed), a.rejectedBy(n).name)
+		blamed = append(slices.Clone(blamed), a.rejectedBy(n).rule.name)
 	}
 	if untried := len(l.nodes) - rest.Count(); untried > 0 {
 		f.rejected.add(untried, unsatisfied(blamed))
@@ -142,7 +147,7 @@ func (a *attempt) diagnose(f *failure) (resolvable nodeset.Set) {
 	}
 	checkAlone := func(i int) {
 		by := a.rejectedBy(l.nodes[i])
-		rejecting[slices.IndexFunc(a.filters, func(f namedFilter) bool { return f.name == by.name })] = true
+		rejecting[slices.IndexFunc(a.filters, func(f ruleFilter) bool { return f.rule == by.rule })] = true
 		record(i)
 		rest.Remove(i)
 	}
@@ -174,20 +179,20 @@ func (a *attempt) diagnose(f *failure) (resolvable nodeset.Set) {
 
 	f.rules = slices.Clone(a.narrowedBy)
 	for at, filter := range a.filters {
-		if rejecting[at] && !slices.Contains(f.rules, filter.name) {
-			f.rules = append(f.rules, filter.name)
+		if rejecting[at] && !slices.Contains(f.rules, filter.rule.name) {
+			f.rules = append(f.rules, filter.rule.name)
 		}
 	}
 	return resolvable
 }
 
-// A cachedFailure answers for a pod's like for as long as nothing at all has changed.
+// A cachedFailure answers for the pods of one equivalence class for as long as nothing at all has changed.
 type cachedFailure struct {
 	decision Decision
 	version  uint64
 }
 
-func (a *attempt) sharesFailures() bool { return !a.personal && a.pod.EquivalenceClass().only == nil }
+func (a *attempt) sharesFailures() bool { return a.pod.EquivalenceClass().only == nil }
 
 func (a *attempt) knownFailure() (Decision, bool) {
 	known := &a.failure

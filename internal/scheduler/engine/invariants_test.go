@@ -97,5 +97,5 @@ func (e *Engine) checkTables() error {
 	return nil
 }
 
-// CatalogSize returns how many shapes, kins and selectors are kept.
+// CatalogSize returns how many shapes, label sets and selectors are kept.
 func (e *Engine) CatalogSize() int { return e.catalog.size() }

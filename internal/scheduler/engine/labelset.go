@@ -1,13 +1,11 @@
 package engine
 
 import (
-	"maps"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// A labelSet is the pods that no selector can tell apart: one namespace, the same labels.
+// A labelSet stands for the pods that no selector can tell apart: those of one namespace with the same labels.
 type labelSet struct {
 	podList
 	namespace *namespace
@@ -15,12 +13,14 @@ type labelSet struct {
 	// selectors is every selector in the catalog that matches.
 	selectors []*selector
 
+	// budgets cover its pods, as of this selectorsVersion.
 	budgets        []*budget
 	budgetsVersion uint64
 }
 
 type label struct{ key, value string }
 
+// An indexEntry is what the catalog has under one label.
 type indexEntry struct {
 	labelSets []*labelSet
 	selectors []*selector
@@ -36,15 +36,17 @@ func (c *catalog) indexEntry(l label) *indexEntry {
 }
 
 func (e *Engine) labelSetOf(obj *corev1.Pod) *labelSet {
-	c, fingerprint := e.catalog, e.fingerprinter.labelSet(obj)
-	if k := c.labelSets[string(fingerprint)]; k != nil {
+	c, f := e.catalog, e.startFingerprint()
+	f.text(obj.Namespace)
+	f.pairs(obj.Labels)
+	if k := c.labelSets[string(f.buf)]; k != nil {
 		return k
 	}
 	k := &labelSet{namespace: e.namespace(obj.Namespace), labels: obj.Labels}
 	k.namespace.inUse = true
-	c.labelSets[string(fingerprint)] = k
+	c.labelSets[string(f.buf)] = k
 	c.everything.add(k)
-	for _, l := range e.fingerprinter.sorted(obj.Labels) {
+	for _, l := range f.sorted(obj.Labels) {
 		c.indexEntry(l).add(k)
 	}
 	return k
@@ -54,38 +56,5 @@ func (p *indexEntry) add(k *labelSet) {
 	p.labelSets = append(p.labelSets, k)
 	for _, s := range p.selectors {
 		s.includeIfMatching(k)
-	}
-}
-
-type namespace struct {
-	name     string
-	labels   labels.Set
-	declared bool // it has an object
-	inUse    bool // a kin in the catalog lives there
-}
-
-func (e *Engine) namespace(name string) *namespace {
-	ns := e.namespaces[name]
-	if ns == nil {
-		ns = &namespace{name: name, labels: labels.Set{corev1.LabelMetadataName: name}}
-		e.namespaces[name] = ns
-	}
-	return ns
-}
-
-func (e *Engine) setNamespace(name string, obj *corev1.Namespace) {
-	ns := e.namespace(name)
-	next := labels.Set{}
-	if obj != nil {
-		maps.Copy(next, obj.Labels)
-	}
-	next[corev1.LabelMetadataName] = name
-	if ns.inUse && e.catalog.readsNamespaceLabels && !maps.Equal(ns.labels, next) {
-		e.catalog.stale = true
-		e.fire(&e.triggers.cluster)
-	}
-	ns.labels, ns.declared = next, obj != nil
-	if !ns.declared && !ns.inUse {
-		delete(e.namespaces, name)
 	}
 }

@@ -14,14 +14,15 @@ type layout struct {
 	serial uint64 // tells it from the engine's earlier layouts
 	nodes  []*node
 	all    nodeset.Set
+	// noCaches is the engine's. Such a layout serves one decision.
+	noCaches bool
 
-	topologies      map[string]*topology
-	byNode          *topology
-	taints          *taintIndex // nil from a change of taints until it is needed
-	usage           usage
-	attempts        map[attemptKey]*attempt
-	accessibilities map[string]*accessibility
-	counted         []*podSet // those with tallies, to be cleared with the layout
+	topologies map[string]*topology
+	byNode     *topology
+	usage      usage
+	attempts   map[attemptKey]*attempt
+	counted    []*podSet // those that have domainCounts, which are dropped with the layout
+	layoutState
 
 	ranking ranking
 	scratch nodeset.Set // for use within one function
@@ -42,18 +43,20 @@ func (e *Engine) currentLayout() *layout {
 	}
 	slices.SortFunc(e.present, func(a, b *node) int { return cmp.Compare(a.name, b.name) })
 	for i, n := range e.present {
-		n.index = i
+		if n.index = i; e.noCaches {
+			n.recountUsed()
+		}
 	}
 	e.generation++
 	e.layout = &layout{
-		serial:          e.generation,
-		nodes:           slices.Clone(e.present),
-		all:             nodeset.Full(len(e.present)),
-		topologies:      map[string]*topology{},
-		usage:           usage{tables: map[tableKey]*usageTable{}},
-		attempts:        map[attemptKey]*attempt{},
-		accessibilities: map[string]*accessibility{},
-		scratch:         nodeset.New(len(e.present)),
+		serial:     e.generation,
+		nodes:      slices.Clone(e.present),
+		all:        nodeset.Full(len(e.present)),
+		noCaches:   e.noCaches,
+		topologies: map[string]*topology{},
+		usage:      usage{tables: map[tableKey]*usageTable{}},
+		attempts:   map[attemptKey]*attempt{},
+		scratch:    nodeset.New(len(e.present)),
 	}
 	return e.layout
 }

@@ -7,10 +7,9 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 )
 
-// A node is everything that goes by one node name. Pods and storage objects can name
+// A node is everything that goes by one node name. Pods and other objects can name
 // a node that does not exist; it then has no object and is in no layout.
 type node struct {
 	name string
@@ -26,10 +25,9 @@ type node struct {
 	lowestPriority    int32 // of pods
 	nominees          []*Pod
 
-	csi         *storagev1.CSINode
-	lowestLimit int // of the drivers in csi, if it is set
-	attachments map[string]*storagev1.VolumeAttachment
-	volumes     int // of its pods, that might count against an attachment limit
+	// references counts the objects, other than pods, for which a rule keeps something in nodeState.
+	references int
+	nodeState
 }
 
 func (e *Engine) node(name string) *node {
@@ -43,51 +41,49 @@ func (e *Engine) node(name string) *node {
 
 // forgetIfUnused drops a node that nothing names any more.
 func (e *Engine) forgetIfUnused(n *node) {
-	if n.obj == nil && n.csi == nil && len(n.pods)+len(n.nominees)+len(n.attachments) == 0 {
+	if n.obj == nil && len(n.pods)+len(n.nominees)+n.references == 0 {
 		delete(e.nodes, n.name)
 	}
+}
+
+// NodeChanged reports whether two versions of a node differ in anything that decides which pods fit there.
+func (e *Engine) NodeChanged(old, next *corev1.Node) bool {
+	return !maps.Equal(old.Labels, next.Labels) ||
+		slices.ContainsFunc(e.rules.nodeFields, func(f *nodeField) bool { return !f.onlyScored && !f.equal(old, next) })
 }
 
 // setNode outdates no more than the change calls for: a heartbeat outdates nothing.
 func (e *Engine) setNode(name string, obj *corev1.Node) {
 	n := e.node(name)
+	defer e.forgetIfUnused(n)
 	old := n.obj
 	n.obj = obj
-	e.setImages(n, old, obj)
 	switch {
-	case obj == nil:
-		if old != nil {
-			e.present = without(e.present, n)
-			e.dropLayout()
-			e.fire(&e.triggers.cluster)
-		}
-		e.forgetIfUnused(n)
+	case old == obj:
 		return
 	case old == nil:
 		e.present = append(e.present, n)
+	case obj == nil:
+		e.present = without(e.present, n)
+	}
+	comesOrGoes := old == nil || obj == nil
+	if comesOrGoes || !maps.Equal(old.Labels, obj.Labels) {
 		e.dropLayout()
-		e.fire(&e.triggers.cluster)
-	case !maps.Equal(old.Labels, obj.Labels):
-		e.dropLayout()
-		e.fire(&e.triggers.cluster)
-	case !admitsAlike(old, obj):
-		if e.layout != nil {
-			e.layout.taints = nil
+	}
+	for _, f := range e.rules.nodeFields {
+		if !comesOrGoes && f.equal(old, obj) {
+			continue
 		}
-		e.outdateAttempts(&e.triggers.cluster)
+		if f.update != nil {
+			f.update(e, n, old)
+		}
+		if !f.readOnUse {
+			e.generation++
+		}
 	}
-	if allocatable := e.resources.allocatable(obj); !slices.Equal(allocatable, n.allocatable) {
-		n.allocatable = allocatable
-		e.usageChanged(n)
+	if comesOrGoes || e.NodeChanged(old, obj) {
 		e.fire(&e.triggers.cluster)
 	}
-}
-
-func admitsAlike(a, b *corev1.Node) bool {
-	sameTaint := func(a, b corev1.Taint) bool { return a.MatchTaint(&b) && a.Value == b.Value }
-	return a.Spec.Unschedulable == b.Spec.Unschedulable &&
-		slices.EqualFunc(a.Spec.Taints, b.Spec.Taints, sameTaint) &&
-		slices.Equal(a.Status.DeclaredFeatures, b.Status.DeclaredFeatures)
 }
 
 func (n *node) add(p *Pod) {
@@ -95,7 +91,6 @@ func (n *node) add(p *Pod) {
 	n.sorted = false
 	n.lowestPriority = min(n.lowestPriority, p.shape.priority)
 	n.used.add(p.shape.requests.held, 1)
-	n.volumes += p.volumes
 }
 
 func (n *node) remove(p *Pod) {
@@ -109,7 +104,13 @@ func (n *node) remove(p *Pod) {
 		}
 	}
 	n.used.add(p.shape.requests.held, -1)
-	n.volumes -= p.volumes
+}
+
+func (n *node) recountUsed() {
+	n.used = nil
+	for _, p := range n.pods {
+		n.used.add(p.shape.requests.held, 1)
+	}
 }
 
 // byImportance returns the node's own slice of pods, most important first.

@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,7 +20,7 @@ type nodeSelector struct {
 // A nodeTerm matches the nodes that meet all of its requirements.
 type nodeTerm struct {
 	labels, fields []corev1.NodeSelectorRequirement
-	// matchesNothing marks a term that was written empty or does not parse. It matches no node.
+	// matchesNothing marks a term that was written empty or does not parse.
 	matchesNothing bool
 }
 
@@ -50,6 +51,41 @@ func (s *nodeSelector) ignoreFields() {
 	}
 }
 
+// allows reports whether the node's object matches. A nil selector allows every node.
+func (s *nodeSelector) allows(n *node) bool {
+	return s == nil || slices.ContainsFunc(s.terms, func(term nodeTerm) bool { return term.matches(n) })
+}
+
+func (term *nodeTerm) matches(n *node) bool {
+	return !term.matchesNothing &&
+		!slices.ContainsFunc(term.labels, func(r corev1.NodeSelectorRequirement) bool { return !labelsMeet(n.obj.Labels, &r) }) &&
+		!slices.ContainsFunc(term.fields, func(r corev1.NodeSelectorRequirement) bool { return !nameMeets(n.obj.Name, &r) })
+}
+
+// labelsMeet is keepLabelled for one node.
+func labelsMeet(labels map[string]string, r *corev1.NodeSelectorRequirement) bool {
+	value, labelled := labels[r.Key]
+	switch r.Operator {
+	case corev1.NodeSelectorOpExists:
+		return labelled
+	case corev1.NodeSelectorOpDoesNotExist:
+		return !labelled
+	case corev1.NodeSelectorOpIn:
+		return labelled && slices.Contains(r.Values, value)
+	case corev1.NodeSelectorOpNotIn:
+		return !labelled || !slices.Contains(r.Values, value)
+	}
+	number, err := strconv.ParseInt(value, 10, 64)
+	bound, _ := strconv.ParseInt(r.Values[0], 10, 64)
+	return err == nil && (r.Operator == corev1.NodeSelectorOpGt && number > bound || r.Operator == corev1.NodeSelectorOpLt && number < bound)
+}
+
+// nameMeets is keepNamed for one node.
+func nameMeets(name string, r *corev1.NodeSelectorRequirement) bool {
+	named := r.Key == metav1.ObjectNameField && r.Values[0] == name
+	return named == (r.Operator == corev1.NodeSelectorOpIn)
+}
+
 func (l *layout) matching(s *nodeSelector) nodeset.Set {
 	nodes := l.none()
 	for i := range s.terms {
@@ -59,6 +95,9 @@ func (l *layout) matching(s *nodeSelector) nodeset.Set {
 }
 
 func (l *layout) matchingTerm(term *nodeTerm) nodeset.Set {
+	if l.noCaches {
+		return l.where(term.matches)
+	}
 	if term.matchesNothing {
 		return l.none()
 	}
@@ -132,4 +171,27 @@ func labelSelectorTerm(s *metav1.LabelSelector) nodeTerm {
 		term.labels = append(term.labels, corev1.NodeSelectorRequirement{Key: r.Key, Operator: corev1.NodeSelectorOperator(r.Operator), Values: r.Values})
 	}
 	return term
+}
+
+// DescribeRequirement words what a node selector asks for.
+func DescribeRequirement(r *corev1.NodeSelectorRequirement) string {
+	one, values := len(r.Values) == 1, strings.Join(r.Values, ", ")
+	switch op := r.Operator; {
+	case op == corev1.NodeSelectorOpExists:
+		return "the label " + r.Key
+	case op == corev1.NodeSelectorOpDoesNotExist:
+		return "no label " + r.Key
+	case op == corev1.NodeSelectorOpGt:
+		return r.Key + " > " + values
+	case op == corev1.NodeSelectorOpLt:
+		return r.Key + " < " + values
+	case op == corev1.NodeSelectorOpIn && one:
+		return r.Key + "=" + values
+	case op == corev1.NodeSelectorOpIn:
+		return r.Key + " in (" + values + ")"
+	case one:
+		return r.Key + "!=" + values
+	default:
+		return r.Key + " not in (" + values + ")"
+	}
 }

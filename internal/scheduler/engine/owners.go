@@ -5,17 +5,38 @@ import (
 	"reflect"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 )
 
+var ownerField = podField{fingerprint: func(f *fingerprinter, p *podInfo) {
+	owner := spreadOwnerOf(p.obj)
+	f.text(owner.kind)
+	f.text(owner.name)
+}}
+
+var ownerWatches = []*watch{
+	watching((*Engine).setService),
+	watching(func(e *Engine, obj *corev1.ReplicationController, exists bool) {
+		e.setOwner(ownerKey{kindReplicationController, keyOf(obj)}, owner{labels: obj.Spec.Selector}, exists)
+	}),
+	watching(func(e *Engine, obj *appsv1.ReplicaSet, exists bool) {
+		e.setOwner(ownerKey{kindReplicaSet, keyOf(obj)}, owner{selector: obj.Spec.Selector}, exists)
+	}),
+	watching(func(e *Engine, obj *appsv1.StatefulSet, exists bool) {
+		e.setOwner(ownerKey{kindStatefulSet, keyOf(obj)}, owner{selector: obj.Spec.Selector}, exists)
+	}),
+}
+
 // owners holds the Services and controllers whose selectors say which pods spread together by default.
 type owners struct {
 	controllers map[ownerKey]owner
 	services    map[key]*corev1.Service
-	// byLabel files each Service that has a selector under one of its labels.
+	// byLabel indexes each Service that has a selector under one of its labels.
 	byLabel map[namespacedLabel][]*corev1.Service
+	changed Trigger
 }
 
 type namespacedLabel struct {
@@ -41,7 +62,7 @@ type owner struct {
 }
 
 func newOwners() owners {
-	return owners{map[ownerKey]owner{}, map[key]*corev1.Service{}, map[namespacedLabel][]*corev1.Service{}}
+	return owners{controllers: map[ownerKey]owner{}, services: map[key]*corev1.Service{}, byLabel: map[namespacedLabel][]*corev1.Service{}}
 }
 
 // spreadOwnerOf returns the pod's controller, if it is of a kind whose pods spread by default.
@@ -65,11 +86,12 @@ func (e *Engine) setOwner(k ownerKey, o owner, exists bool) {
 	if e.owners.controllers[k] = o; !exists {
 		delete(e.owners.controllers, k)
 	}
-	e.outdateAttempts(&e.triggers.owners)
+	e.outdateAttempts(&e.owners.changed)
 }
 
-func (e *Engine) setService(k key, obj *corev1.Service) {
-	if obj != nil && len(obj.Spec.Selector) == 0 {
+func (e *Engine) setService(obj *corev1.Service, exists bool) {
+	k := keyOf(obj)
+	if !exists || len(obj.Spec.Selector) == 0 {
 		obj = nil
 	}
 	o, old := &e.owners, e.owners.services[k]
@@ -86,7 +108,7 @@ func (e *Engine) setService(k key, obj *corev1.Service) {
 		o.byLabel[indexKey(obj)] = append(o.byLabel[indexKey(obj)], obj)
 	}
 	e.catalog.changes++
-	e.outdateAttempts(&e.triggers.owners)
+	e.outdateAttempts(&e.owners.changed)
 }
 
 func indexKey(service *corev1.Service) namespacedLabel {
@@ -94,7 +116,7 @@ func indexKey(service *corev1.Service) namespacedLabel {
 	return namespacedLabel{service.Namespace, label{first, service.Spec.Selector[first]}}
 }
 
-// defaultSelector matches the pods that are in all of the kin's Services and belong to the same owner.
+// defaultSelector matches the pods that are in all of the label set's Services and belong to the same owner.
 func (o *owners) defaultSelector(k *labelSet, controller ownerKey) labels.Selector {
 	shared := labels.Set{}
 	for key, value := range k.labels {

@@ -14,9 +14,9 @@ type Pod struct {
 
 	node      *node // where it counts: bound, or reserved
 	nominated *node
-	holds     []Binding
+	holds     []hold
 
-	// Its places in the lists of the engine, its kin and its shape.
+	// Its places in the lists of the engine, its label set and its shape.
 	position int
 	inList   [podListKinds]int
 }
@@ -40,22 +40,22 @@ func nameOf(n *node) string {
 	return n.name
 }
 
-// A EquivalenceClass is equal for pending pods of which either all fit or none does.
+// An EquivalenceClass is equal for pending pods of which either all fit or none does.
 type EquivalenceClass struct {
 	shape    *shape
 	labelSet *labelSet
 	only     *Pod
 }
 
-// EquivalenceClass returns the pod's likeness as it is now.
+// EquivalenceClass returns the pod's class as it is now.
 func (p *Pod) EquivalenceClass() EquivalenceClass {
-	if p.pin != "" || p.volumes > 0 || p.nominated != nil || p.node != nil || !plainlySchedulable(p.obj) {
+	if p.own != 0 || p.nominated != nil || p.node != nil || !plainlySchedulable(p.obj) {
 		return p.OwnClass()
 	}
 	return EquivalenceClass{shape: p.shape, labelSet: p.labelSet}
 }
 
-// OwnClass returns a likeness that no other pod has.
+// OwnClass returns a class that no other pod is in.
 func (p *Pod) OwnClass() EquivalenceClass { return EquivalenceClass{only: p} }
 
 // AddPod makes a pod known. One with spec.nodeName counts on that node, even while it terminates;
@@ -91,14 +91,14 @@ func (e *Engine) UpdatePod(p *Pod, obj *corev1.Pod) {
 		nominated = ""
 	}
 	if nodeName != p.NodeName() {
-		e.releaseVolumes(p)
+		e.releaseHolds(p)
 	}
 
 	if next.shape != p.shape || next.labelSet != p.labelSet {
 		e.catalog.changes++
 		e.nominate(p, "")
 		e.unplace(p)
-	} else if nodeName != p.NodeName() || next.terminating != p.terminating || next.volumes != p.volumes {
+	} else if nodeName != p.NodeName() || next.terminating != p.terminating || next.podState != p.podState {
 		e.unplace(p)
 	}
 	if n := p.node; n != nil && (next.started != p.started || next.terminating) {
@@ -118,7 +118,7 @@ func (e *Engine) RemovePod(p *Pod) {
 	if p.position < 0 {
 		return
 	}
-	e.releaseVolumes(p)
+	e.releaseHolds(p)
 	e.nominate(p, "")
 	e.unplace(p)
 	last := e.pods[len(e.pods)-1]
@@ -128,76 +128,6 @@ func (e *Engine) RemovePod(p *Pod) {
 	p.position = -1
 	e.catalog.changes++
 	e.sweep()
-}
-
-// Reserve counts a pending pod on the node that Schedule chose. It returns what the caller must do
-// for the pod's unbound claims, and holds those volumes until the objects show it done.
-func (e *Engine) Reserve(p *Pod, nodeName string) []Binding {
-	e.Release(p)
-	n := e.node(nodeName)
-	if p.volumes > 0 && n.obj != nil {
-		e.holdVolumes(p, n)
-	}
-	if p.node == nil {
-		e.place(p, n)
-	}
-	e.nominate(p, "")
-	return p.holds
-}
-
-// Release undoes Reserve. It does nothing to a pod that is bound.
-func (e *Engine) Release(p *Pod) {
-	if p.node != nil && p.obj.Spec.NodeName == "" {
-		e.releaseVolumes(p)
-		e.unplace(p)
-	}
-}
-
-// Nominate holds room on the node for a pending pod, or with "" stops holding any.
-// It returns the less important pods that thereby lose their nomination to that node.
-func (e *Engine) Nominate(p *Pod, nodeName string) (displaced []*Pod) {
-	if p.node != nil || nodeName == p.NominatedNodeName() {
-		return nil
-	}
-	e.nominate(p, nodeName)
-	if p.nominated == nil {
-		return nil
-	}
-	for _, other := range p.nominated.nominees {
-		if other.shape.priority < p.shape.priority {
-			displaced = append(displaced, other)
-		}
-	}
-	for _, other := range displaced {
-		e.nominate(other, "")
-	}
-	return displaced
-}
-
-func (e *Engine) nominate(p *Pod, nodeName string) {
-	if nodeName == p.NominatedNodeName() {
-		return
-	}
-	if n := p.nominated; n != nil {
-		p.nominated = nil
-		if n.nominees = without(n.nominees, p); len(n.nominees) == 0 {
-			delete(e.nominated, n)
-		}
-		n.version++
-		e.forgetIfUnused(n)
-		// Room that passes from a nomination to its own pod is not freed.
-		if p.node != n {
-			e.fire(&e.triggers.freed)
-		}
-	}
-	// Upstream hears only of the nominations of pods that it schedules itself.
-	if nodeName != "" && e.Serves(p.obj.Spec.SchedulerName) {
-		n := e.node(nodeName)
-		p.nominated, n.nominees = n, append(n.nominees, p)
-		e.nominated[n] = struct{}{}
-		n.version++
-	}
-	e.version++
 }
 
 func (e *Engine) place(p *Pod, n *node) {
@@ -228,8 +158,10 @@ func (e *Engine) count(p *Pod, by int) {
 	e.usageChanged(p.node)
 	e.countIn(p.labelSet.sets, p, by)
 	e.countIn(p.shape.sets, p, by)
-	if p.volumes > 0 {
-		e.storage.countUser(p, by)
+	for i, f := range e.rules.ownFields {
+		if f.count != nil && p.own&(1<<i) != 0 {
+			f.count(e, p, by)
+		}
 	}
 }
 
@@ -240,24 +172,23 @@ type podInfo struct {
 	labelSet *labelSet
 
 	// What differs between replicas stays outside the shape.
-	pin         string // the one node that its affinity names, as in a DaemonSet's pod
-	volumes     int    // how many are claims or attachable disks
-	started     int64  // in Unix nanoseconds; a pod that has not started counts as the newest
+	podState
+	started     int64    // in Unix nanoseconds; a pod that has not started counts as the newest
+	own         fieldSet // the fields for which readOwn returned true
 	terminating bool
 }
 
 func (e *Engine) read(obj *corev1.Pod) podInfo {
-	r := podInfo{
-		obj:         obj,
-		labelSet:    e.labelSetOf(obj),
-		pin:         pinOf(obj),
-		volumes:     countAttachable(obj),
-		started:     math.MaxInt64,
-		terminating: obj.DeletionTimestamp != nil,
-	}
-	r.shape = e.shapeOf(obj, r.pin != "")
+	info := &e.beingRead
+	*info = podInfo{obj: obj, labelSet: e.labelSetOf(obj), started: math.MaxInt64, terminating: obj.DeletionTimestamp != nil}
 	if at := obj.Status.StartTime; at != nil {
-		r.started = at.UnixNano()
+		info.started = at.UnixNano()
 	}
-	return r
+	for i, f := range e.rules.ownFields {
+		if f.readOwn(info) {
+			info.own |= 1 << i
+		}
+	}
+	info.shape = e.shapeOf(info)
+	return *info
 }

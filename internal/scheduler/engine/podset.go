@@ -1,9 +1,9 @@
 package engine
 
-// A podList is the placed pods of one kin or one shape. Each placed pod is in one of each.
+// A podList is the placed pods of one label set or one shape. Each placed pod is in one list of each kind.
 type podList struct {
 	pods []*Pod
-	// sets are those that count these pods; one that is listed twice counts them twice.
+	// sets are those that include these pods; one that is listed twice counts them twice.
 	sets []*podSet
 }
 
@@ -28,20 +28,20 @@ func (c *podList) leave(p *Pod, kind podListKind) {
 }
 
 // A podSet is the placed pods that have something in common: they match a selector,
-// carry an affinity term or hold a port. A pod's coming or going touches only its own censuses.
+// carry an affinity term or hold a port. A pod's coming or going touches only the sets that it is in.
 type podSet struct {
 	lists   []*podList
 	counts  []*domainCounts // in the current layout
 	changed Trigger
 }
 
-// include adds a cohort. It must have no pods yet, or the census no tallies.
+// include adds a list to the set. Either the list must have no pods yet, or the set no counts.
 func (c *podSet) include(members *podList) {
 	c.lists = append(c.lists, members)
 	members.sets = append(members.sets, c)
 }
 
-// times returns how often the census counts a pod of the cohort.
+// times returns how often the set counts a pod of the list.
 func (c *podSet) times(members *podList) int {
 	times := 0
 	for _, other := range members.sets {
@@ -52,7 +52,7 @@ func (c *podSet) times(members *podList) int {
 	return times
 }
 
-// multiplicity returns how often the census counts the pod, once it is placed.
+// multiplicity returns how often the set counts the pod, once it is placed.
 func (c *podSet) multiplicity(p *Pod) int {
 	return c.times(&p.labelSet.podList) + c.times(&p.shape.podList)
 }

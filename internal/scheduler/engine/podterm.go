@@ -6,14 +6,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// podRules is a shape's pod affinity and anti-affinity, each list in the pod's order.
-type podRules struct {
+// podAffinity is a shape's pod affinity and anti-affinity, each list in the pod's order.
+type podAffinity struct {
 	affinity, antiAffinity, preferred []*podTerm
 	// affinityTargets are the pods that satisfy the required affinity: those that match all of its terms.
 	affinityTargets *selector
 }
 
-// A podTerm is an affinity term, and the census of the placed pods that carry it.
+// A podTerm is an affinity term, and the set of placed pods that carry it.
 type podTerm struct {
 	podSet
 	podTermKey
@@ -34,16 +34,53 @@ const (
 	prefers
 )
 
-func (e *Engine) compilePodRules(s *shape, pod *corev1.Pod) {
-	if pod.Spec.Affinity == nil {
+func writePodAffinity(f *fingerprinter, p *podInfo) {
+	affinity := p.obj.Spec.Affinity
+	if !f.flag(affinity != nil) {
 		return
 	}
+	// A term that names no namespace means the pod's.
+	f.text(p.obj.Namespace)
+	if a := affinity.PodAffinity; f.flag(a != nil) {
+		writePodTerms(f, a.RequiredDuringSchedulingIgnoredDuringExecution, a.PreferredDuringSchedulingIgnoredDuringExecution)
+	}
+	if a := affinity.PodAntiAffinity; f.flag(a != nil) {
+		writePodTerms(f, a.RequiredDuringSchedulingIgnoredDuringExecution, a.PreferredDuringSchedulingIgnoredDuringExecution)
+	}
+}
+
+func writePodTerms(f *fingerprinter, required []corev1.PodAffinityTerm, preferred []corev1.WeightedPodAffinityTerm) {
+	f.length(len(required))
+	for i := range required {
+		writePodTerm(f, &required[i])
+	}
+	f.length(len(preferred))
+	for i := range preferred {
+		f.number(int64(preferred[i].Weight))
+		writePodTerm(f, &preferred[i].PodAffinityTerm)
+	}
+}
+
+// writePodTerm leaves out matchLabelKeys, which the API server has already joined to the selector.
+func writePodTerm(f *fingerprinter, term *corev1.PodAffinityTerm) {
+	f.text(term.TopologyKey)
+	f.selector(term.LabelSelector)
+	f.texts(term.Namespaces)
+	f.selector(term.NamespaceSelector)
+}
+
+func compilePodAffinity(e *Engine, s *shape, p *podInfo) error {
+	pod := p.obj
+	if pod.Spec.Affinity == nil {
+		return nil
+	}
+	var parser selectorParser
 	include := func(term *corev1.PodAffinityTerm, role termRole, weight int32) *podTerm {
-		t := e.podTerm(s.clause(pod, term), podTermKey{term.TopologyKey, role, int64(weight)})
+		t := e.podTerm(clauseOf(pod, term, &parser), podTermKey{term.TopologyKey, role, int64(weight)})
 		t.include(&s.podList)
 		return t
 	}
-	r := &s.podRules
+	r := &s.podAffinity
 	if a := pod.Spec.Affinity.PodAffinity; a != nil {
 		var clauses []clause
 		for _, term := range a.RequiredDuringSchedulingIgnoredDuringExecution {
@@ -65,12 +102,13 @@ func (e *Engine) compilePodRules(s *shape, pod *corev1.Pod) {
 			r.preferred = append(r.preferred, include(&term.PodAffinityTerm, prefers, -term.Weight))
 		}
 	}
+	return parser.err
 }
 
-func (s *shape) clause(pod *corev1.Pod, term *corev1.PodAffinityTerm) clause {
-	c := clause{labels: s.parse(term.LabelSelector), namespaces: term.Namespaces}
+func clauseOf(pod *corev1.Pod, term *corev1.PodAffinityTerm, parser *selectorParser) clause {
+	c := clause{labels: parser.parse(term.LabelSelector), namespaces: term.Namespaces}
 	if term.NamespaceSelector != nil {
-		c.namespaceLabels = s.parse(term.NamespaceSelector)
+		c.namespaceLabels = parser.parse(term.NamespaceSelector)
 	} else if len(c.namespaces) == 0 {
 		c.namespaces = []string{pod.Namespace}
 	}

@@ -2,11 +2,20 @@ package engine
 
 import (
 	"fmt"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 )
+
+// SchedulingGates keeps a pod from being tried until its gates are removed.
+const SchedulingGates = "SchedulingGates"
+
+// The blockers of a pod that is not tried on any node.
+const (
+	SchedulingGate BlockerKind = "SchedulingGate"
+	NotSupported   BlockerKind = "NotSupported"
+)
+
+var gatesRule = rule{name: SchedulingGates, points: PreEnqueue, defaults: func(p *Profile) { p.Gates = true }}
 
 // precheck stops the pods that are not to be placed at all.
 func (e *Engine) precheck(p *Pod) (d Decision, stopped bool) {
@@ -41,35 +50,7 @@ func whyUnsupported(p *Pod) string {
 	return ""
 }
 
-// plainlySchedulable reports whether screen's answer follows from the pod's shape alone.
+// plainlySchedulable reports whether precheck's answer follows from the pod's shape alone.
 func plainlySchedulable(pod *corev1.Pod) bool {
 	return len(pod.Spec.SchedulingGates) == 0 && len(pod.Spec.ResourceClaims) == 0 && pod.Spec.SchedulingGroup == nil
-}
-
-// deviceClassNeededBy says why a shape is unsupported if a DeviceClass provides one of its resources.
-func (e *Engine) deviceClassNeededBy(s *shape) string {
-	var resource, class string
-	note := func(r, c string) {
-		if resource == "" || r < resource || r == resource && c < class {
-			resource, class = r, c
-		}
-	}
-	for id := firstScalar; int(id) < len(s.requests.asked); id++ {
-		if s.requests.asked[id] == 0 {
-			continue
-		}
-		name := string(e.resources.names[id])
-		if implicit, ok := strings.CutPrefix(name, resourcev1.ResourceDeviceClassPrefix); ok {
-			note(name, implicit)
-		}
-		for _, c := range e.deviceClasses {
-			if provided := c.Spec.ExtendedResourceName; provided != nil && *provided == name {
-				note(name, c.Name)
-			}
-		}
-	}
-	if resource == "" {
-		return ""
-	}
-	return fmt.Sprintf("the pod requests %s, which the DeviceClass %q provides, and berth does not allocate devices", resource, class)
 }

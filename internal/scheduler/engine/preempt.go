@@ -7,9 +7,25 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
 )
+
+// DefaultPreemption looks for pods to evict when a pod fits nowhere.
+const DefaultPreemption = "DefaultPreemption"
+
+var preemptionRule = rule{
+	name:      DefaultPreemption,
+	points:    PreEnqueue | PostFilter | PodGroupPostFilter,
+	defaults:  func(p *Profile) { p.Preemption = true },
+	podFields: []*podField{{fingerprint: func(f *fingerprinter, p *podInfo) { f.flag(mayPreempt(p.obj)) }}},
+	watches:   []*watch{watching((*Engine).setBudget)},
+}
+
+func mayPreempt(pod *corev1.Pod) bool {
+	return ptr.Deref(pod.Spec.PreemptionPolicy, "") != corev1.PreemptNever
+}
 
 // A cost is what evicting a node's victims would do, by upstream's criteria in their order.
 type cost struct {
@@ -53,7 +69,7 @@ type eviction struct {
 	budgets uint64 // the budgets' version
 }
 
-// preempt weighs every hopeful node, where upstream would sample some.
+// preempt weighs every node where an eviction might help, where upstream would sample some.
 func (a *attempt) preempt(f *failure, resolvable nodeset.Set) Decision {
 	if f.preemptionRemark = a.whyNotEligible(resolvable); f.preemptionRemark != "" {
 		return Decision{Outcome: Unschedulable, Node: a.pod.NominatedNodeName(), failure: f}
@@ -71,10 +87,10 @@ func (a *attempt) preempt(f *failure, resolvable nodeset.Set) Decision {
 }
 
 func (a *attempt) whyNotEligible(resolvable nodeset.Set) string {
-	if !a.shape.preempts {
+	if !mayPreempt(a.pod.obj) {
 		return "not eligible due to preemptionPolicy=Never."
 	}
-	// A pod waits for its victims rather than choose more, unless its node has become hopeless.
+	// A pod waits for its victims rather than choose more, unless no eviction could help on its node any more.
 	if n := a.pod.nominated; n != nil && n.obj != nil && resolvable.Has(n.index) {
 		for _, p := range n.pods {
 			if p.shape.priority < a.shape.priority && p.terminating && preempted(p.obj) {
@@ -184,4 +200,22 @@ func (a *attempt) victimsOn(n *node, victims []*Pod) (_ []*Pod, budgetsBroken in
 	}
 	slices.SortFunc(victims, compareImportance)
 	return victims, budgetsBroken
+}
+
+// SuspendPreemption has every profile decide as if it lacked that plugin, until resume is called.
+func (e *Engine) SuspendPreemption() (resume func()) {
+	var suspended []*profile
+	for _, p := range e.profiles {
+		if p.Preemption {
+			suspended = append(suspended, p)
+		}
+	}
+	set := func(on bool) {
+		for _, p := range suspended {
+			p.Preemption = on
+		}
+		e.outdateAttempts(&e.triggers.cluster)
+	}
+	set(false)
+	return func() { set(true) }
 }

@@ -14,7 +14,9 @@ type Profile struct {
 	// PreFilters can refuse a pod outright or name its only nodes. Filters run in order,
 	// and a node's first rejection is the one that the message counts.
 	PreFilters, Filters []string
-	Scores              []Weight
+	// PreScores matter only for where a pod that cannot be scored fails.
+	PreScores []string
+	Scores    []Weight
 
 	Gates      bool
 	Preemption bool
@@ -22,11 +24,11 @@ type Profile struct {
 	// the pod. Upstream it does only if DynamicResources, which gives up there, does not run first.
 	PreemptionAfterRefusal bool
 
+	// The rest are the arguments of single plugins.
+
 	Fit               FitSettings
 	BalancedResources []corev1.ResourceName
 	AddedAffinity     *corev1.NodeAffinity
-	// NoAffinityPreScore matters only for a preference that cannot be parsed, which then fails later or not at all.
-	NoAffinityPreScore bool
 
 	// DefaultSpread applies to pods without constraints of their own. With SystemSpread,
 	// a node that lacks one of the topology keys is still scored on the others.
@@ -44,25 +46,6 @@ type Profile struct {
 type Weight struct {
 	Name   string
 	Weight int64
-}
-
-// A Strategy is how NodeResourcesFit scores a node's use.
-type Strategy string
-
-// The strategies, by their names in a KubeSchedulerConfiguration.
-const (
-	LeastAllocated           Strategy = "LeastAllocated"
-	MostAllocated            Strategy = "MostAllocated"
-	RequestedToCapacityRatio Strategy = "RequestedToCapacityRatio"
-)
-
-// FitSettings are the arguments of NodeResourcesFit.
-type FitSettings struct {
-	Strategy  Strategy
-	Resources []Weight
-	Curve     Curve // for RequestedToCapacityRatio
-
-	IgnoredResources, IgnoredResourceGroups []string
 }
 
 // A Curve maps use to a score along straight lines between points of rising use.
@@ -89,74 +72,69 @@ func (c Curve) score(requested, capacity int64) int64 {
 
 // DefaultProfile returns kube-scheduler's default profile under the given name.
 func DefaultProfile(schedulerName string) Profile {
-	p := Profile{
-		SchedulerName: schedulerName,
-		Gates:         true,
-		Preemption:    true,
-		Fit: FitSettings{
-			Strategy:  LeastAllocated,
-			Resources: []Weight{{string(corev1.ResourceCPU), 1}, {string(corev1.ResourceMemory), 1}},
-		},
-		BalancedResources: []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory},
-		DefaultSpread: []corev1.TopologySpreadConstraint{
-			{TopologyKey: corev1.LabelHostname, MaxSkew: 3, WhenUnsatisfiable: corev1.ScheduleAnyway},
-			{TopologyKey: corev1.LabelTopologyZone, MaxSkew: 5, WhenUnsatisfiable: corev1.ScheduleAnyway},
-		},
-		SystemSpread:          true,
-		HardPodAffinityWeight: 1,
-		VolumeCurve:           Curve{{0, maxScore}, {100, 0}},
-		BindTimeout:           10 * time.Minute,
-	}
+	p := Profile{SchedulerName: schedulerName}
 	for _, r := range rules {
 		if r.filter != nil {
 			p.PreFilters = append(p.PreFilters, r.name)
 			p.Filters = append(p.Filters, r.name)
 		}
+		if r.points&PreScore != 0 {
+			p.PreScores = append(p.PreScores, r.name)
+		}
 		if r.weight > 0 {
 			p.Scores = append(p.Scores, Weight{r.name, r.weight})
+		}
+		if r.defaults != nil {
+			r.defaults(&p)
 		}
 	}
 	return p
 }
 
-// profile is a Profile with its names resolved.
+// profile is a Profile with its names resolved. Each list has only the rules that do something there.
 type profile struct {
 	Profile
-	preFilters, filters []*rule
-	scores, usageScores []weighted[*rule]
-	addedRequired       *nodeSelector
-	addedPreferred      []preference
+	preFilters, filters, scores, usageScores, reserves []enabledRule
+	// builtOn is the union of its rules'.
+	builtOn fieldSet
+	profileState
 }
 
-type weighted[T any] struct {
-	of     T
-	name   string
+// An enabledRule is a rule in a profile.
+type enabledRule struct {
+	*rule
 	weight int64
+	// builtOn are the fields for which a pod needs a filter and a scorer of its own.
+	builtOn fieldSet
 }
 
-func newProfile(settings Profile) *profile {
+func newProfile(settings Profile, rules *ruleSet) *profile {
 	p := &profile{Profile: settings}
+	enable := func(list *[]enabledRule, r *rule, weight int64) {
+		*list = append(*list, enabledRule{r, weight, rules.builtOn(r)})
+		p.builtOn |= rules.builtOn(r)
+	}
 	for _, name := range settings.PreFilters {
-		if r := ruleNamed(name); r.preFilter != nil {
-			p.preFilters = append(p.preFilters, r)
+		if r := rules.named(name); r.preFilter != nil {
+			enable(&p.preFilters, r, 0)
 		}
 	}
 	for _, name := range settings.Filters {
-		if r := ruleNamed(name); r.filter != nil {
-			p.filters = append(p.filters, r)
+		r := rules.named(name)
+		if r.filter != nil {
+			enable(&p.filters, r, 0)
+		}
+		if r.reserve != nil {
+			enable(&p.reserves, r, 0)
 		}
 	}
 	for _, w := range settings.Scores {
-		switch r := ruleNamed(w.Name); {
+		switch r := rules.named(w.Name); {
 		case r.score != nil:
-			p.scores = append(p.scores, weighted[*rule]{r, r.name, w.Weight})
+			enable(&p.scores, r, w.Weight)
 		case r.usageScore != nil:
-			p.usageScores = append(p.usageScores, weighted[*rule]{r, r.name, w.Weight})
+			enable(&p.usageScores, r, w.Weight)
 		}
-	}
-	if added := settings.AddedAffinity; added != nil {
-		p.addedRequired = compileNodeSelector(added.RequiredDuringSchedulingIgnoredDuringExecution)
-		p.addedPreferred = compilePreferences(added.PreferredDuringSchedulingIgnoredDuringExecution)
 	}
 	return p
 }

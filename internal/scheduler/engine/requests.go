@@ -13,6 +13,50 @@ import (
 	"github.com/berth-sched/berth/internal/kube"
 )
 
+// requestsField and allocatableField are what the rules about resources read. The core adds up each node's requests.
+var (
+	requestsField = podField{
+		fingerprint: writeRequests,
+		compile: func(e *Engine, s *shape, p *podInfo) error {
+			s.requests = e.resources.requestsOf(p.obj)
+			return nil
+		},
+	}
+	allocatableField = nodeField{
+		equal: func(a, b *corev1.Node) bool {
+			return maps.EqualFunc(a.Status.Allocatable, b.Status.Allocatable, resource.Quantity.Equal)
+		},
+		update: func(e *Engine, n *node, _ *corev1.Node) {
+			if n.obj != nil {
+				n.allocatable = e.resources.allocatable(n.obj)
+				e.usageChanged(n)
+			}
+		},
+		readOnUse: true,
+	}
+)
+
+func writeRequests(f *fingerprinter, p *podInfo) {
+	pod, spec := p.obj, &p.obj.Spec
+	f.length(len(spec.InitContainers))
+	for i := range spec.InitContainers {
+		f.flag(kube.IsSidecar(&spec.InitContainers[i]))
+		f.resources(spec.InitContainers[i].Resources.Requests)
+	}
+	f.length(len(spec.Containers))
+	for i := range spec.Containers {
+		f.resources(spec.Containers[i].Resources.Requests)
+	}
+	f.resources(spec.Overhead)
+	if f.flag(spec.Resources != nil) {
+		f.resources(spec.Resources.Requests)
+	}
+	if f.flag(resizing(pod)) {
+		f.resources(kube.PodRequests(pod, withStatus(nil)))
+		f.resources(kube.PodRequests(pod, withStatus(assumedOncePlaced(pod))))
+	}
+}
+
 // A resourceID is a resource's place in an amounts.
 type resourceID int
 

@@ -1,10 +1,26 @@
 package engine
 
-import "math"
+import (
+	"math"
 
-var balanceRule = rule{name: NodeResourcesBalancedAllocation, weight: 1, usageScore: scoreBalance}
+	corev1 "k8s.io/api/core/v1"
+)
 
-// A balanceScorer favours the nodes whose resources the pod would leave more evenly used than they are.
+// NodeResourcesBalancedAllocation favours the nodes whose resources the pod would leave more evenly used than they are.
+const NodeResourcesBalancedAllocation = "NodeResourcesBalancedAllocation"
+
+var balanceRule = rule{
+	name:   NodeResourcesBalancedAllocation,
+	points: PreScore | Score,
+	weight: 1,
+	defaults: func(p *Profile) {
+		p.BalancedResources = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}
+	},
+	podFields:  []*podField{&requestsField},
+	nodeFields: []*nodeField{&allocatableField},
+	usageScore: scoreBalance,
+}
+
 type balanceScorer struct {
 	resources     []scoredResource
 	quick         bool

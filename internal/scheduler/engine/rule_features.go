@@ -2,43 +2,58 @@ package engine
 
 import (
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/nodedeclaredfeatures/features"
 	"k8s.io/component-helpers/nodedeclaredfeatures/types"
 )
 
-var featuresRule = rule{name: NodeDeclaredFeatures, filter: filterFeatures}
+// NodeDeclaredFeatures keeps a pod off the nodes whose kubelet lacks a feature that the pod's spec needs.
+const NodeDeclaredFeatures = "NodeDeclaredFeatures"
 
-// A featureProbe finds the kubelet features that a pod needs, without allocating.
-type featureProbe struct {
-	pod   types.PodInfo
-	names []string
+// FeatureMissing is its blocker. The Detail has the node as its subject.
+const FeatureMissing BlockerKind = "FeatureMissing"
+
+var featuresRule = rule{
+	name:        NodeDeclaredFeatures,
+	points:      PreFilter | Filter,
+	filterNeeds: PreFilter,
+	podFields:   []*podField{{fingerprint: func(f *fingerprinter, p *podInfo) { f.texts(neededFeatures(p.obj)) }}},
+	nodeFields:  []*nodeField{{equal: sameDeclaredFeatures}},
+	filter:      filterFeatures,
 }
 
-// needed returns a slice that the next call reuses.
-func (p *featureProbe) needed(spec *corev1.PodSpec) []string {
-	p.pod.Spec, p.names = spec, p.names[:0]
+func sameDeclaredFeatures(a, b *corev1.Node) bool {
+	return slices.Equal(a.Status.DeclaredFeatures, b.Status.DeclaredFeatures)
+}
+
+// featureQueries spares an allocation for every pod, since the library's argument escapes to the heap.
+var featureQueries = sync.Pool{New: func() any { return new(types.PodInfo) }}
+
+func neededFeatures(pod *corev1.Pod) (names []string) {
+	query := featureQueries.Get().(*types.PodInfo)
+	defer featureQueries.Put(query)
+	query.Spec = &pod.Spec
 	for _, feature := range features.AllFeatures {
-		if feature.InferForScheduling(&p.pod) {
-			p.names = append(p.names, feature.Name())
+		if feature.InferForScheduling(query) {
+			names = append(names, feature.Name())
 		}
 	}
-	return p.names
+	return names
 }
 
 func filterFeatures(a *attempt) filter {
-	if len(a.shape.features) == 0 {
+	needed := neededFeatures(a.pod.obj)
+	if len(needed) == 0 {
 		return nil
 	}
-	missing := func(n *node) (blockers []Blocker) {
-		for _, name := range a.shape.features {
+	return a.layout.nodeFilter("node(s) didn't match Pod's required features", nil, func(n *node) (blockers []Blocker) {
+		for _, name := range needed {
 			if !slices.Contains(n.obj.Status.DeclaredFeatures, name) {
 				blockers = append(blockers, Blocker{Kind: FeatureMissing, Detail: "does not declare the feature " + name + ", which the pod needs"})
 			}
 		}
 		return blockers
-	}
-	capable := a.layout.where(func(n *node) bool { return missing(n) == nil })
-	return a.layout.admitOnly(capable, "node(s) didn't match Pod's required features", missing)
+	})
 }

@@ -9,7 +9,17 @@ import (
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
 )
 
-var imageRule = rule{name: ImageLocality, weight: 1, score: scoreImages}
+// ImageLocality favours the nodes that already have the pod's images.
+const ImageLocality = "ImageLocality"
+
+var imageRule = rule{
+	name:       ImageLocality,
+	points:     Score,
+	weight:     1,
+	podFields:  []*podField{{fingerprint: writeImages}},
+	nodeFields: []*nodeField{{equal: sameImages, update: indexImages, onlyScored: true}},
+	score:      scoreImages,
+}
 
 // Between these sizes, the more of a pod's images a node has, the higher it scores.
 const (
@@ -26,41 +36,43 @@ type image struct {
 	serial uint64
 }
 
-func imagesOf(pod *corev1.Pod) (names []string) {
-	add := func(name string) {
-		if strings.LastIndex(name, ":") <= strings.LastIndex(name, "/") {
-			name += ":latest"
-		}
-		names = append(names, name)
+// eachImage visits the images of the pod's containers and volumes, as they are written.
+func eachImage(pod *corev1.Pod, visit func(string)) {
+	for i := range pod.Spec.InitContainers {
+		visit(pod.Spec.InitContainers[i].Image)
 	}
-	for _, containers := range [...][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range containers {
-			add(containers[i].Image)
-		}
+	for i := range pod.Spec.Containers {
+		visit(pod.Spec.Containers[i].Image)
 	}
 	for i := range pod.Spec.Volumes {
 		if source := pod.Spec.Volumes[i].Image; source != nil {
-			add(source.Reference)
+			visit(source.Reference)
 		}
 	}
-	return names
 }
 
-func (e *Engine) setImages(n *node, old, obj *corev1.Node) {
+func writeImages(f *fingerprinter, p *podInfo) {
+	eachImage(p.obj, func(name string) {
+		f.flag(true)
+		f.text(name)
+	})
+	f.flag(false)
+}
+
+func sameImages(a, b *corev1.Node) bool {
+	return slices.EqualFunc(a.Status.Images, b.Status.Images, func(a, b corev1.ContainerImage) bool {
+		return a.SizeBytes == b.SizeBytes && slices.Equal(a.Names, b.Names)
+	})
+}
+
+func indexImages(e *Engine, n *node, old *corev1.Node) {
 	var before, after []corev1.ContainerImage
 	if old != nil {
 		before = old.Status.Images
 	}
-	if obj != nil {
-		after = obj.Status.Images
+	if n.obj != nil {
+		after = n.obj.Status.Images
 	}
-	same := func(a, b corev1.ContainerImage) bool {
-		return a.SizeBytes == b.SizeBytes && slices.Equal(a.Names, b.Names)
-	}
-	if slices.EqualFunc(before, after, same) {
-		return
-	}
-	e.generation++
 	for _, reported := range before {
 		for _, name := range reported.Names {
 			if img := e.images[name]; img != nil {
@@ -87,12 +99,15 @@ type imageScorer struct {
 }
 
 func scoreImages(a *attempt) scorer {
-	l := a.layout
-	s := &imageScorer{ample: ampleBytesPerImage * int64(len(a.shape.images))}
-	for _, name := range a.shape.images {
+	l, s := a.layout, imageScorer{}
+	eachImage(a.pod.obj, func(name string) {
+		s.ample += ampleBytesPerImage
+		if strings.LastIndex(name, ":") <= strings.LastIndex(name, "/") {
+			name += ":latest"
+		}
 		img := a.engine.images[name]
 		if img == nil {
-			continue
+			return
 		}
 		if img.set == nil || img.serial != l.serial {
 			img.set, img.serial = l.none(), l.serial
@@ -103,11 +118,11 @@ func scoreImages(a *attempt) scorer {
 		// A rare image counts for less, lest all its pods crowd the few nodes that have it.
 		share := float64(len(img.holders)) / float64(len(l.nodes))
 		s.add(img.set, int64(float64(img.size)*share))
-	}
+	})
 	if len(s.sets) == 0 {
 		return nil
 	}
-	return s
+	return new(s)
 }
 
 func (s *imageScorer) score(_ nodeset.Set, samples []int, scores []int64) {

@@ -1,10 +1,8 @@
 package engine
 
 import (
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,20 +11,83 @@ import (
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
 )
 
-var nodeAffinityRule = rule{name: NodeAffinity, weight: 2, preFilter: narrowToNamedNodes, filter: filterNodeAffinity, score: scoreNodeAffinity}
+// NodeAffinity applies a pod's nodeSelector and node affinity, and the profile's addedAffinity.
+const NodeAffinity = "NodeAffinity"
+
+// Its blockers.
+const (
+	NodeSelectorLabel BlockerKind = "NodeSelectorLabel" // Requirement
+	NodeAffinityLabel BlockerKind = "NodeAffinityLabel" // Requirement, Index: the term that is nearest to matching
+	NodeAffinityName  BlockerKind = "NodeAffinityName"  // Requirement, Index
+	NodeAffinityVoid  BlockerKind = "NodeAffinityVoid"  // no term can match any node
+	EnforcedAffinity  BlockerKind = "EnforcedAffinity"  // Requirement, of the profile's addedAffinity
+)
+
+var nodeAffinityRule = rule{
+	name:       NodeAffinity,
+	points:     PreFilter | Filter | PreScore | Score,
+	weight:     2,
+	podFields:  []*podField{&nodeAffinityField, &pinField},
+	preFilter:  narrowToNamedNodes,
+	filter:     filterNodeAffinity,
+	score:      scoreNodeAffinity,
+	scoreError: func(a *attempt) error { return a.shape.nodeAffinity.preferredError },
+}
+
+var (
+	nodeAffinityField = podField{
+		fingerprint: writeNodeAffinity,
+		compile: func(_ *Engine, s *shape, p *podInfo) error {
+			s.nodeAffinity = compileNodeAffinity(&p.obj.Spec, p.pin != "")
+			return nil
+		},
+	}
+	// Each pod of a DaemonSet names its node. That name is kept out of the shape, so that they still share one.
+	pinField = podField{
+		readOwn: func(p *podInfo) bool {
+			p.pin = pinOf(p.obj)
+			return p.pin != ""
+		},
+		readOnUse: true,
+	}
+)
+
+func writeNodeAffinity(f *fingerprinter, p *podInfo) {
+	spec := &p.obj.Spec
+	f.pairs(spec.NodeSelector)
+	if !f.flag(spec.Affinity != nil && spec.Affinity.NodeAffinity != nil) {
+		return
+	}
+	if required := requiredNodeAffinity(spec); f.flag(required != nil) {
+		f.length(len(required.NodeSelectorTerms))
+		for _, term := range required.NodeSelectorTerms {
+			f.nodeRequirements(term.MatchExpressions)
+			if !f.flag(p.pin != "") {
+				f.nodeRequirements(term.MatchFields)
+			}
+		}
+	}
+	preferred := spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution
+	f.length(len(preferred))
+	for _, term := range preferred {
+		f.number(int64(term.Weight))
+		f.nodeRequirements(term.Preference.MatchExpressions)
+		f.nodeRequirements(term.Preference.MatchFields)
+	}
+}
 
 const (
 	reasonNodeAffinity     = "node(s) didn't match Pod's node affinity/selector"
 	reasonEnforcedAffinity = "node(s) didn't match scheduler-enforced node affinity"
 )
 
-// nodeRules is a shape's nodeSelector and node affinity.
-type nodeRules struct {
+// nodeAffinity is a shape's nodeSelector and node affinity.
+type nodeAffinity struct {
 	selector nodeTerm
 	required *nodeSelector
 	// pinned means that required leaves out the node's name, which each pod has as its pin.
 	pinned bool
-	// Otherwise, if every term insists on names, those are all the names that could match.
+	// Otherwise, if every term requires a name, those are all the names that could match.
 	byName bool
 	names  []string
 
@@ -38,6 +99,23 @@ type nodeRules struct {
 type preference struct {
 	term   nodeTerm
 	weight int64
+}
+
+// addedAffinity is a profile's AddedAffinity, compiled.
+type addedAffinity struct {
+	required  *nodeSelector
+	preferred []preference
+}
+
+func (p *profile) addedAffinity() *addedAffinity {
+	if p.added == nil {
+		p.added = &addedAffinity{}
+		if a := p.AddedAffinity; a != nil {
+			p.added.required = compileNodeSelector(a.RequiredDuringSchedulingIgnoredDuringExecution)
+			p.added.preferred = compilePreferences(a.PreferredDuringSchedulingIgnoredDuringExecution)
+		}
+	}
+	return p.added
 }
 
 func requiredNodeAffinity(spec *corev1.PodSpec) *corev1.NodeSelector {
@@ -67,8 +145,8 @@ func requiresName(r corev1.NodeSelectorRequirement) bool {
 	return r.Key == metav1.ObjectNameField && r.Operator == corev1.NodeSelectorOpIn
 }
 
-func compileNodeRules(spec *corev1.PodSpec, pinned bool) nodeRules {
-	r := nodeRules{required: compileNodeSelector(requiredNodeAffinity(spec)), pinned: pinned}
+func compileNodeAffinity(spec *corev1.PodSpec, pinned bool) nodeAffinity {
+	r := nodeAffinity{required: compileNodeSelector(requiredNodeAffinity(spec)), pinned: pinned}
 	for _, key := range slices.Sorted(maps.Keys(spec.NodeSelector)) {
 		r.selector.labels = append(r.selector.labels, isIn(key, spec.NodeSelector[key]))
 	}
@@ -112,12 +190,12 @@ func (s *nodeSelector) possibleNames() (names []string, byName bool) {
 	return names, len(s.terms) > 0
 }
 
-func narrowToNamedNodes(a *attempt) *refusal {
-	switch r := &a.shape.nodeRules; {
+func narrowToNamedNodes(a *attempt) *Blocker {
+	switch r := &a.shape.nodeAffinity; {
 	case r.pinned:
 		a.narrowTo([]string{a.pod.pin}, NodeAffinity)
 	case r.byName && len(r.names) == 0:
-		return &refusal{reason: "pod affinity terms conflict"}
+		return &Blocker{Kind: NodeAffinityVoid, Reason: "pod affinity terms conflict"}
 	case r.byName:
 		a.narrowTo(r.names, NodeAffinity)
 	}
@@ -126,7 +204,7 @@ func narrowToNamedNodes(a *attempt) *refusal {
 
 // selectedNodes returns the nodes that the shape's own selector and required affinity allow, whatever its pin.
 func (a *attempt) selectedNodes() nodeset.Set {
-	r := &a.shape.nodeRules
+	r := &a.shape.nodeAffinity
 	nodes := a.layout.matchingTerm(&r.selector)
 	if r.required != nil {
 		nodes.And(a.layout.matching(r.required))
@@ -145,17 +223,19 @@ func (a *attempt) keepPin(nodes nodeset.Set) {
 type nodeAffinityFilter struct {
 	attempt            *attempt
 	enforced, selected nodeset.Set
-	meeting            map[*corev1.NodeSelectorRequirement]nodeset.Set // for explain
 }
 
 func filterNodeAffinity(a *attempt) filter {
-	r, added := &a.shape.nodeRules, a.profile.addedRequired
+	r, added := &a.shape.nodeAffinity, a.profile.addedAffinity().required
 	if len(r.selector.labels) == 0 && r.required == nil && added == nil {
 		return nil
 	}
 	f := &nodeAffinityFilter{attempt: a, enforced: a.layout.all, selected: a.selectedNodes()}
 	if added != nil {
 		f.enforced = a.layout.matching(added)
+	}
+	if a.layout.noCaches {
+		return plainNodeAffinityFilter{f}
 	}
 	return f
 }
@@ -164,6 +244,18 @@ func (f *nodeAffinityFilter) check(n *node, v *verdict) {
 	if !f.enforced.Has(n.index) {
 		v.rejectUnresolvable(reasonEnforcedAffinity)
 	} else if !f.selected.Has(n.index) || f.pinnedElsewhere(n) {
+		v.rejectUnresolvable(reasonNodeAffinity)
+	}
+}
+
+// A plainNodeAffinityFilter checks a node by its object, where a nodeAffinityFilter looks it up in a set.
+type plainNodeAffinityFilter struct{ *nodeAffinityFilter }
+
+func (f plainNodeAffinityFilter) check(n *node, v *verdict) {
+	r := &f.attempt.shape.nodeAffinity
+	if !f.attempt.profile.addedAffinity().required.allows(n) {
+		v.rejectUnresolvable(reasonEnforcedAffinity)
+	} else if !r.selector.matches(n) || !r.required.allows(n) || f.pinnedElsewhere(n) {
 		v.rejectUnresolvable(reasonNodeAffinity)
 	}
 }
@@ -180,10 +272,10 @@ func (f *nodeAffinityFilter) narrow(nodes nodeset.Set) {
 }
 
 func (f *nodeAffinityFilter) explain(n *node) []Blocker {
-	r := &f.attempt.shape.nodeRules
-	blockers := f.unmet(&r.selector, n, "nodeSelector", NodeSelectorLabel)
+	r := &f.attempt.shape.nodeAffinity
+	blockers := unmetRequirements(&r.selector, n, "nodeSelector", NodeSelectorLabel)
 	if r.required != nil {
-		blockers = append(blockers, f.nearestTerm(r.required, n, "node affinity", NodeAffinityLabel)...)
+		blockers = append(blockers, nearestTerm(r.required, n, "node affinity", NodeAffinityLabel)...)
 	}
 	if f.pinnedElsewhere(n) {
 		pin := isIn(metav1.ObjectNameField, f.attempt.pod.pin)
@@ -192,8 +284,8 @@ func (f *nodeAffinityFilter) explain(n *node) []Blocker {
 	for i := range blockers {
 		blockers[i].Reason = reasonNodeAffinity
 	}
-	if added := f.attempt.profile.addedRequired; added != nil {
-		for _, b := range f.nearestTerm(added, n, "the scheduler's addedAffinity", EnforcedAffinity) {
+	if added := f.attempt.profile.addedAffinity().required; added != nil {
+		for _, b := range nearestTerm(added, n, "the scheduler's addedAffinity", EnforcedAffinity) {
 			b.Kind, b.Reason = EnforcedAffinity, reasonEnforcedAffinity
 			blockers = append(blockers, b)
 		}
@@ -202,13 +294,13 @@ func (f *nodeAffinityFilter) explain(n *node) []Blocker {
 }
 
 // nearestTerm returns what the node lacks for the term that it comes closest to matching.
-func (f *nodeAffinityFilter) nearestTerm(s *nodeSelector, n *node, source string, kind BlockerKind) []Blocker {
+func nearestTerm(s *nodeSelector, n *node, source string, kind BlockerKind) []Blocker {
 	nearest, found := []Blocker{{Kind: NodeAffinityVoid, Detail: source + " has no term that any node can match"}}, false
 	for i := range s.terms {
 		if s.terms[i].matchesNothing {
 			continue
 		}
-		if unmet := f.unmet(&s.terms[i], n, source, kind); !found || len(unmet) < len(nearest) {
+		if unmet := unmetRequirements(&s.terms[i], n, source, kind); !found || len(unmet) < len(nearest) {
 			for j := range unmet {
 				unmet[j].Index = i
 			}
@@ -218,10 +310,9 @@ func (f *nodeAffinityFilter) nearestTerm(s *nodeSelector, n *node, source string
 	return nearest
 }
 
-func (f *nodeAffinityFilter) unmet(term *nodeTerm, n *node, source string, kind BlockerKind) (blockers []Blocker) {
-	l := f.attempt.layout
+func unmetRequirements(term *nodeTerm, n *node, source string, kind BlockerKind) (blockers []Blocker) {
 	for i := range term.labels {
-		if r := &term.labels[i]; !f.meets(n, r, l.keepLabelled) {
+		if r := &term.labels[i]; !labelsMeet(n.obj.Labels, r) {
 			has := "has no such label"
 			if value, ok := n.obj.Labels[r.Key]; ok {
 				has = "has " + r.Key + "=" + value
@@ -230,52 +321,18 @@ func (f *nodeAffinityFilter) unmet(term *nodeTerm, n *node, source string, kind 
 		}
 	}
 	for i := range term.fields {
-		if r := &term.fields[i]; !f.meets(n, r, l.keepNamed) {
+		if r := &term.fields[i]; !nameMeets(n.name, r) {
 			blockers = append(blockers, Blocker{Kind: NodeAffinityName, Requirement: r, Detail: source + " needs " + DescribeRequirement(r)})
 		}
 	}
 	return blockers
 }
 
-func (f *nodeAffinityFilter) meets(n *node, r *corev1.NodeSelectorRequirement, keep func(nodeset.Set, *corev1.NodeSelectorRequirement)) bool {
-	if f.meeting == nil {
-		f.meeting = map[*corev1.NodeSelectorRequirement]nodeset.Set{}
-	}
-	if f.meeting[r] == nil {
-		f.meeting[r] = f.attempt.layout.all.Clone()
-		keep(f.meeting[r], r)
-	}
-	return f.meeting[r].Has(n.index)
-}
-
-// DescribeRequirement words what a node selector asks for.
-func DescribeRequirement(r *corev1.NodeSelectorRequirement) string {
-	one, values := len(r.Values) == 1, strings.Join(r.Values, ", ")
-	switch op := r.Operator; {
-	case op == corev1.NodeSelectorOpExists:
-		return "the label " + r.Key
-	case op == corev1.NodeSelectorOpDoesNotExist:
-		return "no label " + r.Key
-	case op == corev1.NodeSelectorOpGt:
-		return r.Key + " > " + values
-	case op == corev1.NodeSelectorOpLt:
-		return r.Key + " < " + values
-	case op == corev1.NodeSelectorOpIn && one:
-		return r.Key + "=" + values
-	case op == corev1.NodeSelectorOpIn:
-		return r.Key + " in (" + values + ")"
-	case one:
-		return r.Key + "!=" + values
-	default:
-		return r.Key + " not in (" + values + ")"
-	}
-}
-
 type nodeAffinityScorer struct{ weightedSets }
 
 func scoreNodeAffinity(a *attempt) scorer {
 	var s nodeAffinityScorer
-	for _, p := range slices.Concat(a.profile.addedPreferred, a.shape.nodeRules.preferred) {
+	for _, p := range slices.Concat(a.profile.addedAffinity().preferred, a.shape.nodeAffinity.preferred) {
 		s.add(a.layout.matchingTerm(&p.term), p.weight)
 	}
 	if len(s.sets) == 0 {
@@ -287,16 +344,4 @@ func scoreNodeAffinity(a *attempt) scorer {
 func (s *nodeAffinityScorer) score(_ nodeset.Set, samples []int, scores []int64) {
 	s.addUp(samples, scores)
 	scaleToHighest(scores)
-}
-
-// preferenceFlaw returns the error that upstream meets once there is more than one node to score.
-func (a *attempt) preferenceFlaw() string {
-	switch selectorError, p := a.shape.nodeRules.preferredError, a.profile; {
-	case selectorError == nil || len(p.Scores) == 0:
-	case !p.NoAffinityPreScore:
-		return fmt.Sprintf("running PreScore plugin %q: %v", NodeAffinity, selectorError)
-	case slices.ContainsFunc(p.Scores, func(w Weight) bool { return w.Name == NodeAffinity }):
-		return fmt.Sprintf("running Score plugins: plugin %q failed with: %v", NodeAffinity, selectorError)
-	}
-	return ""
 }

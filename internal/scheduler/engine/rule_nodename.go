@@ -1,10 +1,21 @@
 package engine
 
-// A pod with spec.nodeName never reaches a scheduler, so this rule acts
-// only when Schedule is asked whether a bound pod could stay where it is.
-var nodeNameRule = rule{name: NodeName, preFilter: narrowToNodeName, filter: filterNodeName, perPod: true}
+// NodeName keeps a pod with spec.nodeName on that node. Such a pod never reaches a scheduler,
+// so the rule acts only when Schedule is asked whether a bound pod could stay where it is.
+const NodeName = "NodeName"
 
-func narrowToNodeName(a *attempt) *refusal {
+// OtherNodeNamed is its blocker.
+const OtherNodeNamed BlockerKind = "OtherNodeNamed"
+
+var nodeNameRule = rule{
+	name:      NodeName,
+	points:    PreFilter | Filter,
+	podFields: []*podField{{readOwn: func(p *podInfo) bool { return p.obj.Spec.NodeName != "" }}},
+	preFilter: narrowToNodeName,
+	filter:    filterNodeName,
+}
+
+func narrowToNodeName(a *attempt) *Blocker {
 	if a.nodeName != "" {
 		a.narrowTo([]string{a.nodeName}, NodeName)
 	}
@@ -20,7 +31,10 @@ func filterNodeName(a *attempt) filter {
 	if n := a.engine.named(name); n != nil {
 		named.Add(n.index)
 	}
-	return a.layout.admitOnly(named, "node(s) didn't match the requested node name", func(*node) []Blocker {
+	return a.layout.nodeFilter("node(s) didn't match the requested node name", named, func(n *node) []Blocker {
+		if n.obj.Name == name {
+			return nil
+		}
 		return []Blocker{{Kind: OtherNodeNamed, Detail: "the pod names the node " + name}}
 	})
 }

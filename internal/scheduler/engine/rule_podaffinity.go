@@ -9,7 +9,29 @@ import (
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
 )
 
-var podAffinityRule = rule{name: InterPodAffinity, weight: 2, filter: filterPodAffinity, score: scorePodAffinity}
+// InterPodAffinity applies a pod's affinity and anti-affinity to other pods, and theirs to it.
+const InterPodAffinity = "InterPodAffinity"
+
+// Its blockers set TopologyKey and Selector.
+const (
+	AffinityUnmet      BlockerKind = "AffinityUnmet"      // also Index
+	AntiAffinityOwn    BlockerKind = "AntiAffinityOwn"    // also Index, Labels, Namespaces and Pods
+	AntiAffinityOthers BlockerKind = "AntiAffinityOthers" // also Labels, Namespaces and Pods: those whose term it is
+)
+
+var podAffinityRule = rule{
+	name:        InterPodAffinity,
+	points:      PreFilter | Filter | PreScore | Score,
+	filterNeeds: PreFilter,
+	scoreNeeds:  PreScore,
+	weight:      2,
+	defaults:    func(p *Profile) { p.HardPodAffinityWeight = 1 },
+	podFields:   []*podField{{fingerprint: writePodAffinity, compile: compilePodAffinity}},
+	watches:     []*watch{namespaceWatch},
+	filter:      filterPodAffinity,
+	score:       scorePodAffinity,
+	awaits:      awaitAffinityTargets,
+}
 
 const (
 	reasonAffinity           = "node(s) didn't match pod affinity rules"
@@ -17,7 +39,7 @@ const (
 	reasonOthersAntiAffinity = "node(s) didn't satisfy existing pods anti-affinity rules"
 )
 
-// A termCounts counts, for one term, the pods that are near each node.
+// termCounts are the numbers of the pods that one term is about, in each of its domains.
 type termCounts struct {
 	*domainCounts
 	term  *podTerm
@@ -38,7 +60,7 @@ type podAffinityFilter struct {
 }
 
 func filterPodAffinity(a *attempt) filter {
-	r, f := &a.shape.podRules, &podAffinityFilter{attempt: a}
+	r, f := &a.shape.podAffinity, &podAffinityFilter{attempt: a}
 	for _, term := range r.affinity {
 		f.needed = append(f.needed, termCounts{domainCounts: a.countBy(&r.affinityTargets.podSet, term.topologyKey), term: term})
 		f.matchesItself = r.affinityTargets.selects(a.labelSet)
@@ -127,7 +149,7 @@ func (f *podAffinityFilter) narrow(nodes nodeset.Set) {
 func (f *podAffinityFilter) explain(n *node) (blockers []Blocker) {
 	for i := range f.needed {
 		if c := &f.needed[i]; f.lacks(c, n) {
-			wanted := f.attempt.shape.podRules.affinityTargets.text
+			wanted := f.attempt.shape.podAffinity.affinityTargets.text
 			b := Blocker{Kind: AffinityUnmet, Reason: reasonAffinity, Index: i, TopologyKey: c.topology.key, Selector: wanted}
 			if b.Detail = "has no label " + c.topology.key + ", which the pod's affinity goes by"; c.topology.labelled.Has(n.index) {
 				b.Detail = fmt.Sprintf("the pod's affinity needs %s, and there is none in the same %s", wanted, c.topology.key)
@@ -191,20 +213,20 @@ func (f *podAffinityFilter) nodeLocal() bool {
 	return len(f.needed) == 0 && !slices.ContainsFunc(f.avoided, shared) && !slices.ContainsFunc(f.avoiding, shared)
 }
 
-func (f *podAffinityFilter) awaits() []*Trigger {
-	if affinityTargets := f.attempt.shape.podRules.affinityTargets; affinityTargets != nil {
-		return []*Trigger{&affinityTargets.changed}
+func awaitAffinityTargets(a *attempt) []*Trigger {
+	if targets := a.shape.podAffinity.affinityTargets; targets != nil {
+		return []*Trigger{&targets.changed}
 	}
 	return nil
 }
 
-// A podAffinityScorer weighs the pods that the pod prefers or shuns, and those that feel so about it.
+// A podAffinityScorer weighs the pods that the pod's preferred terms select, and those whose terms select it.
 type podAffinityScorer struct {
 	terms []weighted[*domainCounts]
 }
 
 func scorePodAffinity(a *attempt) scorer {
-	own := a.shape.podRules.preferred
+	own := a.shape.podAffinity.preferred
 	if a.profile.IgnorePreferredTermsOfExistingPods && len(own) == 0 {
 		return nil
 	}

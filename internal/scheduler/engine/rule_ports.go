@@ -11,7 +11,19 @@ import (
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
 )
 
-var portsRule = rule{name: NodePorts, filter: filterPorts}
+// NodePorts keeps a pod off the nodes where another pod holds one of its host ports.
+const NodePorts = "NodePorts"
+
+// PortInUse is its blocker, and sets Port and Pods.
+const PortInUse BlockerKind = "PortInUse"
+
+var portsRule = rule{
+	name:        NodePorts,
+	points:      PreFilter | Filter,
+	filterNeeds: PreFilter,
+	podFields:   []*podField{{fingerprint: writeHostPorts, compile: compileHostPorts}},
+	filter:      filterPorts,
+}
 
 const everyAddress = "0.0.0.0"
 
@@ -38,47 +50,60 @@ func (p hostPort) String() string {
 
 // hostPortsOf leaves out the init containers that end before the pod runs.
 func hostPortsOf(pod *corev1.Pod) (ports []hostPort) {
-	add := func(c *corev1.Container) {
-		for _, p := range c.Ports {
-			port := hostPort{portNumber{cmp.Or(p.Protocol, corev1.ProtocolTCP), p.HostPort}, cmp.Or(p.HostIP, everyAddress)}
-			if p.HostPort > 0 && !slices.Contains(ports, port) {
-				ports = append(ports, port)
-			}
-		}
-	}
 	for i := range pod.Spec.InitContainers {
 		if c := &pod.Spec.InitContainers[i]; kube.IsSidecar(c) {
-			add(c)
+			ports = appendHostPorts(ports, c)
 		}
 	}
 	for i := range pod.Spec.Containers {
-		add(&pod.Spec.Containers[i])
+		ports = appendHostPorts(ports, &pod.Spec.Containers[i])
 	}
 	return ports
 }
 
-// A portUse is the census of the pods that hold one port on one address.
+func appendHostPorts(ports []hostPort, c *corev1.Container) []hostPort {
+	for i := range c.Ports {
+		if p := &c.Ports[i]; p.HostPort > 0 {
+			ports = appendNew(ports, hostPort{portNumber{cmp.Or(p.Protocol, corev1.ProtocolTCP), p.HostPort}, cmp.Or(p.HostIP, everyAddress)})
+		}
+	}
+	return ports
+}
+
+func writeHostPorts(f *fingerprinter, p *podInfo) {
+	ports := hostPortsOf(p.obj)
+	f.length(len(ports))
+	for _, port := range ports {
+		f.number(int64(port.number))
+		f.text(string(port.protocol))
+		f.text(port.address)
+	}
+}
+
+// A portUse is the set of placed pods that hold one port on one address.
 type portUse struct {
 	podSet
 	port hostPort
 }
 
-func (e *Engine) indexPorts(s *shape) {
+func compileHostPorts(e *Engine, s *shape, p *podInfo) error {
+	s.ports = hostPortsOf(p.obj)
 	for _, port := range s.ports {
 		uses := e.catalog.ports[port.portNumber]
 		at := slices.IndexFunc(uses, func(u *portUse) bool { return u.port == port })
 		if at < 0 {
 			at, uses = len(uses), append(uses, &portUse{port: port})
-			e.catalog.ports[port.portNumber] = uses
+			put(&e.catalog.ports, port.portNumber, uses)
 			e.generation++
 		}
 		uses[at].include(&s.podList)
 	}
+	return nil
 }
 
 type portsFilter struct {
 	wanted    []hostPort
-	conflicts []*domainCounts // one for each use that clashes
+	conflicts []*domainCounts // one for each use that conflicts
 	delta     int
 }
 
@@ -98,11 +123,11 @@ func filterPorts(a *attempt) filter {
 }
 
 func (f *portsFilter) check(n *node, v *verdict) {
-	conflictsWith := f.delta
+	holders := f.delta
 	for _, t := range f.conflicts {
-		conflictsWith += t.at(n.index)
+		holders += t.at(n.index)
 	}
-	if conflictsWith > 0 {
+	if holders > 0 {
 		v.reject("node(s) didn't have free ports for the requested pod ports")
 	}
 }

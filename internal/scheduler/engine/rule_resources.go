@@ -7,21 +7,53 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
 )
 
-var resourcesRule = rule{name: NodeResourcesFit, weight: 1, filter: filterResources, usageScore: scoreResources}
+// NodeResourcesFit keeps a pod off the nodes that lack room for its requests, and scores how full it would leave the others.
+const NodeResourcesFit = "NodeResourcesFit"
 
-// A need is an amount of one resource that must be free.
-type need struct {
-	*resourceColumn
-	id     resourceID
-	amount int64
-	reason string
+// Its blockers set Resource, Needs and Free.
+const (
+	TooLittleFree BlockerKind = "TooLittleFree"
+	NodeTooSmall  BlockerKind = "NodeTooSmall" // even the empty node has too little
+)
+
+var resourcesRule = rule{
+	name:        NodeResourcesFit,
+	points:      PreFilter | Filter | PreScore | Score | PlacementScore,
+	filterNeeds: PreFilter,
+	weight:      1,
+	defaults: func(p *Profile) {
+		p.Fit = FitSettings{Strategy: LeastAllocated, Resources: []Weight{{string(corev1.ResourceCPU), 1}, {string(corev1.ResourceMemory), 1}}}
+	},
+	podFields:  []*podField{&requestsField},
+	nodeFields: []*nodeField{&allocatableField},
+	needs:      needsOf,
+	filter:     filterResources,
+	usageScore: scoreResources,
 }
 
-func (n *need) free(node int) int64 { return n.allocatable[node] - n.used[node] }
+// A Strategy is how NodeResourcesFit scores a node's use.
+type Strategy string
+
+// The strategies, by their names in a KubeSchedulerConfiguration.
+const (
+	LeastAllocated           Strategy = "LeastAllocated"
+	MostAllocated            Strategy = "MostAllocated"
+	RequestedToCapacityRatio Strategy = "RequestedToCapacityRatio"
+)
+
+// FitSettings are the arguments of NodeResourcesFit.
+type FitSettings struct {
+	Strategy  Strategy
+	Resources []Weight
+	Curve     Curve // for RequestedToCapacityRatio
+
+	IgnoredResources, IgnoredResourceGroups []string
+}
 
 func needsOf(a *attempt) (needs []need) {
 	for i, amount := range a.shape.requests.asked {
@@ -41,23 +73,6 @@ func needsOf(a *attempt) (needs []need) {
 func (s *FitSettings) ignores(name corev1.ResourceName) bool {
 	group, _, _ := strings.Cut(string(name), "/")
 	return isExtended(name) && (slices.Contains(s.IgnoredResources, string(name)) || slices.Contains(s.IgnoredResourceGroups, group))
-}
-
-// haveRoom returns a bit for each of count nodes from first on, set where every need is met.
-func haveRoom(needs []need, first, count int) uint64 {
-	short := uint64(0)
-	for n := range needs {
-		if needs[n].amount <= needs[n].leastFree[first/nodeset.WordSize] {
-			continue
-		}
-		allocatable, used, amount := needs[n].allocatable[first:first+count], needs[n].used[first:first+count], needs[n].amount
-		var signs uint64
-		for i := range allocatable {
-			signs = signs>>1 | uint64(allocatable[i]-used[i]-amount)&(1<<63)
-		}
-		short |= signs
-	}
-	return ^short >> (nodeset.WordSize - count)
 }
 
 type resourcesFilter struct {
@@ -116,6 +131,21 @@ func (f *resourcesFilter) explain(n *node) (blockers []Blocker) {
 		blockers = append(blockers, b)
 	}
 	return blockers
+}
+
+// Rounded words an amount of bytes to the nearest mebibyte, since a node's own are seldom round.
+// Whatever is less than ceiling still reads as less.
+func Rounded(name corev1.ResourceName, amount, ceiling resource.Quantity) string {
+	const mebibyte = 1 << 20
+	bytes := amount.Value()
+	if name != corev1.ResourceMemory && name != corev1.ResourceEphemeralStorage || bytes < mebibyte || bytes%1e6 == 0 && bytes%mebibyte != 0 {
+		return amount.String()
+	}
+	rounded := (bytes + mebibyte/2) / mebibyte * mebibyte
+	if limit := ceiling.Value(); bytes < limit && rounded >= limit {
+		rounded = bytes / mebibyte * mebibyte
+	}
+	return resource.NewQuantity(rounded, resource.BinarySI).String()
 }
 
 func (f *resourcesFilter) adjust(_ *node, p *Pod, by int) {

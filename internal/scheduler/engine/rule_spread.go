@@ -6,14 +6,48 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
 )
 
-var spreadRule = rule{name: PodTopologySpread, weight: 2, filter: filterSpread, score: scoreSpread}
+// PodTopologySpread spreads a pod and its peers over the domains of a topology.
+const PodTopologySpread = "PodTopologySpread"
+
+// Its blockers set Index, TopologyKey and Selector.
+const (
+	SpreadLabelMissing BlockerKind = "SpreadLabelMissing" // the Detail has the node as its subject
+	SpreadSkewed       BlockerKind = "SpreadSkewed"       // also Skew, Domain and Emptiest
+)
+
+// A DomainCount is how many pods a spread constraint counts in one domain.
+type DomainCount struct {
+	Value string
+	Pods  int
+}
+
+var spreadRule = rule{
+	name:        PodTopologySpread,
+	points:      PreFilter | Filter | PreScore | Score,
+	filterNeeds: PreFilter,
+	scoreNeeds:  PreScore,
+	weight:      2,
+	defaults: func(p *Profile) {
+		p.SystemSpread = true
+		p.DefaultSpread = []corev1.TopologySpreadConstraint{
+			{TopologyKey: corev1.LabelHostname, MaxSkew: 3, WhenUnsatisfiable: corev1.ScheduleAnyway},
+			{TopologyKey: corev1.LabelTopologyZone, MaxSkew: 5, WhenUnsatisfiable: corev1.ScheduleAnyway},
+		}
+	},
+	// A constraint's policies can leave out the nodes that the pod's affinity or tolerations do.
+	podFields:  []*podField{{fingerprint: writeSpread, compile: compileSpread}, &ownerField, &nodeAffinityField, &pinField, &tolerationsField},
+	nodeFields: []*nodeField{&taintsField},
+	watches:    ownerWatches,
+	filter:     filterSpread,
+	score:      scoreSpread,
+	awaits:     awaitPeers,
+}
 
 const (
 	reasonSkewed        = "node(s) didn't match pod topology spread constraints"
@@ -26,21 +60,29 @@ type spreadConstraint struct {
 	labels labels.Selector
 }
 
-func (s *shape) compileSpread(pod *corev1.Pod) {
-	for i := range pod.Spec.TopologySpreadConstraints {
-		c := &pod.Spec.TopologySpreadConstraints[i]
-		s.spread = append(s.spread, spreadConstraint{c, i, s.parse(c.LabelSelector)})
+func writeSpread(f *fingerprinter, p *podInfo) {
+	constraints := p.obj.Spec.TopologySpreadConstraints
+	f.length(len(constraints))
+	for i := range constraints {
+		c := &constraints[i]
+		f.text(c.TopologyKey)
+		f.text(string(c.WhenUnsatisfiable))
+		f.number(int64(c.MaxSkew))
+		f.number(int64(ptr.Deref(c.MinDomains, 1)))
+		f.text(string(ptr.Deref(c.NodeAffinityPolicy, "")))
+		f.text(string(ptr.Deref(c.NodeTaintsPolicy, "")))
+		f.selector(c.LabelSelector)
+		f.texts(c.MatchLabelKeys)
 	}
 }
 
-// parse notes a selector that is not valid as the shape's flaw, and has it match nothing.
-func (s *shape) parse(selector *metav1.LabelSelector) labels.Selector {
-	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	if err != nil {
-		s.selectorError = err
-		return labels.Nothing()
+func compileSpread(_ *Engine, s *shape, p *podInfo) error {
+	var parser selectorParser
+	for i := range p.obj.Spec.TopologySpreadConstraints {
+		c := &p.obj.Spec.TopologySpreadConstraints[i]
+		s.spread = append(s.spread, spreadConstraint{c, i, parser.parse(c.LabelSelector)})
 	}
-	return parsed
+	return parser.err
 }
 
 // spreadConstraints returns the pod's own constraints of one kind, or the defaults if it has none of any.
@@ -67,7 +109,7 @@ func (a *attempt) spreadConstraints(action corev1.UnsatisfiableConstraintAction)
 			continue
 		}
 		if peers == nil {
-			peers = a.engine.owners.defaultSelector(a.labelSet, a.shape.owner)
+			peers = a.engine.owners.defaultSelector(a.labelSet, spreadOwnerOf(a.pod.obj))
 		}
 		if !peers.Empty() {
 			constraints = append(constraints, spreadConstraint{c, -1, peers})
@@ -100,10 +142,10 @@ func (a *attempt) spreadEligible(c *spreadConstraint, among nodeset.Set) nodeset
 	nodes := among.Clone()
 	if ptr.Deref(c.NodeAffinityPolicy, corev1.NodeInclusionPolicyHonor) == corev1.NodeInclusionPolicyHonor {
 		nodes.And(a.selectedNodes())
-		// A score does not matter where the pin leaves one node, so there the replicas can still share.
+		// If the pin leaves one node to score, the score does not matter, and the attempt can still serve replicas.
 		if a.pod.pin != "" && (c.WhenUnsatisfiable == corev1.DoNotSchedule || !slices.Contains(a.profile.Filters, NodeAffinity)) {
 			a.keepPin(nodes)
-			a.pinned = true
+			a.singleUse = true
 		}
 	}
 	if ptr.Deref(c.NodeTaintsPolicy, corev1.NodeInclusionPolicyIgnore) == corev1.NodeInclusionPolicyHonor {
@@ -280,12 +322,13 @@ func (f *spreadFilter) reset() {
 
 func (f *spreadFilter) nodeLocal() bool { return false }
 
-func (f *spreadFilter) awaits() (triggers []*Trigger) {
+func awaitPeers(a *attempt) (triggers []*Trigger) {
+	f := filterOf[*spreadFilter](a)
 	for i := range f.limits {
 		triggers = append(triggers, &f.limits[i].peers.changed)
 	}
 	if f.limits[0].index < 0 {
-		triggers = append(triggers, &f.attempt.engine.triggers.owners)
+		triggers = append(triggers, &a.engine.owners.changed)
 	}
 	return triggers
 }

@@ -1,22 +1,61 @@
 package engine
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
 )
 
+// TaintToleration keeps a pod off the nodes whose taints it does not tolerate, and away from those that only prefer so.
+const TaintToleration = "TaintToleration"
+
+// UntoleratedTaint is its blocker, and sets Taint. The Detail has the node as its subject.
+const UntoleratedTaint BlockerKind = "UntoleratedTaint"
+
+var taintRule = rule{
+	name:       TaintToleration,
+	points:     PreFilter | Filter | PreScore | Score,
+	scoreNeeds: PreScore,
+	weight:     3,
+	podFields:  []*podField{&tolerationsField},
+	nodeFields: []*nodeField{&taintsField},
+	filter:     filterTaints,
+	score:      scoreTaints,
+}
+
 var (
-	unschedulableRule = rule{name: NodeUnschedulable, filter: filterCordoned}
-	taintRule         = rule{name: TaintToleration, weight: 3, filter: filterTaints, score: scoreTaints}
+	tolerationsField = podField{fingerprint: writeTolerations}
+	taintsField      = nodeField{
+		equal: func(a, b *corev1.Node) bool {
+			return slices.EqualFunc(a.Spec.Taints, b.Spec.Taints, func(a, b corev1.Taint) bool { return a.MatchTaint(&b) && a.Value == b.Value })
+		},
+		update: func(e *Engine, _ *node, _ *corev1.Node) {
+			if e.layout != nil {
+				e.layout.taints = nil
+			}
+		},
+	}
 )
 
-// A taintIndex holds the few nodes that turn pods away, and what each set of tolerations makes of them.
+func writeTolerations(f *fingerprinter, p *podInfo) {
+	tolerations := p.obj.Spec.Tolerations
+	f.length(len(tolerations))
+	for i := range tolerations {
+		t := &tolerations[i]
+		f.text(t.Key)
+		f.text(string(t.Operator))
+		f.text(t.Value)
+		f.text(string(t.Effect))
+	}
+}
+
+// A taintIndex holds the few nodes that have taints, and their verdict on each list of tolerations.
 type taintIndex struct {
-	tainted    []*node
-	uncordoned nodeset.Set
-	verdicts   map[string]*taintVerdict
+	tainted  []*node
+	verdicts map[string]*taintVerdict
 }
 
 type taintVerdict struct {
@@ -27,13 +66,10 @@ type taintVerdict struct {
 
 func (l *layout) taintIndex() *taintIndex {
 	if l.taints == nil {
-		l.taints = &taintIndex{uncordoned: l.all.Clone(), verdicts: map[string]*taintVerdict{}}
-		for i, n := range l.nodes {
+		l.taints = &taintIndex{verdicts: map[string]*taintVerdict{}}
+		for _, n := range l.nodes {
 			if len(n.obj.Spec.Taints) > 0 {
 				l.taints.tainted = append(l.taints.tainted, n)
-			}
-			if n.obj.Spec.Unschedulable {
-				l.taints.uncordoned.Remove(i)
 			}
 		}
 	}
@@ -41,22 +77,24 @@ func (l *layout) taintIndex() *taintIndex {
 }
 
 func (a *attempt) taintVerdict() *taintVerdict {
-	l, index := a.layout, a.layout.taintIndex()
-	if v := index.verdicts[a.shape.tolerationsKey]; v != nil {
+	l, index, tolerations := a.layout, a.layout.taintIndex(), a.pod.obj.Spec.Tolerations
+	key := a.engine.startFingerprint()
+	writeTolerations(key, &a.pod.podInfo)
+	if v := index.verdicts[string(key.buf)]; v != nil {
 		return v
 	}
 	v := &taintVerdict{admitted: l.all.Clone(), preferNoSchedule: nodeset.NewColumn(len(l.nodes))}
 	for _, n := range index.tainted {
 		for i := range n.obj.Spec.Taints {
 			switch taint := &n.obj.Spec.Taints[i]; {
-			case blocksScheduling(taint, a.shape.tolerations):
+			case blocksScheduling(taint, tolerations):
 				v.admitted.Remove(n.index)
-			case taint.Effect == corev1.TaintEffectPreferNoSchedule && !kube.Tolerates(a.shape.tolerations, taint):
+			case taint.Effect == corev1.TaintEffectPreferNoSchedule && !kube.Tolerates(tolerations, taint):
 				v.preferNoSchedule.Put(n.index, v.preferNoSchedule.Get(n.index)+1)
 			}
 		}
 	}
-	index.verdicts[a.shape.tolerationsKey] = v
+	index.verdicts[string(key.buf)] = v
 	l.charge(2)
 	return v
 }
@@ -66,19 +104,11 @@ func blocksScheduling(taint *corev1.Taint, tolerations []corev1.Toleration) bool
 	return hard && !kube.Tolerates(tolerations, taint)
 }
 
-func filterCordoned(a *attempt) filter {
-	if kube.Tolerates(a.shape.tolerations, &corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}) {
-		return nil
-	}
-	return a.layout.admitOnly(a.layout.taintIndex().uncordoned, "node(s) were unschedulable", func(*node) []Blocker {
-		return []Blocker{{Kind: Cordoned, Detail: "is cordoned"}}
-	})
-}
-
 func filterTaints(a *attempt) filter {
-	return a.layout.admitOnly(a.taintVerdict().admitted, "node(s) had untolerated taint(s)", func(n *node) (blockers []Blocker) {
+	tolerations := a.pod.obj.Spec.Tolerations
+	return a.layout.nodeFilter("node(s) had untolerated taint(s)", a.taintVerdict().admitted, func(n *node) (blockers []Blocker) {
 		for _, taint := range n.obj.Spec.Taints {
-			if blocksScheduling(&taint, a.shape.tolerations) {
+			if blocksScheduling(&taint, tolerations) {
 				detail := "has the taint " + taint.ToString() + ", which the pod does not tolerate"
 				blockers = append(blockers, Blocker{Kind: UntoleratedTaint, Taint: &taint, Detail: detail})
 			}

@@ -6,8 +6,10 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/component-helpers/storage/ephemeral"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 	"k8s.io/klog/v2"
@@ -16,7 +18,54 @@ import (
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
 )
 
-var volumeBindingRule = rule{name: VolumeBinding, weight: 1, preFilter: refuseUnusableClaims, filter: filterVolumeBinding, score: scoreVolumeBinding, perPod: true}
+// VolumeBinding keeps a pod on the nodes where each of its claims has a volume, or can get one.
+const VolumeBinding = "VolumeBinding"
+
+// Its blockers set Claim. The other volume rules use the first two as well.
+const (
+	ClaimUnusable     BlockerKind = "ClaimUnusable"     // it is missing, lost, being deleted or waiting to be bound
+	VolumeElsewhere   BlockerKind = "VolumeElsewhere"   // also Volume
+	VolumeUnavailable BlockerKind = "VolumeUnavailable" // also Unprovided: no volume to bind and none to provision
+)
+
+// An UnprovidedClaim is a claim that can get no volume on a node.
+type UnprovidedClaim struct {
+	Cause UnprovidedCause
+	Class string
+	Size  resource.Quantity
+	// SelectedNode is the node for which its volume is being provisioned, if any.
+	SelectedNode string
+}
+
+// An UnprovidedCause says why a claim can get no volume on a node.
+type UnprovidedCause int
+
+const (
+	// NoCapacity means that the driver reports too little room there.
+	NoCapacity UnprovidedCause = iota
+	// OtherNodeSelected means that its volume is being provisioned for another node.
+	OtherNodeSelected
+	// TopologyNotAllowed means that the class's allowedTopologies leave the node out.
+	TopologyNotAllowed
+	// NoProvisioner means that the class provisions nothing, and no volume that the node reaches is free.
+	NoProvisioner
+)
+
+var volumeBindingRule = rule{
+	name:        VolumeBinding,
+	points:      PreFilter | Filter | PreScore | Score | Reserve | PreBind,
+	filterNeeds: PreFilter | Reserve | PreBind,
+	scoreNeeds:  PreFilter,
+	weight:      1,
+	defaults:    func(p *Profile) { p.VolumeCurve, p.BindTimeout = Curve{{0, maxScore}, {100, 0}}, 10*time.Minute },
+	podFields:   []*podField{&volumesField},
+	watches:     storageWatches,
+	preFilter:   refuseUnusableClaims,
+	filter:      filterVolumeBinding,
+	score:       scoreVolumeBinding,
+	awaits:      awaitStorage,
+	reserve:     holdVolumes,
+}
 
 // A volumeFault is a set of reasons why a node cannot have the pod's volumes.
 type volumeFault uint8
@@ -35,18 +84,18 @@ var volumeFaultReasons = [...]string{
 	"node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)",
 }
 
-func refuseUnusableClaims(a *attempt) *refusal {
+func refuseUnusableClaims(a *attempt) *Blocker {
 	if a.pod.volumes == 0 {
 		return nil
 	}
-	var immediate *refusal
+	var immediate *Blocker
 	for use := range claimsOf(a.pod.obj) {
 		claim := a.engine.storage.claims[use.key]
 		if reason := whyUnusable(a.pod.obj, use, claim); reason != "" {
-			return &refusal{reason: reason, claim: use.name}
+			return refuseClaim(use.name, reason)
 		}
 		if immediate == nil && !kube.IsBound(claim) && !a.engine.storage.waiting(claim) {
-			immediate = &refusal{reason: "pod has unbound immediate PersistentVolumeClaims", claim: use.name}
+			immediate = refuseClaim(use.name, "pod has unbound immediate PersistentVolumeClaims")
 		}
 	}
 	return immediate
@@ -57,7 +106,7 @@ func whyUnusable(pod *corev1.Pod, use claimUse, claim *corev1.PersistentVolumeCl
 	case claim == nil && use.ephemeral:
 		return fmt.Sprintf("waiting for ephemeral volume controller to create the persistentvolumeclaim %q", use.name)
 	case claim == nil:
-		return claimNotFound(use.name).reason
+		return reasonClaimNotFound(use.name)
 	case claim.Status.Phase == corev1.ClaimLost:
 		return fmt.Sprintf("persistentvolumeclaim %q bound to non-existent persistentvolume %q", claim.Name, claim.Spec.VolumeName)
 	case claim.DeletionTimestamp != nil:
@@ -81,8 +130,8 @@ type boundClaim struct {
 
 // A volumeBinder finds each of a pod's claims a volume on a node.
 type volumeBinder struct {
-	storageFilter
-	bound []boundClaim
+	attempt *attempt
+	bound   []boundClaim
 	// waiting has those with a selected node first, then the rest by size.
 	waiting []*waitingClaim
 
@@ -93,17 +142,17 @@ type volumeBinder struct {
 }
 
 func filterVolumeBinding(a *attempt) filter {
-	if a.binder = newVolumeBinder(a); a.binder == nil {
-		return nil
+	if b := newVolumeBinder(a); b != nil {
+		return b
 	}
-	return a.binder
+	return nil
 }
 
 func newVolumeBinder(a *attempt) *volumeBinder {
 	if a.pod.volumes == 0 {
 		return nil
 	}
-	s, b := &a.engine.storage, &volumeBinder{storageFilter: storageFilter{a}}
+	s, b := &a.engine.storage, &volumeBinder{attempt: a}
 	for use := range claimsOf(a.pod.obj) {
 		switch claim := s.claims[use.key]; {
 		case claim == nil:
@@ -293,7 +342,7 @@ type classUse struct {
 }
 
 func scoreVolumeBinding(a *attempt) scorer {
-	b := a.binder
+	b := filterOf[*volumeBinder](a)
 	if b == nil || !b.differsByNode() {
 		return nil
 	}

@@ -17,7 +17,20 @@ import (
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
 )
 
-var volumeLimitsRule = rule{name: NodeVolumeLimits, filter: filterVolumeLimits, perPod: true}
+// NodeVolumeLimits keeps a pod off the nodes that cannot attach its volumes.
+const NodeVolumeLimits = "NodeVolumeLimits"
+
+// VolumeLimit is its blocker. The Detail has the node as its subject.
+const VolumeLimit BlockerKind = "VolumeLimit"
+
+var volumeLimitsRule = rule{
+	name:      NodeVolumeLimits,
+	points:    PreFilter | Filter,
+	podFields: []*podField{&volumesField},
+	watches:   storageWatches,
+	filter:    filterVolumeLimits,
+	awaits:    awaitStorage,
+}
 
 const reasonTooManyVolumes = "node(s) exceed max volume count"
 
@@ -93,8 +106,8 @@ func (all attachments) addTranslated(translated *corev1.PersistentVolume, err er
 }
 
 type volumeLimitsFilter struct {
-	storageFilter
-	wanted attachments
+	attempt *attempt
+	wanted  attachments
 	// required lists the drivers that keep pods off the nodes where they are not installed.
 	required  []attachment
 	podDeltas podDeltas
@@ -105,7 +118,7 @@ func filterVolumeLimits(a *attempt) filter {
 		return nil
 	}
 	s := &a.engine.storage
-	f := &volumeLimitsFilter{storageFilter: storageFilter{a}, wanted: attachments{}, podDeltas: podDeltas{}}
+	f := &volumeLimitsFilter{attempt: a, wanted: attachments{}, podDeltas: podDeltas{}}
 	s.addAttachments(a.pod.obj, f.wanted)
 	for wanted := range f.wanted {
 		if driver := s.drivers[wanted.driver]; driver != nil && ptr.Deref(driver.Spec.PreventPodSchedulingIfMissing, false) {

@@ -9,20 +9,35 @@ import (
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
 )
 
-var volumeRestrictionsRule = rule{name: VolumeRestrictions, preFilter: refuseMissingClaims, filter: filterVolumeRestrictions, perPod: true}
+// VolumeRestrictions keeps a pod from a disk, or a ReadWriteOncePod claim, that another pod is using.
+const VolumeRestrictions = "VolumeRestrictions"
+
+// VolumeInUse is its blocker. It sets Pods, and Claim if it is about one.
+const VolumeInUse BlockerKind = "VolumeInUse"
+
+var volumeRestrictionsRule = rule{
+	name:        VolumeRestrictions,
+	points:      PreFilter | Filter,
+	filterNeeds: PreFilter,
+	podFields:   []*podField{&volumesField},
+	watches:     storageWatches,
+	preFilter:   refuseMissingClaims,
+	filter:      filterVolumeRestrictions,
+	awaits:      awaitStorage,
+}
 
 const (
 	reasonDiskInUse  = "node(s) had no available disk"
 	reasonClaimInUse = "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"
 )
 
-func refuseMissingClaims(a *attempt) *refusal {
+func refuseMissingClaims(a *attempt) *Blocker {
 	if a.pod.volumes == 0 {
 		return nil
 	}
 	for use := range claimsOf(a.pod.obj) {
 		if !use.ephemeral && a.engine.storage.claims[use.key] == nil {
-			return claimNotFound(use.name)
+			return refuseClaim(use.name, reasonClaimNotFound(use.name))
 		}
 	}
 	return nil
@@ -51,7 +66,7 @@ func disksConflict(a, b *corev1.Volume) bool {
 }
 
 type volumeRestrictionsFilter struct {
-	storageFilter
+	attempt   *attempt
 	disks     []*corev1.Volume
 	podDeltas podDeltas
 
@@ -70,7 +85,7 @@ func filterVolumeRestrictions(a *attempt) filter {
 		return nil
 	}
 	s, pod := &a.engine.storage, a.pod.obj
-	f := &volumeRestrictionsFilter{storageFilter: storageFilter{a}}
+	f := &volumeRestrictionsFilter{attempt: a}
 	for i := range pod.Spec.Volumes {
 		if v := &pod.Spec.Volumes[i]; isExclusiveDisk(v) {
 			f.disks = append(f.disks, v)

@@ -11,8 +11,19 @@ import (
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
 )
 
-// This rule reads the zone and region labels of volumes, which came before their node affinity.
-var volumeZoneRule = rule{name: VolumeZone, preFilter: refuseClaimsWithoutVolume, filter: filterVolumeZone, perPod: true}
+// VolumeZone applies the zone and region labels of volumes, which came before their node affinity.
+const VolumeZone = "VolumeZone"
+
+var volumeZoneRule = rule{
+	name:        VolumeZone,
+	points:      PreFilter | Filter,
+	filterNeeds: PreFilter,
+	podFields:   []*podField{&volumesField},
+	watches:     storageWatches,
+	preFilter:   refuseClaimsWithoutVolume,
+	filter:      filterVolumeZone,
+	awaits:      awaitStorage,
+}
 
 // zoneLabels pairs each label with the one that stands in for it on a node that lacks it.
 var zoneLabels = [...]struct{ key, successor string }{
@@ -22,7 +33,7 @@ var zoneLabels = [...]struct{ key, successor string }{
 	{corev1.LabelTopologyRegion, corev1.LabelTopologyRegion},
 }
 
-func refuseClaimsWithoutVolume(a *attempt) *refusal {
+func refuseClaimsWithoutVolume(a *attempt) *Blocker {
 	if a.pod.volumes == 0 {
 		return nil
 	}
@@ -33,10 +44,10 @@ func refuseClaimsWithoutVolume(a *attempt) *refusal {
 		}
 		claim := s.claims[use.key]
 		if claim == nil {
-			return claimNotFound(use.name)
+			return refuseClaim(use.name, reasonClaimNotFound(use.name))
 		}
 		if reason := s.whyNoVolume(claim); reason != "" {
-			return &refusal{reason: reason, claim: use.name}
+			return refuseClaim(use.name, reason)
 		}
 	}
 	return nil
@@ -58,14 +69,10 @@ func (s *storage) whyNoVolume(claim *corev1.PersistentVolumeClaim) string {
 	}
 }
 
+// A zoneConstraint is one zone or region label of a volume. A node that lacks the label is held to its successor.
 type zoneConstraint struct {
-	nodes   nodeset.Set
-	blocker Blocker
-}
-
-type volumeZoneFilter struct {
-	storageFilter
-	filter
+	claim, volume  string
+	own, successor corev1.NodeSelectorRequirement
 }
 
 func filterVolumeZone(a *attempt) filter {
@@ -76,47 +83,60 @@ func filterVolumeZone(a *attempt) filter {
 	s := &a.engine.storage
 	for use := range claimsOf(a.pod.obj) {
 		if claim := s.claims[use.key]; claim != nil && !use.ephemeral && s.volumes[claim.Spec.VolumeName] != nil {
-			constraints = append(constraints, a.layout.zoneConstraints(use.name, s.volumes[claim.Spec.VolumeName].obj)...)
+			constraints = append(constraints, zoneConstraints(use.name, s.volumes[claim.Spec.VolumeName].obj)...)
 		}
 	}
 	if constraints == nil {
 		return nil
 	}
-	admitted, zoneless := a.layout.all.Clone(), a.layout.all.Clone()
-	for _, constraint := range constraints {
-		admitted.And(constraint.nodes)
-	}
-	// A node with none of the labels is taken to be in a cluster of one zone.
-	for _, label := range zoneLabels {
-		zoneless.AndNot(a.layout.topology(label.key).labelled)
-	}
-	admitted.Or(zoneless)
-	why := func(n *node) (blockers []Blocker) {
-		for _, constraint := range constraints {
-			if !constraint.nodes.Has(n.index) {
-				blockers = append(blockers, constraint.blocker)
+	return a.layout.nodeFilter("node(s) had no available volume zone", a.layout.inZones(constraints), func(n *node) (blockers []Blocker) {
+		for _, c := range constraints {
+			if !c.allows(n.obj.Labels) {
+				detail := fmt.Sprintf("claim %s is bound to volume %s, which is tied to %s", c.claim, c.volume, DescribeRequirement(&c.own))
+				blockers = append(blockers, Blocker{Kind: VolumeElsewhere, Claim: c.claim, Volume: c.volume, Detail: detail})
 			}
 		}
 		return blockers
-	}
-	return &volumeZoneFilter{storageFilter{a}, &fixedFilter{admitted, "node(s) had no available volume zone", why}}
+	})
 }
 
-func (l *layout) zoneConstraints(claim string, obj *corev1.PersistentVolume) (constraints []zoneConstraint) {
+func zoneConstraints(claim string, obj *corev1.PersistentVolume) (constraints []zoneConstraint) {
 	for _, label := range zoneLabels {
 		// A volume that spans zones lists them all in one value.
-		zones := strings.Split(obj.Labels[label.key], "__")
-		if slices.Contains(zones, "") {
-			continue
+		if zones := strings.Split(obj.Labels[label.key], "__"); !slices.Contains(zones, "") {
+			constraints = append(constraints, zoneConstraint{claim, obj.Name, isIn(label.key, zones...), isIn(label.successor, zones...)})
 		}
-		own, successor := isIn(label.key, zones...), isIn(label.successor, zones...)
-		nodes, others := l.all.Clone(), l.all.Clone()
-		l.keepLabelled(nodes, &own)
-		l.keepLabelled(others, &successor)
-		others.AndNot(l.topology(label.key).labelled)
-		nodes.Or(others)
-		detail := fmt.Sprintf("claim %s is bound to volume %s, which is tied to %s", claim, obj.Name, DescribeRequirement(&own))
-		constraints = append(constraints, zoneConstraint{nodes, Blocker{Kind: VolumeElsewhere, Claim: claim, Volume: obj.Name, Detail: detail}})
 	}
 	return constraints
+}
+
+func (c *zoneConstraint) allows(labels map[string]string) bool {
+	if _, ok := labels[c.own.Key]; ok {
+		return labelsMeet(labels, &c.own)
+	}
+	for _, label := range zoneLabels {
+		if _, ok := labels[label.key]; ok {
+			return labelsMeet(labels, &c.successor)
+		}
+	}
+	// A node with none of the labels is taken to be in a cluster of one zone.
+	return true
+}
+
+// inZones returns the nodes that every constraint allows.
+func (l *layout) inZones(constraints []zoneConstraint) nodeset.Set {
+	admitted, zoneless := l.all.Clone(), l.all.Clone()
+	for _, c := range constraints {
+		nodes, others := l.all.Clone(), l.all.Clone()
+		l.keepLabelled(nodes, &c.own)
+		l.keepLabelled(others, &c.successor)
+		others.AndNot(l.topology(c.own.Key).labelled)
+		nodes.Or(others)
+		admitted.And(nodes)
+	}
+	for _, label := range zoneLabels {
+		zoneless.AndNot(l.topology(label.key).labelled)
+	}
+	admitted.Or(zoneless)
+	return admitted
 }

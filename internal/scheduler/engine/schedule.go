@@ -1,5 +1,13 @@
 package engine
 
+import (
+	"iter"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
+)
+
 // An Outcome is the kind of a Decision.
 type Outcome int
 
@@ -52,50 +60,98 @@ func (d Decision) Rules() []string {
 // Schedule decides where the pod goes, and changes nothing. A placed pod is judged as if it were
 // not yet there, and one with spec.nodeName can go only to that node.
 func (e *Engine) Schedule(p *Pod) Decision {
-	if d, stopped := e.precheck(p); stopped {
+	nodes, d := e.Filter(p)
+	if nodes.Len() == 0 {
 		return d
+	}
+	return e.Choose(nodes)
+}
+
+// FeasibleNodes are the nodes where one pod fits. They are good only until
+// the engine is next changed, or asked about a pod other than by Choose.
+type FeasibleNodes struct {
+	attempt *attempt
+	set     nodeset.Set
+	count   int
+}
+
+// Len returns how many there are.
+func (f *FeasibleNodes) Len() int { return f.count }
+
+// All yields the nodes in order of name.
+func (f *FeasibleNodes) All() iter.Seq[*corev1.Node] {
+	return func(yield func(*corev1.Node) bool) {
+		for i := range f.set.All() {
+			if !yield(f.attempt.layout.nodes[i].obj) {
+				return
+			}
+		}
+	}
+}
+
+// DeleteFunc drops the nodes for which del returns true.
+func (f *FeasibleNodes) DeleteFunc(del func(*corev1.Node) bool) {
+	for i := range f.set.All() {
+		if del(f.attempt.layout.nodes[i].obj) {
+			f.set.Remove(i)
+			f.count--
+		}
+	}
+}
+
+// Filter is the first half of Schedule. It returns the nodes where the pod fits or, if there are none, the decision.
+// A pod that fits its nominated node gets only that node, whatever the others would score.
+func (e *Engine) Filter(p *Pod) (FeasibleNodes, Decision) {
+	if d, stopped := e.precheck(p); stopped {
+		return FeasibleNodes{}, d
 	}
 	if p.node != nil {
 		defer e.takeOff(p)()
 	}
 	if len(e.present) == 0 {
-		return e.withMessage(Unschedulable, "no nodes available to schedule pods")
+		return FeasibleNodes{}, e.withMessage(Unschedulable, "no nodes available to schedule pods")
 	}
 	a := e.prepare(p, p.obj.Spec.NodeName)
 	switch {
 	case a.unsupported != "":
-		return e.withMessage(Unsupported, a.unsupported)
-	case a.refused != nil:
-		return a.refuse(a.refused.reason, a.refused.rule)
+		return FeasibleNodes{}, e.withMessage(Unsupported, a.unsupported)
+	case a.refusal != nil:
+		return FeasibleNodes{}, a.refuse(a.refusal.Reason, a.refusal.Rule)
 	case a.narrowedToNothing():
-		return a.refuse(unsatisfied(a.narrowedBy)+" simultaneously", a.narrowedBy...)
+		return FeasibleNodes{}, a.refuse(unsatisfied(a.narrowedBy)+" simultaneously", a.narrowedBy...)
 	}
-	return a.decide()
-}
-
-func (a *attempt) decide() Decision {
-	// A pod goes to its nominated node if it can, whatever the others would score.
-	if n := a.pod.nominated; n != nil && n.obj != nil && a.fits(n) {
-		return Decision{Outcome: Fits, Node: n.name, Feasible: 1, Ties: 1}
+	if n := p.nominated; n != nil && n.obj != nil && a.fits(n) {
+		only := a.layout.ranking.feasibleSet(a.layout)
+		clear(only)
+		only.Add(n.index)
+		return FeasibleNodes{a, only, 1}, Decision{}
 	}
 	if d, ok := a.knownFailure(); ok {
-		return d
+		return FeasibleNodes{}, d
 	}
 	feasible := a.feasible()
-	count := feasible.Count()
-	switch count {
-	case 0:
-		return a.rememberFailure(a.fail())
-	case 1:
-		return Decision{Outcome: Fits, Node: a.layout.nodes[feasible.First()].name, Feasible: 1, Ties: 1}
+	if count := feasible.Count(); count > 0 {
+		return FeasibleNodes{a, feasible, count}, Decision{}
 	}
-	if selectorError := a.preferenceFlaw(); selectorError != "" {
-		return a.engine.withMessage(Failed, selectorError)
+	return FeasibleNodes{}, a.rememberFailure(a.fail())
+}
+
+// Choose is the second half of Schedule. It scores the nodes, of which there must be at least one, and picks the best.
+func (e *Engine) Choose(nodes FeasibleNodes) Decision {
+	a := nodes.attempt
+	if nodes.count == 1 {
+		return Decision{Outcome: Fits, Node: a.layout.nodes[nodes.set.First()].name, Feasible: 1, Ties: 1}
 	}
-	best := a.best(feasible, count)
+	if a.scoreError != "" {
+		return e.withMessage(Failed, a.scoreError)
+	}
+	if a.pod.node != nil {
+		defer e.takeOff(a.pod)()
+	}
+	best := a.best(nodes.set, nodes.count)
 	ties := best.Count()
-	chosen := best.Nth(int(a.engine.tieBreak(a.pod.obj.Namespace, a.pod.obj.Name) % uint64(ties)))
-	return Decision{Outcome: Fits, Node: a.layout.nodes[chosen].name, Feasible: count, Ties: ties}
+	chosen := best.Nth(int(e.tieBreak(a.pod.obj.Namespace, a.pod.obj.Name) % uint64(ties)))
+	return Decision{Outcome: Fits, Node: a.layout.nodes[chosen].name, Feasible: nodes.count, Ties: ties}
 }
 
 // takeOff takes a placed pod off its node, and returns the function that puts it back.

@@ -2,11 +2,25 @@ package engine
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 )
+
+// A selectorParser remembers the last error. A selector that is not valid matches nothing.
+type selectorParser struct{ err error }
+
+func (p *selectorParser) parse(selector *metav1.LabelSelector) labels.Selector {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	if err != nil {
+		p.err = err
+		return labels.Nothing()
+	}
+	return parsed
+}
 
 // A clause picks pods by their labels, in the namespaces that it lists or selects.
 type clause struct {
@@ -21,7 +35,7 @@ func (c *clause) matches(k *labelSet) bool {
 	return inScope && c.labels.Matches(k.labels)
 }
 
-// String words the clause for people. Clauses that read the same pick the same pods.
+// String words the clause for people. Clauses with the same text pick the same pods.
 func (c *clause) String() string {
 	if _, selects := c.labels.Requirements(); !selects {
 		return "no pod (there is no labelSelector)"
@@ -45,7 +59,7 @@ func (c *clause) describeLabels() string {
 	return c.labels.String()
 }
 
-// A selector is the census of the pods that match all of its clauses.
+// A selector is the set of placed pods that match all of its clauses.
 type selector struct {
 	podSet
 	clauses []clause
@@ -66,19 +80,23 @@ func (s *selector) includeIfMatching(k *labelSet) {
 	k.selectors = append(k.selectors, s)
 }
 
-// selector returns the catalog's selector for the clauses. A new one is tried only on the kins
-// that carry a label that it insists on, and is filed under that label for kins to come.
+// selector returns the catalog's selector for the clauses. A new one is tried only on the label sets
+// that have a label that it requires, and is indexed under that label for the label sets to come.
 func (c *catalog) selector(clauses ...clause) *selector {
 	texts := make([]string, len(clauses))
 	for i := range clauses {
 		texts[i] = clauses[i].String()
 	}
 	text := strings.Join(texts, " and ")
-	if s := c.selectors[text]; s != nil {
+	key := text
+	if c.noCaches {
+		key = strconv.Itoa(c.size())
+	}
+	if s := c.selectors[key]; s != nil {
 		return s
 	}
 	s := &selector{clauses: clauses, text: text}
-	c.selectors[text] = s
+	c.selectors[key] = s
 	for _, cl := range clauses {
 		if cl.namespaceLabels != nil && !cl.namespaceLabels.Empty() {
 			c.readsNamespaceLabels = true
@@ -93,9 +111,12 @@ func (c *catalog) selector(clauses ...clause) *selector {
 	return s
 }
 
-// smallestEntries returns disjoint postings that between them hold every kin that can match.
+// smallestEntries returns disjoint entries that between them hold every label set that can match.
 func (c *catalog) smallestEntries(clauses []clause) []*indexEntry {
 	smallest, fewest := []*indexEntry{&c.everything}, len(c.everything.labelSets)+1
+	if c.noCaches {
+		return smallest
+	}
 	for _, cl := range clauses {
 		requirements, selects := cl.labels.Requirements()
 		if !selects {

@@ -5,13 +5,61 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/component-helpers/storage/ephemeral"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
+
+	"github.com/berth-sched/berth/internal/kube/kinds"
 )
+
+// volumesField is each pod's own, since the pods of a StatefulSet differ in their claims.
+var volumesField = podField{
+	readOwn: func(p *podInfo) bool {
+		p.volumes = countAttachable(p.obj)
+		return p.volumes > 0
+	},
+	count: func(e *Engine, p *Pod, by int) {
+		p.node.volumes += by * p.volumes
+		e.storage.countUser(p, by)
+	},
+}
+
+// storageWatches are those of all four volume rules.
+var storageWatches = []*watch{
+	watchingStorage(func(e *Engine, obj *corev1.PersistentVolumeClaim, exists bool) {
+		store(e.storage.claims, keyOf(obj), orNil(obj, exists))
+		if !exists || obj.Spec.VolumeName != "" || obj.Annotations[volumehelpers.AnnSelectedNode] != "" {
+			delete(e.storage.selected, keyOf(obj))
+		}
+	}),
+	watchingStorage(func(e *Engine, obj *corev1.PersistentVolume, exists bool) {
+		e.storage.setVolume(obj.Name, orNil(obj, exists))
+	}),
+	watchingStorage(func(e *Engine, obj *storagev1.StorageClass, exists bool) {
+		store(e.storage.classes, obj.Name, orNil(obj, exists))
+	}),
+	watchingStorage(func(e *Engine, obj *storagev1.CSIDriver, exists bool) {
+		store(e.storage.drivers, obj.Name, orNil(obj, exists))
+	}),
+	watchingStorage(func(e *Engine, obj *storagev1.CSIStorageCapacity, exists bool) {
+		e.storage.setCapacity(keyOf(obj), orNil(obj, exists))
+	}),
+	watchingStorage((*Engine).setCSINode),
+	watchingStorage((*Engine).setAttachment),
+}
+
+// watchingStorage outdates no attempt, since the volume rules make their filters anew for each pod that has volumes.
+func watchingStorage[T kinds.Object](apply func(e *Engine, obj T, exists bool)) *watch {
+	return watching(func(e *Engine, obj T, exists bool) {
+		apply(e, obj, exists)
+		e.fire(&e.storage.changed)
+	})
+}
+
+func awaitStorage(a *attempt) []*Trigger { return []*Trigger{&a.engine.storage.changed} }
 
 // storage holds the objects that the volume rules read.
 type storage struct {
@@ -26,11 +74,27 @@ type storage struct {
 	// Each volume is in one of these: unclaimed by class, smallest first, or promised by claim.
 	unclaimed map[string][]*volume
 	promised  map[key][]*volume
-	// selected holds the nodes that Reserve chose for claims, until the claims show them.
+	// selected holds the nodes that ReserveNode chose for claims, until the claims show them.
 	selected map[key]chosenNode
 
 	users       map[key][]*Pod // the placed pods of each claim
 	csiNodeSeen bool
+	changed     Trigger
+}
+
+// nodeStorage is what the volume rules keep for one node name.
+type nodeStorage struct {
+	csi         *storagev1.CSINode
+	lowestLimit int // of the drivers in csi, if it is set
+	attachments map[string]*storagev1.VolumeAttachment
+	volumes     int // of its pods, that might count against an attachment limit
+}
+
+func (s *nodeStorage) objects() int {
+	if s.csi == nil {
+		return len(s.attachments)
+	}
+	return len(s.attachments) + 1
 }
 
 type volume struct {
@@ -67,47 +131,33 @@ func newStorage() storage {
 	}
 }
 
-func (e *Engine) changeStorage(obj runtime.Object, exists bool) {
-	s := &e.storage
-	switch obj := obj.(type) {
-	case *corev1.PersistentVolumeClaim:
-		store(s.claims, keyOf(obj), orNil(obj, exists))
-		if !exists || obj.Spec.VolumeName != "" || obj.Annotations[volumehelpers.AnnSelectedNode] != "" {
-			delete(s.selected, keyOf(obj))
-		}
-	case *corev1.PersistentVolume:
-		s.setVolume(obj.Name, orNil(obj, exists))
-	case *storagev1.StorageClass:
-		store(s.classes, obj.Name, orNil(obj, exists))
-	case *storagev1.CSIDriver:
-		store(s.drivers, obj.Name, orNil(obj, exists))
-	case *storagev1.CSIStorageCapacity:
-		s.setCapacity(keyOf(obj), orNil(obj, exists))
-	case *storagev1.CSINode:
-		e.setCSINode(e.node(obj.Name), orNil(obj, exists))
-	case *storagev1.VolumeAttachment:
-		n := e.node(obj.Spec.NodeName)
-		if n.attachments == nil {
-			n.attachments = map[string]*storagev1.VolumeAttachment{}
-		}
-		store(n.attachments, obj.Name, orNil(obj, exists))
-		e.forgetIfUnused(n)
-	default:
-		return
-	}
-	e.fire(&e.triggers.storage)
-}
-
-func (e *Engine) setCSINode(n *node, obj *storagev1.CSINode) {
-	n.csi, n.lowestLimit = obj, math.MaxInt32
-	if obj != nil {
-		e.storage.csiNodeSeen = true
+func (e *Engine) setCSINode(obj *storagev1.CSINode, exists bool) {
+	e.changeNodeStorage(obj.Name, func(s *nodeStorage) {
+		s.csi, s.lowestLimit = orNil(obj, exists), math.MaxInt32
 		for _, driver := range obj.Spec.Drivers {
 			if limit, ok := attachLimit(&driver); ok {
-				n.lowestLimit = min(n.lowestLimit, limit)
+				s.lowestLimit = min(s.lowestLimit, limit)
 			}
 		}
-	}
+	})
+	e.storage.csiNodeSeen = e.storage.csiNodeSeen || exists
+}
+
+func (e *Engine) setAttachment(obj *storagev1.VolumeAttachment, exists bool) {
+	e.changeNodeStorage(obj.Spec.NodeName, func(s *nodeStorage) {
+		if exists {
+			put(&s.attachments, obj.Name, obj)
+		} else {
+			delete(s.attachments, obj.Name)
+		}
+	})
+}
+
+func (e *Engine) changeNodeStorage(nodeName string, change func(*nodeStorage)) {
+	n := e.node(nodeName)
+	n.references -= n.objects()
+	change(&n.nodeStorage)
+	n.references += n.objects()
 	e.forgetIfUnused(n)
 }
 
@@ -223,21 +273,21 @@ func countAttachable(pod *corev1.Pod) (count int) {
 	return count
 }
 
-func claimNotFound(name string) *refusal {
-	return &refusal{reason: `persistentvolumeclaim "` + name + `" not found`, claim: name}
+// refuseClaim is a pre-filter's refusal of a pod for one of its claims.
+func refuseClaim(name, reason string) *Blocker {
+	b := &Blocker{Kind: ClaimUnusable, Claim: name, Reason: reason, Detail: reason}
+	if !strings.Contains(reason, name) {
+		b.Detail += " (" + name + ")"
+	}
+	return b
 }
+
+func reasonClaimNotFound(name string) string { return `persistentvolumeclaim "` + name + `" not found` }
 
 // waitsForPod reports whether the class binds its claims only once a pod has a node.
 func waitsForPod(class *storagev1.StorageClass) bool {
 	return class != nil && class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer
 }
-
-// A storageFilter is retried when a storage object changes.
-type storageFilter struct {
-	attempt *attempt
-}
-
-func (f *storageFilter) awaits() []*Trigger { return []*Trigger{&f.attempt.engine.triggers.storage} }
 
 // podDeltas are the pods that a filter is to take as having come to a node (+1) or left it (-1).
 type podDeltas map[*Pod]int

@@ -6,11 +6,10 @@ type Trigger struct {
 	armed bool
 }
 
+// triggers are the core's own. A rule keeps others with its state.
 type triggers struct {
-	cluster Trigger // a node, a namespace's labels or a device class changed
+	cluster Trigger // which every pod awaits: a node changed, or something else that any pod may depend on
 	freed   Trigger // a pod, or a nomination, left a node
-	storage Trigger
-	owners  Trigger // a selector behind the default spread constraints changed
 	fired   []*Trigger
 }
 

@@ -92,29 +92,61 @@ func (e *Engine) usageChanged(n *node) {
 	u.changed = append(u.changed, int32(n.index))
 }
 
+// A need is an amount of one resource that must be free.
+type need struct {
+	*resourceColumn
+	id     resourceID
+	amount int64
+	reason string
+}
+
+func (n *need) free(node int) int64 { return n.allocatable[node] - n.used[node] }
+
+// haveRoom returns a bit for each of count nodes from first on, set where every need is met.
+func haveRoom(needs []need, first, count int) uint64 {
+	short := uint64(0)
+	for n := range needs {
+		if needs[n].amount <= needs[n].leastFree[first/nodeset.WordSize] {
+			continue
+		}
+		allocatable, used, amount := needs[n].allocatable[first:first+count], needs[n].used[first:first+count], needs[n].amount
+		var signs uint64
+		for i := range allocatable {
+			signs = signs>>1 | uint64(allocatable[i]-used[i]-amount)&(1<<63)
+		}
+		short |= signs
+	}
+	return ^short >> (nodeset.WordSize - count)
+}
+
 type tableKey struct {
 	profile  *profile
 	requests string
 }
 
-// A usageTable holds, for one demand, the nodes that have room and the weighted sum of their usage
-// scores. It is right for every node that has not been touched since it last caught up.
+// A usageTable holds, for one pod's requests, the nodes that have room and the weighted sum of their usage
+// scores. It is right for every node that has not changed since it was last refreshed.
 type usageTable struct {
 	needs   []need
 	scorers []weighted[usageScorer]
 
 	withRoom nodeset.Set
 	scores   nodeset.Column
-	seen     int // how many touches it has taken in; -1 before it is first computed
+	seen     int // how many changes it has taken in; -1 before it is first computed
 }
 
 func (a *attempt) usageTable() *usageTable {
 	l, key := a.layout, tableKey{a.profile, a.shape.requests.key}
 	t := l.usage.tables[key]
 	if t == nil {
-		t = &usageTable{needs: needsOf(a), scores: nodeset.NewColumn(len(l.nodes)), seen: -1}
+		t = &usageTable{scores: nodeset.NewColumn(len(l.nodes)), seen: -1}
+		for _, r := range a.profile.filters {
+			if r.needs != nil {
+				t.needs = append(t.needs, r.needs(a)...)
+			}
+		}
 		for _, r := range a.profile.usageScores {
-			if s := r.of.usageScore(a); s != nil {
+			if s := r.usageScore(a); s != nil {
 				t.scorers = append(t.scorers, weighted[usageScorer]{s, r.name, r.weight})
 			}
 		}

@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -13,14 +11,28 @@ type Binding struct {
 	Volume *corev1.PersistentVolume
 }
 
-func (e *Engine) holdVolumes(p *Pod, n *node) {
-	if p.shape.profile == nil || !slices.Contains(p.shape.profile.Filters, VolumeBinding) {
-		return
+// VolumeBindings returns what the caller must do for the unbound claims of a pod that it has reserved.
+// The engine holds those volumes for the pod until the objects show it done.
+func (p *Pod) VolumeBindings() []Binding {
+	for _, h := range p.holds {
+		if bindings, ok := h.(volumeHold); ok {
+			return bindings
+		}
+	}
+	return nil
+}
+
+type volumeHold []Binding
+
+func holdVolumes(e *Engine, p *Pod, n *node) hold {
+	if p.volumes == 0 {
+		return nil
 	}
 	b := newVolumeBinder(&attempt{engine: e, layout: e.currentLayout(), pod: p})
-	if b == nil || b.solve(n) != 0 {
-		return
+	if b == nil || len(b.waiting) == 0 || b.solve(n) != 0 {
+		return nil
 	}
+	var held volumeHold
 	s := &e.storage
 	for i, c := range b.waiting {
 		if c.repeated {
@@ -36,16 +48,14 @@ func (e *Engine) holdVolumes(p *Pod, n *node) {
 		} else if c.selected == "" {
 			s.selected[keyOf(c.obj)] = chosenNode{n.name, p}
 		}
-		p.holds = append(p.holds, binding)
+		held = append(held, binding)
 	}
+	return held
 }
 
-func (e *Engine) releaseVolumes(p *Pod) {
-	if len(p.holds) == 0 {
-		return
-	}
+func (h volumeHold) release(e *Engine, p *Pod) {
 	s := &e.storage
-	for _, binding := range p.holds {
+	for _, binding := range h {
 		if binding.Volume == nil {
 			if s.selected[keyOf(binding.Claim)].holder == p {
 				delete(s.selected, keyOf(binding.Claim))
@@ -56,6 +66,5 @@ func (e *Engine) releaseVolumes(p *Pod) {
 			s.index(v)
 		}
 	}
-	p.holds = nil
-	e.fire(&e.triggers.storage)
+	e.fire(&s.changed)
 }

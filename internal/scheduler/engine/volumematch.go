@@ -13,10 +13,10 @@ import (
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
 )
 
-// A accessibility is the nodes from which some storage can be used. Volumes with the same affinity share one.
+// An accessibility is the nodes from which some storage can be used. Volumes with the same affinity share one.
 type accessibility struct {
 	nodes []int32
-	// offered counts the volumes with this reach that are on offer to offeredTo.
+	// offered counts the volumes with this accessibility that have been offered to the claim offeredTo.
 	offered   int
 	offeredTo *waitingClaim
 }
@@ -40,16 +40,15 @@ func (a *attempt) accessibilityOf(cached *cachedAccessibility, selector func() *
 	if cached.serial == l.serial {
 		return cached.accessibility
 	}
-	s, fingerprinter := selector(), &a.engine.fingerprinter
-	fingerprinter.buf = fingerprinter.buf[:0]
+	s, key := selector(), a.engine.startFingerprint()
 	for _, term := range s.terms {
-		fingerprinter.flag(term.matchesNothing)
-		fingerprinter.nodeRequirements(term.labels)
+		key.flag(term.matchesNothing)
+		key.nodeRequirements(term.labels)
 	}
-	r := l.accessibilities[string(fingerprinter.buf)]
+	r := l.accessibilities[string(key.buf)]
 	if r == nil {
 		r = &accessibility{}
-		l.accessibilities[string(fingerprinter.buf)] = r
+		put(&l.accessibilities, string(key.buf), r)
 		for i := range l.matching(s).All() {
 			r.nodes = append(r.nodes, int32(i))
 		}
@@ -81,8 +80,9 @@ type waitingClaim struct {
 	size     int64
 	selected string // the node that an earlier decision chose
 
-	// Upstream looks for a volume each time that a pod names the claim. A repeated one gets past
-	// the volume that it is promised, though only on the nodes that reach that volume.
+	// repeated marks a claim that the pod has named before, and promised one that has a volume set aside for it.
+	// Upstream looks for a volume each time that a pod names a claim. So a repeated claim is also offered
+	// other volumes than the promised one, though only on the nodes that can use the promised one.
 	repeated, promised bool
 
 	// offers holds, for each node, its best few volumes for the claim; nil if there are none at all.

@@ -26,9 +26,9 @@ var argsReaders = map[string]argsReader{
 	engine.InterPodAffinity:                reads((*resolver).podAffinityArgs),
 	engine.PodTopologySpread:               reads((*resolver).spreadArgs),
 	engine.VolumeBinding:                   reads((*resolver).volumeBindingArgs),
-	defaultPreemption:                      reads((*resolver).preemptionArgs),
+	engine.DefaultPreemption:               reads((*resolver).preemptionArgs),
 	// Pods that this plugin would act on are unsupported, so its arguments are only checked for spelling.
-	dynamicResources: reads(func(*resolver, *field.Path, *configv1.DynamicResourcesArgs, *engine.Profile) {}),
+	engine.DynamicResources: reads(func(*resolver, *field.Path, *configv1.DynamicResourcesArgs, *engine.Profile) {}),
 }
 
 func reads[Args any](apply func(*resolver, *field.Path, *Args, *engine.Profile)) argsReader {

@@ -57,7 +57,7 @@ func (f fixture) tryNext() string {
 		f.Park(p, d)
 		return p.Object().Name + "?"
 	}
-	f.engine.Reserve(p, d.Node)
+	f.engine.ReserveNode(p, d.Node)
 	f.Remove(p)
 	return p.Object().Name
 }

@@ -36,7 +36,7 @@ func (l *Load) Place(e *engine.Engine) error {
 		if d.Outcome != engine.Fits {
 			return fmt.Errorf("%s was not placed: %s", pod.Name, d.Message())
 		}
-		e.Reserve(p, d.Node)
+		e.ReserveNode(p, d.Node)
 	}
 	return nil
 }

@@ -105,7 +105,8 @@ func (b *Berth) Decide(pod *corev1.Pod) engine.Decision { return b.Engine.Schedu
 
 // Reserve implements Subject.
 func (b *Berth) Reserve(pod *corev1.Pod, node string) []engine.Binding {
-	return b.Engine.Reserve(b.Handle(pod), node)
+	b.Engine.ReserveNode(b.Handle(pod), node)
+	return b.Handle(pod).VolumeBindings()
 }
 
 // Release implements Subject.

@@ -1,0 +1,44 @@
+package engine
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/internal/kube"
+)
+
+// NodeUnschedulable keeps a pod off cordoned nodes, unless it tolerates the taint that goes with a cordon.
+const NodeUnschedulable = "NodeUnschedulable"
+
+// Cordoned is its blocker. The Detail has the node as its subject.
+const Cordoned BlockerKind = "Cordoned"
+
+var unschedulableRule = rule{
+	name:      NodeUnschedulable,
+	points:    PreFilter | Filter,
+	podFields: []*podField{&tolerationsField},
+	nodeFields: []*nodeField{{
+		equal: func(a, b *corev1.Node) bool { return a.Spec.Unschedulable == b.Spec.Unschedulable },
+		update: func(e *Engine, _ *node, _ *corev1.Node) {
+			if e.layout != nil {
+				e.layout.uncordoned = nil
+			}
+		},
+	}},
+	filter: filterCordoned,
+}
+
+func filterCordoned(a *attempt) filter {
+	if kube.Tolerates(a.pod.obj.Spec.Tolerations, &corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}) {
+		return nil
+	}
+	l := a.layout
+	if l.uncordoned == nil {
+		l.uncordoned = l.where(func(n *node) bool { return !n.obj.Spec.Unschedulable })
+	}
+	return l.nodeFilter("node(s) were unschedulable", l.uncordoned, func(n *node) []Blocker {
+		if !n.obj.Spec.Unschedulable {
+			return nil
+		}
+		return []Blocker{{Kind: Cordoned, Detail: "is cordoned"}}
+	})
+}
