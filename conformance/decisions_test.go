@@ -37,7 +37,7 @@ func TestSameDecisions(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		c.Play(&trial{
+		c.Play(&comparison{
 			t: t, seen: seen, upstream: u,
 			berth:  randomcluster.NewBerth(engine.Options{Profiles: c.Profiles, Seed: seed}),
 			replay: fmt.Sprintf("%s; replay: go test -C conformance -run %s -seed %d -clusters 1 -large=%t", c, t.Name(), seed, *large),
@@ -54,8 +54,8 @@ func TestSameDecisions(t *testing.T) {
 	}
 }
 
-// A trial gives both schedulers the same changes, and fails on the first difference.
-type trial struct {
+// A comparison gives both schedulers the same changes, and fails on the first difference.
+type comparison struct {
 	t        *testing.T
 	replay   string
 	seen     coverage
@@ -66,19 +66,19 @@ type trial struct {
 	last cycle
 }
 
-func (r *trial) Set(obj randomcluster.Object) {
+func (r *comparison) Set(obj randomcluster.Object) {
 	r.note(obj)
 	r.berth.Set(obj)
 	r.upstream.Set(obj)
 }
 
-func (r *trial) Remove(obj randomcluster.Object) {
+func (r *comparison) Remove(obj randomcluster.Object) {
 	r.note(obj)
 	r.berth.Remove(obj)
 	r.upstream.Remove(obj)
 }
 
-func (r *trial) note(obj randomcluster.Object) {
+func (r *comparison) note(obj randomcluster.Object) {
 	if pod, isPod := obj.(*corev1.Pod); isPod && len(pod.Spec.Volumes) > 0 && pod.Spec.NodeName != "" {
 		if _, err := r.upstream.snapshot.Get(pod.Spec.NodeName); err != nil {
 			r.upstream.forgetSnapshot()
@@ -88,17 +88,17 @@ func (r *trial) note(obj randomcluster.Object) {
 	}
 }
 
-func (r *trial) Reserve(pod *corev1.Pod, node string) []engine.Binding {
+func (r *comparison) Reserve(pod *corev1.Pod, node string) []engine.Binding {
 	r.upstream.must(r.last.profile.RunReservePluginsReserve(r.upstream.ctx, r.last.state, pod, node).AsError())
 	return r.berth.Reserve(pod, node)
 }
 
-func (r *trial) Release(pod *corev1.Pod, node string) {
+func (r *comparison) Release(pod *corev1.Pod, node string) {
 	r.last.profile.RunReservePluginsUnreserve(r.upstream.ctx, r.last.state, pod, node)
 	r.berth.Release(pod, node)
 }
 
-func (r *trial) Decide(pod *corev1.Pod) engine.Decision {
+func (r *comparison) Decide(pod *corev1.Pod) engine.Decision {
 	u := r.upstream
 	r.pod = pod
 	if pod.Spec.NodeName != "" {
@@ -121,20 +121,20 @@ func (r *trial) Decide(pod *corev1.Pod) engine.Decision {
 	return d
 }
 
-func same[T any](r *trial, what string, berth, upstream T) {
+func same[T any](r *comparison, what string, berth, upstream T) {
 	if diff := cmp.Diff(berth, upstream); diff != "" {
 		r.t.Helper()
 		r.disagree("%s (-berth +kube-scheduler):\n%s", what, diff)
 	}
 }
 
-func (r *trial) disagree(format string, args ...any) {
+func (r *comparison) disagree(format string, args ...any) {
 	r.t.Helper()
 	pod, _ := yaml.Marshal(r.pod)
 	r.t.Fatalf("%s\n%s\n%s", pod, fmt.Sprintf(format, args...), r.replay)
 }
 
-func (r *trial) compareFailure(d engine.Decision) {
+func (r *comparison) compareFailure(d engine.Decision) {
 	message, outcome := r.last.err.Error(), engine.Failed
 	nominated := r.pod.Status.NominatedNodeName
 	if r.last.nomination != nil {
@@ -166,7 +166,7 @@ func firstPart(message string) string {
 	return before
 }
 
-func (r *trial) compareVictims(d engine.Decision, chosen string) {
+func (r *comparison) compareVictims(d engine.Decision, chosen string) {
 	found := r.upstream.evictions
 	if d.Node == chosen {
 		same(r, "message", d.Message(), r.last.err.Error())
@@ -184,8 +184,8 @@ func (r *trial) compareVictims(d engine.Decision, chosen string) {
 	r.seen.preemption(found.byNode, d.Node)
 }
 
-// compareNodes holds berth's explanation against upstream's filters and scores on every node.
-func (r *trial) compareNodes(d engine.Decision) {
+// compareNodes compares berth's explanation with upstream's filters and scores on every node.
+func (r *comparison) compareNodes(d engine.Decision) {
 	explanation := r.berth.Engine.Explain(r.berth.Handle(r.pod))
 	got := map[string]scores{}
 	for _, v := range explanation.Nodes {
@@ -227,7 +227,7 @@ func (r *trial) compareNodes(d engine.Decision) {
 	r.seen.scores(want, top)
 }
 
-func (r *trial) feasible(state fwk.CycleState) (feasible []fwk.NodeInfo) {
+func (r *comparison) feasible(state fwk.CycleState) (feasible []fwk.NodeInfo) {
 	u, profile := r.upstream, r.last.profile
 	narrowed, status, _ := profile.RunPreFilterPlugins(u.ctx, state, r.pod)
 	if !status.IsSuccess() {
@@ -251,7 +251,7 @@ func (r *trial) feasible(state fwk.CycleState) (feasible []fwk.NodeInfo) {
 	return feasible
 }
 
-func (r *trial) scores(state fwk.CycleState, feasible []fwk.NodeInfo) map[string]scores {
+func (r *comparison) scores(state fwk.CycleState, feasible []fwk.NodeInfo) map[string]scores {
 	scored, status := r.last.profile.RunScorePlugins(r.upstream.ctx, state, r.pod, feasible)
 	if !status.IsSuccess() {
 		return nil

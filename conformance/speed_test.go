@@ -26,7 +26,7 @@ var (
 
 const (
 	benchNodes, benchPods = 5000, 10000
-	// Upstream is timed on a prefix, before the cluster has filled, which can only flatter it.
+	// Upstream is timed on the first pods only, before the cluster has filled, which can only be in its favour.
 	upstreamTime, upstreamLeastPods = time.Second, 100
 )
 

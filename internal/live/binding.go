@@ -12,15 +12,16 @@ import (
 	"github.com/berth-sched/berth/internal/live/writer"
 )
 
-// binding is a pod's way from a reservation to its node. The engine counts the pod there for exactly as long as it exists.
+// binding lasts from the reservation of a node until the pod is seen bound there or is released.
+// The engine counts the pod on that node for exactly as long.
 type binding struct {
 	node  string
 	began time.Time
 	// volumes is set until the pod's claims are bound. Until then nothing has been sent that could bind the pod.
 	volumes *volumeWait
 	// cancel stops further requests from being sent.
-	cancel    context.CancelFunc
-	announced bool
+	cancel   context.CancelFunc
+	reported bool
 }
 
 // reserve leaves the pod popped but known to the queue, so that it keeps its place and its back-off if the binding fails.
@@ -57,10 +58,10 @@ func (p *pod) holds(b *binding) bool { return p.pending != nil && p.binding == b
 func (s *scheduler) finishBinding(p *pod, sent *v1.Pod, err error) {
 	switch began := p.binding.began; {
 	case err == nil:
-		s.announce(p)
+		s.reportBound(p)
 	case errors.Is(err, writer.ErrPodGone), errors.Is(err, writer.ErrBoundElsewhere):
 		// The mirror is about to say so.
-	case errors.Is(err, writer.ErrWithdrawn), !writer.SameDemands(sent, p.seen):
+	case errors.Is(err, writer.ErrWithdrawn), !writer.SameForScheduling(sent, p.seen):
 		s.release(p)
 		s.enqueue(p)
 	case errors.Is(err, writer.ErrPodChanged):
@@ -78,25 +79,26 @@ func (s *scheduler) confirm(p *pod) {
 	switch b := p.binding; {
 	case b == nil:
 	case b.volumes == nil && b.node == p.seen.Spec.NodeName:
-		s.announce(p)
+		s.reportBound(p)
 	default:
 		s.release(p)
 	}
 	s.stopScheduling(p)
 }
 
-func (s *scheduler) announce(p *pod) {
+func (s *scheduler) reportBound(p *pod) {
 	b := p.binding
-	if b.announced {
+	if b.reported {
 		return
 	}
-	b.announced = true
+	b.reported = true
 	s.logPod(levelOutcome, "Successfully bound pod to node", p, slog.String("node", b.node))
 	s.metrics.scheduled(p, b.began)
 	s.record(writer.Scheduled(p.seen, b.node))
 }
 
-// withdraw gives up a pod's binding, if it has one. One that may have been sent is given up only when its task says that it failed.
+// withdraw gives up a pod's binding, if it has one. If a request may have been sent, it only stops further
+// ones: the reservation stays until the task says that the binding failed.
 func (s *scheduler) withdraw(p *pod) {
 	switch {
 	case p.pending == nil || p.binding == nil:

@@ -41,7 +41,7 @@ func record[K comparable, V any](objects map[K]V, key K, obj V, gone bool) {
 	}
 }
 
-// nodeChanged withdraws the bindings that were decided for a node that is no longer the same. The API server would not
+// nodeChanged withdraws the bindings to a node that has changed or gone since it was chosen. The API server would not
 // refuse them: it binds a pod to any name.
 func (s *scheduler) nodeChanged(node *v1.Node, gone bool) {
 	old := s.nodes[node.Name]

@@ -56,7 +56,7 @@ func (e *effects) Decided(handle *engine.Pod, decision engine.Decision) {
 	e.metrics.algorithmSeconds.Observe(time.Since(e.began).Seconds())
 	if p.attempts++; p.attempts == 1 {
 		p.firstAttempt = e.began
-		p.recallLastEvent()
+		p.assumeLastEvent()
 	}
 	switch decision.Outcome {
 	case engine.Fits:

@@ -34,33 +34,33 @@ type metrics struct {
 func newMetrics(profiles []engine.Profile) *metrics {
 	m := &metrics{registry: prometheus.NewRegistry()}
 	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	define := definer{promauto.With(m.registry)}
+	factory := metricFactory{promauto.With(m.registry)}
 	doubling := prometheus.ExponentialBuckets
 
-	m.attempts = define.counters("scheduler_schedule_attempts_total", "Attempts to schedule a pod, by result.", "profile", "result")
-	m.attemptSeconds = define.histograms("scheduler_scheduling_attempt_duration_seconds", "Time of one attempt, its binding included.", doubling(0.001, 2, 15), "profile", "result")
-	m.algorithmSeconds = define.histogram("scheduler_scheduling_algorithm_duration_seconds", "Time to decide on one pod.", doubling(0.001, 2, 15))
-	m.podSeconds = define.histograms("scheduler_pod_scheduling_sli_duration_seconds", "Time from a pod's first attempt to its binding.", doubling(0.01, 2, 20), "attempts")
-	m.podAttempts = define.histogram("scheduler_pod_scheduling_attempts", "Attempts that it took to bind a pod.", doubling(1, 2, 5))
-	m.preemptionAttempts = define.counters("scheduler_preemption_attempts_total", "Times that preemption was considered.").WithLabelValues()
-	m.victims = define.histogram("scheduler_preemption_victims", "Victims of one preemption.", doubling(1, 2, 7))
-	m.incoming = define.counters("scheduler_queue_incoming_pods_total", "Pods that entered a queue on arrival or after a failed attempt.", "event", "queue")
-	m.unschedulable = define.gauges("scheduler_unschedulable_pods", "Pending pods, under each plugin that rejected them.", "plugin", "profile")
+	m.attempts = factory.counters("scheduler_schedule_attempts_total", "Attempts to schedule a pod, by result.", "profile", "result")
+	m.attemptSeconds = factory.histograms("scheduler_scheduling_attempt_duration_seconds", "Time of one attempt, its binding included.", doubling(0.001, 2, 15), "profile", "result")
+	m.algorithmSeconds = factory.histogram("scheduler_scheduling_algorithm_duration_seconds", "Time to decide on one pod.", doubling(0.001, 2, 15))
+	m.podSeconds = factory.histograms("scheduler_pod_scheduling_sli_duration_seconds", "Time from a pod's first attempt to its binding.", doubling(0.01, 2, 20), "attempts")
+	m.podAttempts = factory.histogram("scheduler_pod_scheduling_attempts", "Attempts that it took to bind a pod.", doubling(1, 2, 5))
+	m.preemptionAttempts = factory.counters("scheduler_preemption_attempts_total", "Times that preemption was considered.").WithLabelValues()
+	m.victims = factory.histogram("scheduler_preemption_victims", "Victims of one preemption.", doubling(1, 2, 7))
+	m.incoming = factory.counters("scheduler_queue_incoming_pods_total", "Pods that entered a queue on arrival or after a failed attempt.", "event", "queue")
+	m.unschedulable = factory.gauges("scheduler_unschedulable_pods", "Pending pods, under each plugin that rejected them.", "plugin", "profile")
 
-	queues := define.gauges("scheduler_pending_pods", "Pending pods, by queue.", "queue")
+	queues := factory.gauges("scheduler_pending_pods", "Pending pods, by queue.", "queue")
 	m.active, m.backingOff = queues.WithLabelValues("active"), queues.WithLabelValues("backoff")
 	m.parked, m.gated = queues.WithLabelValues("unschedulable"), queues.WithLabelValues("gated")
-	cached := define.gauges("scheduler_cache_size", "Nodes, pods on nodes, and pods whose binding the cluster does not show yet.", "type")
+	cached := factory.gauges("scheduler_cache_size", "Nodes, pods on nodes, and pods whose binding the cluster does not show yet.", "type")
 	m.cachedNodes, m.cachedPods, m.reservedPods = cached.WithLabelValues("nodes"), cached.WithLabelValues("pods"), cached.WithLabelValues("assumed_pods")
-	m.bindings = define.gauges("scheduler_goroutines", "Goroutines that bind pods, claim volumes or evict victims.", "operation").WithLabelValues("binding")
+	m.bindings = factory.gauges("scheduler_goroutines", "Goroutines that bind pods, claim volumes or evict victims.", "operation").WithLabelValues("binding")
 
-	m.leading = define.gauges("leader_election_master_status", "1 while this replica holds the named Lease.", "name")
-	m.requests = define.counters("rest_client_requests_total", "Requests to the API server.", "code", "host", "method")
-	m.requestSeconds = define.histograms("rest_client_request_duration_seconds", "Time until the API server answers.",
+	m.leading = factory.gauges("leader_election_master_status", "1 while this replica holds the named Lease.", "name")
+	m.requests = factory.counters("rest_client_requests_total", "Requests to the API server.", "code", "host", "method")
+	m.requestSeconds = factory.histograms("rest_client_request_duration_seconds", "Time until the API server answers.",
 		[]float64{0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60}, "host", "verb")
 
-	m.dropped = define.counters("berth_dropped_writes_total", "Events and pod statuses that were given up.").WithLabelValues()
-	define.NewGaugeFunc(prometheus.GaugeOpts{Name: "berth_pending_writes", Help: "Events and pod statuses that are not yet written."}, m.pendingWrites)
+	m.dropped = factory.counters("berth_dropped_writes_total", "Events and pod statuses that were given up.").WithLabelValues()
+	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "berth_pending_writes", Help: "Events and pod statuses that are not yet written."}, m.pendingWrites)
 
 	// A rate over a series that appears with its first count misses that count.
 	for _, profile := range profiles {
@@ -121,20 +121,20 @@ func (s *scheduler) publishSizes() {
 	}
 }
 
-type definer struct{ promauto.Factory }
+type metricFactory struct{ promauto.Factory }
 
-func (d definer) counters(name, help string, labels ...string) *prometheus.CounterVec {
+func (d metricFactory) counters(name, help string, labels ...string) *prometheus.CounterVec {
 	return d.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 }
 
-func (d definer) gauges(name, help string, labels ...string) *prometheus.GaugeVec {
+func (d metricFactory) gauges(name, help string, labels ...string) *prometheus.GaugeVec {
 	return d.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
 }
 
-func (d definer) histograms(name, help string, buckets []float64, labels ...string) *prometheus.HistogramVec {
+func (d metricFactory) histograms(name, help string, buckets []float64, labels ...string) *prometheus.HistogramVec {
 	return d.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, labels)
 }
 
-func (d definer) histogram(name, help string, buckets []float64) prometheus.Histogram {
+func (d metricFactory) histogram(name, help string, buckets []float64) prometheus.Histogram {
 	return d.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets})
 }

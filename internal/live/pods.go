@@ -51,19 +51,19 @@ func (s *scheduler) setPod(obj *v1.Pod) {
 	p.seen = obj
 	s.boundPods += countBound(obj) - countBound(old)
 	if obj.DeletionTimestamp != nil {
-		s.victimLeaves(p)
+		s.victimTerminates(p)
 	}
 	if p.pending != nil && obj.Spec.NodeName != "" {
 		s.confirm(p)
 	}
 	s.engine.UpdatePod(p.handle, p.forEngine())
-	if p.pending != nil && !writer.SameDemands(old, obj) {
+	if p.pending != nil && !writer.SameForScheduling(old, obj) {
 		s.withdraw(p)
 		s.enqueue(p)
 	}
 }
 
-// forEngine hides the nomination that the cluster shows once this scheduler has its own, which the cluster lags behind.
+// forEngine returns the pod with this scheduler's nomination, once it has tried the pod. The one that the cluster shows lags behind.
 func (p *pod) forEngine() *v1.Pod {
 	nominated := p.handle.NominatedNodeName()
 	if p.pending == nil || p.attempts == 0 || p.seen.Status.NominatedNodeName == nominated {
@@ -87,7 +87,7 @@ func (s *scheduler) addPod(obj *v1.Pod) {
 
 func (s *scheduler) removePod(obj *v1.Pod) {
 	p := s.pods[obj.UID]
-	s.victimLeaves(p)
+	s.victimTerminates(p)
 	s.stopScheduling(p)
 	s.engine.RemovePod(p.handle)
 	delete(s.pods, obj.UID)

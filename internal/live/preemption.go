@@ -21,13 +21,13 @@ const parallelEvictions = 8
 // preemption lasts from the decision until the mirror shows every victim terminating. Meanwhile the preemptor is not tried:
 // the engine would see victims that still run, and might choose others. Afterwards the engine itself declines to preempt again.
 type preemption struct {
-	// unseen are the victims that the mirror still shows running.
-	unseen []*pod
-	// retry says that the preemptor's turn came in the meantime.
+	// running are the victims that the mirror still shows running.
+	running []*pod
+	// retry says that the preemptor was popped in the meantime.
 	retry bool
 }
 
-// nominate holds room for p on a node, or on none. Less important pods that it displaces must look again.
+// nominate holds room for p on a node, or on none. Less important pods that lose their nomination are tried again.
 func (s *scheduler) nominate(p *pod, node string) {
 	record(s.nominees, p, struct{}{}, node == "")
 	for _, handle := range s.engine.Nominate(p.handle, node) {
@@ -48,7 +48,7 @@ func (s *scheduler) preempt(p *pod, decision engine.Decision) {
 	p.preemption = pre
 	preemptor, status, began := p.seen, p.status.Load, time.Now()
 	s.tasks.start(func(ctx context.Context) error {
-		// The nomination is written first, so that a scheduler that takes over finds the victims' room spoken for.
+		// The nomination is written first, so that a scheduler that takes over does not give the victims' room to another pod.
 		if err := s.writer.SetStatus(ctx, preemptor, status); err != nil {
 			return err
 		}
@@ -72,7 +72,7 @@ func (s *scheduler) preempt(p *pod, decision engine.Decision) {
 // markVictims returns the victims that have to be deleted.
 func (s *scheduler) markVictims(p *pod, decision engine.Decision) (*preemption, []*v1.Pod) {
 	pre := &preemption{}
-	var doomed []*v1.Pod
+	var toDelete []*v1.Pod
 	for _, handle := range decision.Victims {
 		switch victim := s.podOf(handle); {
 		case victim.seen.DeletionTimestamp != nil:
@@ -82,11 +82,11 @@ func (s *scheduler) markVictims(p *pod, decision engine.Decision) (*preemption, 
 		default:
 			s.logPod(levelOutcome, "Preempting pod", victim, slog.String("preemptor", p.name()), slog.String("node", decision.Node))
 			victim.preemptors = append(victim.preemptors, p)
-			pre.unseen = append(pre.unseen, victim)
-			doomed = append(doomed, victim.seen)
+			pre.running = append(pre.running, victim)
+			toDelete = append(toDelete, victim.seen)
 		}
 	}
-	return pre, doomed
+	return pre, toDelete
 }
 
 // evict runs outside the loop.
@@ -107,11 +107,11 @@ func (s *scheduler) evict(ctx context.Context, victims []*v1.Pod, preemptor *v1.
 	return evictions.Wait()
 }
 
-// victimLeaves notes that the mirror shows a pod terminating or gone.
-func (s *scheduler) victimLeaves(victim *pod) {
+// victimTerminates notes that the mirror shows a pod terminating or gone.
+func (s *scheduler) victimTerminates(victim *pod) {
 	for _, p := range victim.preemptors {
 		pre := p.preemption
-		if pre.unseen = without(pre.unseen, victim); len(pre.unseen) > 0 {
+		if pre.running = without(pre.running, victim); len(pre.running) > 0 {
 			continue
 		}
 		p.preemption = nil
@@ -126,7 +126,7 @@ func (s *scheduler) abandonPreemption(p *pod) {
 	if p.preemption == nil {
 		return
 	}
-	for _, victim := range p.preemption.unseen {
+	for _, victim := range p.preemption.running {
 		victim.preemptors = without(victim.preemptors, p)
 	}
 	p.preemption = nil

@@ -26,8 +26,8 @@ func (s *scheduler) recordFailure(p *pod, message string) {
 	}
 }
 
-// recallLastEvent takes it that whoever wrote a pod's PodScheduled condition also wrote the event that goes with it.
-func (p *pod) recallLastEvent() {
+// assumeLastEvent takes it that whoever wrote a pod's PodScheduled condition also wrote the event that goes with it.
+func (p *pod) assumeLastEvent() {
 	for _, c := range p.seen.Status.Conditions {
 		if c.Type == v1.PodScheduled {
 			p.lastEvent, p.lastEventAt = c.Message, time.Now()
@@ -55,7 +55,7 @@ func (s *scheduler) clearNomination(p *pod) {
 
 func (s *scheduler) setStatus(p *pod, status writer.Status) {
 	previous := p.status.Swap(&status)
-	// The cluster's copy proves nothing while a different status may be on its way there.
+	// Skip the write if the cluster shows this status, unless a different one may still be on its way there.
 	if status.ShownBy(p.seen) && (previous == nil && p.attempts <= 1 || previous != nil && *previous == status) {
 		return
 	}

@@ -51,7 +51,7 @@ type scheduler struct {
 	boundPods int
 	// reserved are the pods that have a binding, and nominees those for which this term has had to preempt.
 	reserved, nominees map[*pod]struct{}
-	// storageChanged says that a pod that waits for its volumes may have something to see.
+	// storageChanged says that the pods that wait for their volumes are due to be checked.
 	storageChanged bool
 	// nominatesForVolumes tells autoscalers where such a pod is going, as kube-scheduler does from 1.35.
 	nominatesForVolumes bool
@@ -113,13 +113,13 @@ func (s *scheduler) standBy(until <-chan struct{}) {
 func (s *scheduler) lead(term, stop context.Context, w *writer.Writer) (settled bool) {
 	ctx, cancel := context.WithCancel(term)
 	s.writer, s.outbox, s.tasks = w, writer.NewOutbox(s.noteDropped), newTasks(ctx)
-	var delivering sync.WaitGroup
-	delivering.Go(func() { s.outbox.Run(ctx) })
+	var sending sync.WaitGroup
+	sending.Go(func() { s.outbox.Run(ctx) })
 	s.metrics.outbox.Store(s.outbox)
 	defer func() {
 		cancel()
 		s.tasks.wait()
-		delivering.Wait()
+		sending.Wait()
 		s.metrics.outbox.Store(nil)
 	}()
 
@@ -133,8 +133,8 @@ func (s *scheduler) lead(term, stop context.Context, w *writer.Writer) (settled 
 func (s *scheduler) loop(ctx, stop context.Context) {
 	retryPending := time.NewTicker(s.options.RetryPending)
 	defer retryPending.Stop()
-	alarm := time.NewTimer(0)
-	defer alarm.Stop()
+	timer := time.NewTimer(0)
+	defer timer.Stop()
 	for {
 		select {
 		case <-ctx.Done():
@@ -148,15 +148,15 @@ func (s *scheduler) loop(ctx, stop context.Context) {
 		case <-retryPending.C:
 			s.queue.WakeAll()
 			s.refreshEvents()
-		case <-alarm.C:
+		case <-timer.C:
 		}
 		if next, due := s.turn(); due {
-			alarm.Reset(time.Until(next))
+			timer.Reset(time.Until(next))
 		}
 	}
 }
 
-// turn takes in what has happened, then decides. It returns when the next turn is due even if nothing more happens.
+// turn applies the changes and results that have arrived, then decides. It returns when the next turn is due even if nothing more happens.
 func (s *scheduler) turn() (next time.Time, due bool) {
 	now := time.Now()
 	s.busySince.Store(&now)
@@ -179,7 +179,7 @@ func (s *scheduler) turn() (next time.Time, due bool) {
 	return s.queue.Advance(now)
 }
 
-// drain sees the tasks in flight through, then the events and statuses. Pods that wait for volumes are left to the next leader.
+// drain waits for the tasks in flight, then for the events and statuses. Pods that wait for volumes are left to the next leader.
 func (s *scheduler) drain(ctx context.Context) (settled bool) {
 	if ctx.Err() == nil {
 		s.log.Info("Finishing", "bindingsAndEvictions", s.tasks.running, "eventsAndStatuses", s.outbox.Len())

@@ -9,10 +9,10 @@ import (
 const (
 	// window is how many writes are in flight before the loop stops deciding. It is enough to keep an API server busy.
 	window = 64
-	// A task that takes longer than straggling, such as a binding behind a broken webhook, gives its place in the window
+	// A task that takes longer than slowTask, such as a binding behind a broken webhook, gives its place in the window
 	// to the next pod. No more than mostTasks run in all.
-	straggling = 2 * time.Second
-	mostTasks  = 1024
+	slowTask  = 2 * time.Second
+	mostTasks = 1024
 )
 
 // tasks runs the loop's calls to the API server, each in a goroutine.
@@ -21,7 +21,7 @@ type tasks struct {
 	// results are for the loop to run.
 	results    chan func()
 	goroutines sync.WaitGroup
-	// running counts the tasks whose results the loop has not yet run, and inWindow those of them that are not straggling.
+	// running counts the tasks whose results the loop has not yet run, and inWindow those of them that are not slow.
 	running, inWindow int
 }
 
@@ -36,10 +36,10 @@ func (t *tasks) start(work func(context.Context) error, finish func(error)) {
 	t.running++
 	t.inWindow++
 	leaveWindow := sync.OnceFunc(func() { t.inWindow-- })
-	straggler := t.after(straggling, leaveWindow)
+	timer := t.after(slowTask, leaveWindow)
 	t.goroutines.Go(func() {
 		err := work(t.ctx)
-		straggler.Stop()
+		timer.Stop()
 		t.post(func() {
 			t.running--
 			leaveWindow()

@@ -74,7 +74,7 @@ func requestVolumes(ctx context.Context, w *writer.Writer, bindings []engine.Bin
 }
 
 // failVolumes frees the node, and the volumes that were only held in memory. What was written stays, as with kube-scheduler:
-// a volume may already be in the making, and it is for the provisioner to give the node back.
+// provisioning may have begun, and only the provisioner may clear the claim's selected node.
 func (s *scheduler) failVolumes(p *pod, err error) {
 	began := p.binding.began
 	s.release(p)
@@ -136,7 +136,7 @@ func (s *scheduler) volumeReady(wanted engine.Binding, node *v1.Node) error {
 }
 
 // whyUnbound tells a request that is pending from one that was turned down. The request was written on condition of
-// the version in wanted, so any other version has seen it.
+// the version in wanted, so a later version that lacks it has had it removed.
 func (s *scheduler) whyUnbound(wanted engine.Binding, claim *v1.PersistentVolumeClaim, node *v1.Node) error {
 	if wanted.Volume == nil {
 		if claim.ResourceVersion != wanted.Claim.ResourceVersion && claim.Annotations[storagevolume.AnnSelectedNode] != node.Name {

@@ -22,22 +22,22 @@ const (
 	longestRequest = 2 * time.Minute
 )
 
-// Errors of Bind that are nobody's failure.
+// These errors of Bind mean that the binding is no longer wanted, not that something went wrong.
 var (
 	ErrWithdrawn      = errors.New("the binding was withdrawn")
 	ErrPodChanged     = errors.New("the pod changed after its node was chosen")
 	ErrBoundElsewhere = errors.New("the pod was bound to another node")
 )
 
-// SameDemands reports whether two versions of a pending pod would be scheduled alike.
-func SameDemands(a, b *v1.Pod) bool {
+// SameForScheduling reports whether two versions of a pending pod would be scheduled alike.
+func SameForScheduling(a, b *v1.Pod) bool {
 	return (a.DeletionTimestamp == nil) == (b.DeletionTimestamp == nil) &&
 		maps.Equal(a.Labels, b.Labels) && equality.Semantic.DeepEqual(&a.Spec, &b.Spec)
 }
 
 // Bind binds pod to node. Unless ctx ends, it returns only when the result is certain: after nil the pod is on that
 // node, and after an error no request of this call can put it there any more.
-// Once wanted has ended no further binding is sent, but those already sent are still seen through.
+// Once wanted has ended no further binding is sent, but Bind still finds out what became of those already sent.
 func (w *Writer) Bind(ctx, wanted context.Context, pod *v1.Pod, node string) error {
 	err, inDoubt := ErrWithdrawn, false
 	pauses := retryPauses()
@@ -73,7 +73,7 @@ func (w *Writer) awaitTurn(wanted context.Context) bool {
 	return wanted.Err() == nil
 }
 
-// sendBinding makes exactly one request: a retry inside the client would hide an answer that left doubt.
+// sendBinding makes exactly one request: a retry inside the client would hide an error after which the binding may still apply.
 func (w *Writer) sendBinding(ctx context.Context, pod *v1.Pod, node string) error {
 	binding := &v1.Binding{
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion},
@@ -89,7 +89,7 @@ func (w *Writer) newerVersion(ctx context.Context, pod *v1.Pod, failure error) *
 		return nil
 	}
 	latest, err := w.reread(ctx, pod)
-	if err != nil || latest.ResourceVersion == pod.ResourceVersion || !SameDemands(pod, latest) {
+	if err != nil || latest.ResourceVersion == pod.ResourceVersion || !SameForScheduling(pod, latest) {
 		return nil
 	}
 	return latest
@@ -121,7 +121,7 @@ func (w *Writer) settle(ctx context.Context, pod *v1.Pod, node string, failure e
 			return nil
 		case latest.Spec.NodeName != "":
 			return ErrBoundElsewhere
-		case !SameDemands(pod, latest):
+		case !SameForScheduling(pod, latest):
 			return ErrPodChanged
 		default:
 			return failure

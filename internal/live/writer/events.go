@@ -21,7 +21,7 @@ const (
 )
 
 var hostname = sync.OnceValue(func() string {
-	name, _ := os.Hostname() // It only adorns events.
+	name, _ := os.Hostname() // An event is valid without it.
 	return name
 })
 
@@ -52,7 +52,7 @@ func FailedScheduling(pod *v1.Pod, message string) *Event {
 	}
 }
 
-// Preempted says that a victim made way for a preemptor.
+// Preempted says that a victim was evicted for a preemptor.
 func Preempted(victim, preemptor *v1.Pod, node string) *Event {
 	return &Event{
 		at: time.Now(), scheduler: preemptor.Spec.SchedulerName, pod: reference(victim), related: new(reference(preemptor)),

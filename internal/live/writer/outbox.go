@@ -29,19 +29,19 @@ type Key struct {
 	Topic string
 }
 
-type letter struct {
+type pendingWrite struct {
 	posted time.Time
 	write  func(context.Context) error
 }
 
 // Outbox makes the writes that no pod waits for: events and statuses. Each costs the API server nearly as much as
-// a binding, so they give way to bindings for a bounded time. Those that fail for a passing reason are retried.
+// a binding, so they give way to bindings for a bounded time. Those that fail for a transient reason are retried.
 type Outbox struct {
 	order   workqueue.TypedRateLimitingInterface[Key]
 	dropped func(Key, error)
 
 	mu      sync.Mutex
-	letters map[Key]*letter
+	pending map[Key]*pendingWrite
 	// resumed is non-nil while the outbox is held, and emptied while someone waits in Flush.
 	resumed, emptied chan struct{}
 }
@@ -49,20 +49,20 @@ type Outbox struct {
 // NewOutbox returns an Outbox, which must be Run. It calls dropped for each write that it gives up.
 func NewOutbox(dropped func(Key, error)) *Outbox {
 	pauses := workqueue.NewTypedItemExponentialFailureRateLimiter[Key](200*time.Millisecond, 10*time.Second)
-	return &Outbox{order: workqueue.NewTypedRateLimitingQueue(pauses), dropped: dropped, letters: map[Key]*letter{}}
+	return &Outbox{order: workqueue.NewTypedRateLimitingQueue(pauses), dropped: dropped, pending: map[Key]*pendingWrite{}}
 }
 
 // Post queues a write, and never blocks.
 func (o *Outbox) Post(key Key, write func(context.Context) error) {
 	o.mu.Lock()
 	posted := time.Now()
-	old, replaces := o.letters[key]
+	old, replaces := o.pending[key]
 	if replaces {
 		posted = old.posted
 	}
-	accepted := replaces || len(o.letters) < outboxCapacity
+	accepted := replaces || len(o.pending) < outboxCapacity
 	if accepted {
-		o.letters[key] = &letter{posted: posted, write: write}
+		o.pending[key] = &pendingWrite{posted: posted, write: write}
 		o.order.Add(key)
 	}
 	o.mu.Unlock()
@@ -88,7 +88,7 @@ func (o *Outbox) Hold(held bool) {
 func (o *Outbox) Len() int {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return len(o.letters)
+	return len(o.pending)
 }
 
 // Flush ends any hold, and waits until every write is done or ctx ends.
@@ -111,7 +111,7 @@ func (o *Outbox) Run(ctx context.Context) {
 	for range outboxWorkers {
 		workers.Go(func() {
 			for key, closed := o.order.Get(); !closed && ctx.Err() == nil; key, closed = o.order.Get() {
-				o.deliver(ctx, key)
+				o.send(ctx, key)
 				o.order.Done(key)
 			}
 		})
@@ -121,16 +121,16 @@ func (o *Outbox) Run(ctx context.Context) {
 	workers.Wait()
 }
 
-func (o *Outbox) deliver(ctx context.Context, key Key) {
-	l := o.awaitTurn(ctx, key)
-	if l == nil {
+func (o *Outbox) send(ctx context.Context, key Key) {
+	w := o.awaitTurn(ctx, key)
+	if w == nil {
 		return
 	}
-	switch err := l.write(ctx); {
+	switch err := w.write(ctx); {
 	case ctx.Err() != nil:
 		return
 	case err == nil || errors.Is(err, ErrPodGone):
-	case worthRetrying(err) && time.Since(l.posted) < longestRetry:
+	case worthRetrying(err) && time.Since(w.posted) < longestRetry:
 		o.order.AddRateLimited(key)
 		return
 	default:
@@ -139,8 +139,8 @@ func (o *Outbox) deliver(ctx context.Context, key Key) {
 	o.order.Forget(key)
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.letters[key] == l {
-		delete(o.letters, key)
+	if o.pending[key] == w {
+		delete(o.pending, key)
 		o.announceIfEmpty()
 	}
 }
@@ -150,23 +150,23 @@ func worthRetrying(err error) bool {
 	return transient(err) || apierrors.IsConflict(err) || apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err)
 }
 
-func (o *Outbox) awaitTurn(ctx context.Context, key Key) *letter {
+func (o *Outbox) awaitTurn(ctx context.Context, key Key) *pendingWrite {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if l, resumed := o.letters[key], o.resumed; l != nil && resumed != nil {
+	if w, resumed := o.pending[key], o.resumed; w != nil && resumed != nil {
 		o.mu.Unlock()
 		select {
 		case <-resumed:
-		case <-time.After(longestHold - time.Since(l.posted)):
+		case <-time.After(longestHold - time.Since(w.posted)):
 		case <-ctx.Done():
 		}
 		o.mu.Lock()
 	}
-	return o.letters[key]
+	return o.pending[key]
 }
 
 func (o *Outbox) announceIfEmpty() {
-	if o.emptied != nil && len(o.letters) == 0 {
+	if o.emptied != nil && len(o.pending) == 0 {
 		close(o.emptied)
 		o.emptied = nil
 	}

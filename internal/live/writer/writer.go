@@ -1,5 +1,5 @@
 // Package writer makes the scheduler's writes to the API server: bindings, pod statuses, evictions, volume
-// bindings and events. Each names the uid or version of its object, so none can land on a namesake.
+// bindings and events. Each names the uid or version of its object, so none can apply to another object of the same name.
 package writer
 
 import (

@@ -49,19 +49,19 @@ func (e *Engine) setBudget(obj *policyv1.PodDisruptionBudget, exists bool) {
 	b.selectorsVersion++
 }
 
-func (b *budgets) covering(k *labelSet) []*budget {
-	if k.budgetsVersion != b.selectorsVersion {
-		k.budgets, k.budgetsVersion = nil, b.selectorsVersion
-		for _, candidate := range b.byNamespace[k.namespace.name] {
-			if len(k.labels) > 0 && candidate.selector.Matches(k.labels) {
-				k.budgets = append(k.budgets, candidate)
+func (b *budgets) covering(set *labelSet) []*budget {
+	if set.budgetsVersion != b.selectorsVersion {
+		set.budgets, set.budgetsVersion = nil, b.selectorsVersion
+		for _, candidate := range b.byNamespace[set.namespace.name] {
+			if len(set.labels) > 0 && candidate.selector.Matches(set.labels) {
+				set.budgets = append(set.budgets, candidate)
 			}
 		}
 	}
-	return k.budgets
+	return set.budgets
 }
 
-// splitByBudget spends the budgets on the pods in order, and sets apart those for which one has run out.
+// splitByBudget counts the pods against their budgets in order, and sets apart those whose eviction would break one.
 func (b *budgets) splitByBudget(pods []*Pod) (protected, others []*Pod) {
 	covered := false
 	for _, p := range pods {

@@ -19,12 +19,22 @@ var (
 	large     = flag.Bool("large", false, "include clusters of thousands of nodes")
 )
 
-// enginePair runs an engine beside one that keeps nothing between decisions and goes node by node.
+// enginePair runs an engine beside one that takes no pod for a replica, keeps nothing between decisions and goes node by node.
 type enginePair struct {
 	t          *testing.T
 	replay     string
 	fast, slow *randomcluster.Berth
+	nodes      int
+
+	fingerprints *engine.Fingerprints
+	variants     map[string]int // how many have been tried, by field
 }
+
+const (
+	// Explanations show the smallest difference, but take long to write out for many nodes.
+	mostNodesExplained = 40
+	variantsPerField   = 2
+)
 
 func (w enginePair) Set(obj randomcluster.Object)    { w.fast.Set(obj); w.slow.Set(obj) }
 func (w enginePair) Remove(obj randomcluster.Object) { w.fast.Remove(obj); w.slow.Remove(obj) }
@@ -49,6 +59,23 @@ func (w enginePair) Decide(pod *corev1.Pod) engine.Decision {
 	return d
 }
 
+// DecideVariant catches a field that a rule reads and its fingerprint lacks: the engine with caches
+// takes the variant for a replica of the original, and answers from what it has kept for that.
+func (w enginePair) DecideVariant(original, variant *corev1.Pod, field string) {
+	if w.nodes > mostNodesExplained || w.variants[field] == variantsPerField || !w.fingerprints.Same(original, variant) {
+		return
+	}
+	w.variants[field]++
+	variant = variant.DeepCopy()
+	answer := func(e *engine.Engine) string {
+		p := e.AddPod(variant)
+		defer e.RemovePod(p)
+		return describe(e.Schedule(p)) + explain(e, p)
+	}
+	w.replay = fmt.Sprintf("It differs in %s from a pod with the same fingerprint.\n%s", field, w.replay)
+	w.same(variant, answer(w.fast.Engine), answer(w.slow.Engine))
+}
+
 func (w enginePair) same(pod *corev1.Pod, fast, slow string) {
 	if fast != slow {
 		w.t.Fatalf("pod %s (-with caches +without):\n%s\n%s", pod.Name, cmp.Diff(fast, slow), w.replay)
@@ -63,6 +90,22 @@ func describe(d engine.Decision) string {
 	return fmt.Sprintf("%s on %q, %d feasible, %d tied\nvictims %s\nrules %s\n%s", d.Outcome, d.Node, d.Feasible, d.Ties, strings.Join(victims, " "), d.Rules(), d.Message())
 }
 
+func explain(e *engine.Engine, p *engine.Pod) string {
+	var text strings.Builder
+	list := func(blockers []engine.Blocker) {
+		for _, b := range blockers {
+			text.WriteString("\n  " + b.Rule + " " + string(b.Kind) + ": " + b.Detail)
+		}
+	}
+	x := e.Explain(p)
+	list(x.Blockers)
+	for _, v := range x.Nodes {
+		fmt.Fprintf(&text, "\n%s fits %t, scores %d", v.Node, v.Fits, v.Total)
+		list(v.Blockers)
+	}
+	return text.String()
+}
+
 func TestCachesChangeOnlySpeed(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+uint64(*clusters); seed++ {
 		c, err := randomcluster.NewCase(seed, *large)
@@ -74,6 +117,10 @@ func TestCachesChangeOnlySpeed(t *testing.T) {
 			replay: fmt.Sprintf("%s; replay: go test ./internal/scheduler/engine -run %s -seed %d -clusters 1 -large=%t", c, t.Name(), seed, *large),
 			fast:   randomcluster.NewBerth(engine.Options{Profiles: c.Profiles, Seed: seed}),
 			slow:   randomcluster.NewBerth(engine.Options{Profiles: c.Profiles, Seed: seed, NoCaches: true}),
+			nodes:  c.Nodes,
+
+			fingerprints: engine.NewFingerprints(),
+			variants:     map[string]int{},
 		})
 	}
 }

@@ -34,105 +34,105 @@ type domainCounts struct {
 	byNode   nodeset.Column // otherwise: for each node, the count of its domain
 }
 
-func (l *layout) domainCounts(c *podSet, s scope) *domainCounts {
+func (l *layout) domainCounts(set *podSet, s scope) *domainCounts {
 	if s.eligible != nil && l.all.Within(s.eligible) {
 		s.eligible = nil
 	}
-	for _, t := range c.counts {
-		if t.equal(&s) {
-			return t
+	for _, c := range set.counts {
+		if c.equal(&s) {
+			return c
 		}
 	}
-	t := &domainCounts{scope: s, podSet: c, byNode: nodeset.NewColumn(len(l.nodes))}
+	c := &domainCounts{scope: s, podSet: set, byNode: nodeset.NewColumn(len(l.nodes))}
 	if s.topology.few {
-		t.byDomain = make([]int, len(s.topology.domains))
+		c.byDomain = make([]int, len(s.topology.domains))
 	}
-	for _, members := range c.lists {
+	for _, members := range set.lists {
 		for _, p := range members.pods {
-			t.count(p, 1)
+			c.count(p, 1)
 		}
 	}
-	if c.counts == nil {
-		l.counted = append(l.counted, c)
+	if set.counts == nil {
+		l.counted = append(l.counted, set)
 	}
-	c.counts = append(c.counts, t)
+	set.counts = append(set.counts, c)
 	l.charge(2)
-	return t
+	return c
 }
 
 // domainFor returns the domain in which a pod on the node counts, or noDomain.
-func (t *domainCounts) domainFor(n *node) int32 {
-	if n.obj == nil || t.eligible != nil && !t.eligible.Has(n.index) {
+func (c *domainCounts) domainFor(n *node) int32 {
+	if n.obj == nil || c.eligible != nil && !c.eligible.Has(n.index) {
 		return noDomain
 	}
-	d := t.topology.domainOf[n.index]
-	if d == noDomain && t.unlabelledAsEmpty {
-		if empty, ok := t.topology.byValue[""]; ok {
+	d := c.topology.domainOf[n.index]
+	if d == noDomain && c.unlabelledAsEmpty {
+		if empty, ok := c.topology.byValue[""]; ok {
 			return empty
 		}
 	}
 	return d
 }
 
-func (t *domainCounts) count(p *Pod, by int) {
-	d := t.domainFor(p.node)
-	if d == noDomain || t.skipTerminating && p.terminating {
+func (c *domainCounts) count(p *Pod, by int) {
+	d := c.domainFor(p.node)
+	if d == noDomain || c.skipTerminating && p.terminating {
 		return
 	}
-	t.total += by
-	if t.topology.few {
-		t.byDomain[d] += by
+	c.total += by
+	if c.topology.few {
+		c.byDomain[d] += by
 		return
 	}
-	count := int64(t.in(d) + by)
-	for _, i := range t.topology.domains[d].members {
-		t.byNode.Put(int(i), count)
+	count := int64(c.in(d) + by)
+	for _, i := range c.topology.domains[d].members {
+		c.byNode.Put(int(i), count)
 	}
 }
 
-func (t *domainCounts) in(d int32) int {
-	if t.topology.few {
-		return t.byDomain[d]
+func (c *domainCounts) in(d int32) int {
+	if c.topology.few {
+		return c.byDomain[d]
 	}
-	return int(t.byNode.Get(int(t.topology.domains[d].members[0])))
+	return int(c.byNode.Get(int(c.topology.domains[d].members[0])))
 }
 
 // at returns the count of the node's domain, and zero for a node without one.
-func (t *domainCounts) at(node int) int {
-	if !t.topology.few {
-		return int(t.byNode.Get(node))
+func (c *domainCounts) at(node int) int {
+	if !c.topology.few {
+		return int(c.byNode.Get(node))
 	}
-	if d := t.topology.domainOf[node]; d != noDomain {
-		return t.byDomain[d]
+	if d := c.topology.domainOf[node]; d != noDomain {
+		return c.byDomain[d]
 	}
 	return 0
 }
 
 // keepAtMost narrows the set to the nodes where at is no more than limit, which is not negative.
-func (t *domainCounts) keepAtMost(nodes nodeset.Set, limit int) {
-	if t.total <= limit {
+func (c *domainCounts) keepAtMost(nodes nodeset.Set, limit int) {
+	if c.total <= limit {
 		return
 	}
-	if !t.topology.few {
-		t.byNode.KeepAtMost(nodes, int64(limit))
+	if !c.topology.few {
+		c.byNode.KeepAtMost(nodes, int64(limit))
 		return
 	}
-	for d, count := range t.byDomain {
+	for d, count := range c.byDomain {
 		if count > limit {
-			nodes.AndNot(t.topology.domains[d].set)
+			nodes.AndNot(c.topology.domains[d].set)
 		}
 	}
 }
 
 // lowest returns the lowest count among the domains of the given labelled nodes, which
 // it is free to change, or math.MaxInt32 if there are none.
-func (t *domainCounts) lowest(nodes nodeset.Set) int {
+func (c *domainCounts) lowest(nodes nodeset.Set) int {
 	lowest := math.MaxInt32
-	if !t.topology.few && nodes.First() >= 0 {
-		return int(t.byNode.KeepLowest(nodes))
+	if !c.topology.few && nodes.First() >= 0 {
+		return int(c.byNode.KeepLowest(nodes))
 	}
-	for d, count := range t.byDomain {
-		if count < lowest && t.topology.domains[d].meets(nodes) {
+	for d, count := range c.byDomain {
+		if count < lowest && c.topology.domains[d].meets(nodes) {
 			lowest = count
 		}
 	}
@@ -140,23 +140,23 @@ func (t *domainCounts) lowest(nodes nodeset.Set) int {
 }
 
 // inputs appends sets that tell apart any two nodes with different counts.
-func (t *domainCounts) inputs(sets []nodeset.Set) []nodeset.Set {
+func (c *domainCounts) inputs(sets []nodeset.Set) []nodeset.Set {
 	switch {
-	case t.total == 0:
+	case c.total == 0:
 		return sets
-	case t.topology.few:
-		return append(sets, t.topology.planes...)
+	case c.topology.few:
+		return append(sets, c.topology.planes...)
 	default:
-		return append(sets, t.byNode.Planes()...)
+		return append(sets, c.byNode.Planes()...)
 	}
 }
 
 // podsAt returns the pods that are counted in the node's domain, by name.
-func (t *domainCounts) podsAt(l *layout, n *node) []*Pod {
+func (c *domainCounts) podsAt(l *layout, n *node) []*Pod {
 	var pods []*Pod
-	for _, i := range t.topology.domains[t.topology.domainOf[n.index]].members {
+	for _, i := range c.topology.domains[c.topology.domainOf[n.index]].members {
 		for _, p := range l.nodes[i].pods {
-			if t.podSet.multiplicity(p) > 0 {
+			if c.podSet.multiplicity(p) > 0 {
 				pods = append(pods, p)
 			}
 		}

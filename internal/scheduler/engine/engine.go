@@ -12,8 +12,8 @@ type Options struct {
 	Profiles []Profile
 	// Seed breaks ties. The same seed, cluster and pod give the same node.
 	Seed uint64
-	// NoCaches shares nothing between pods, and works each decision out afresh, one node at a time.
-	// It changes only speed.
+	// NoCaches gives each pod a shape and a label set of its own, and works each decision out afresh
+	// from the objects, one node at a time. It changes only speed.
 	NoCaches bool
 }
 
@@ -43,7 +43,7 @@ type Engine struct {
 
 	// These are reused from pod to pod, so that reading one allocates nothing.
 	fingerprinter fingerprinter
-	beingRead     podInfo
+	scratchInfo   podInfo
 }
 
 // New returns an engine with an empty cluster.

@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -199,5 +200,23 @@ func TestEverNewShapesLeaveNothingBehind(t *testing.T) {
 	}
 	if err := e.CheckInvariants(); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestChooseScoresOnlyTheNodesThatAreLeft(t *testing.T) {
+	e := newEngine(0, 3)
+	for i, cpu := range []string{"2", "1"} {
+		e.AddPod(pod(t, fmt.Sprint("running", i), fmt.Sprintf("nodeName: node%d\ncontainers: [{name: c, resources: {requests: {cpu: %s}}}]", i+1, cpu)))
+	}
+	p := e.AddPod(pod(t, "p", "containers: [{name: c}]"))
+	for _, test := range []struct {
+		dropped []string
+		want    string
+	}{{nil, "node3"}, {[]string{"node3"}, "node2"}, {[]string{"node2", "node3"}, "node1"}} {
+		nodes, _ := e.Filter(p)
+		nodes.DeleteFunc(func(n *corev1.Node) bool { return slices.Contains(test.dropped, n.Name) })
+		if d := e.Choose(nodes); d.Node != test.want || d.Feasible != 3-len(test.dropped) {
+			t.Errorf("without %v, chose %s of %d, want %s", test.dropped, d.Node, d.Feasible, test.want)
+		}
 	}
 }

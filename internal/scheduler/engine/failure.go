@@ -84,7 +84,7 @@ func unsatisfied(rules []string) string {
 	return fmt.Sprint("node(s) didn't satisfy plugin(s) ", slices.Compact(slices.Sorted(slices.Values(rules))))
 }
 
-// refuse is the decision for a pod that a pre-filter turned away.
+// refuse is the decision for a pod that a pre-filter refused.
 func (a *attempt) refuse(reason string, by ...string) Decision {
 	f := &failure{nodes: len(a.layout.nodes), refusal: reason, rules: slices.Clone(by), triggers: []*Trigger{&a.engine.triggers.cluster}}
 	// Any pre-filter counts, since an earlier one may come to refuse the pod for another reason.

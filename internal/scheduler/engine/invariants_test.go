@@ -96,6 +96,3 @@ func (e *Engine) checkTables() error {
 	}
 	return nil
 }
-
-// CatalogSize returns how many shapes, label sets and selectors are kept.
-func (e *Engine) CatalogSize() int { return e.catalog.size() }

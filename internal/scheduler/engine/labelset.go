@@ -27,34 +27,34 @@ type indexEntry struct {
 }
 
 func (c *catalog) indexEntry(l label) *indexEntry {
-	p := c.byLabel[l]
-	if p == nil {
-		p = &indexEntry{}
-		c.byLabel[l] = p
+	entry := c.byLabel[l]
+	if entry == nil {
+		entry = &indexEntry{}
+		c.byLabel[l] = entry
 	}
-	return p
+	return entry
 }
 
 func (e *Engine) labelSetOf(obj *corev1.Pod) *labelSet {
 	c, f := e.catalog, e.startFingerprint()
 	f.text(obj.Namespace)
 	f.pairs(obj.Labels)
-	if k := c.labelSets[string(f.buf)]; k != nil {
-		return k
+	if set := c.labelSets[string(f.buf)]; set != nil {
+		return set
 	}
-	k := &labelSet{namespace: e.namespace(obj.Namespace), labels: obj.Labels}
-	k.namespace.inUse = true
-	c.labelSets[string(f.buf)] = k
-	c.everything.add(k)
+	set := &labelSet{namespace: e.namespace(obj.Namespace), labels: obj.Labels}
+	set.namespace.inUse = true
+	c.labelSets[string(f.buf)] = set
+	c.everything.add(set)
 	for _, l := range f.sorted(obj.Labels) {
-		c.indexEntry(l).add(k)
+		c.indexEntry(l).add(set)
 	}
-	return k
+	return set
 }
 
-func (p *indexEntry) add(k *labelSet) {
-	p.labelSets = append(p.labelSets, k)
-	for _, s := range p.selectors {
-		s.includeIfMatching(k)
+func (entry *indexEntry) add(set *labelSet) {
+	entry.labelSets = append(entry.labelSets, set)
+	for _, s := range entry.selectors {
+		s.includeIfMatching(set)
 	}
 }

@@ -117,11 +117,11 @@ func indexKey(service *corev1.Service) namespacedLabel {
 }
 
 // defaultSelector matches the pods that are in all of the label set's Services and belong to the same owner.
-func (o *owners) defaultSelector(k *labelSet, controller ownerKey) labels.Selector {
+func (o *owners) defaultSelector(set *labelSet, controller ownerKey) labels.Selector {
 	shared := labels.Set{}
-	for key, value := range k.labels {
-		for _, service := range o.byLabel[namespacedLabel{k.namespace.name, label{key, value}}] {
-			if labels.ValidatedSetSelector(service.Spec.Selector).Matches(k.labels) {
+	for key, value := range set.labels {
+		for _, service := range o.byLabel[namespacedLabel{set.namespace.name, label{key, value}}] {
+			if labels.ValidatedSetSelector(service.Spec.Selector).Matches(set.labels) {
 				maps.Copy(shared, service.Spec.Selector)
 			}
 		}

@@ -40,7 +40,7 @@ func nameOf(n *node) string {
 	return n.name
 }
 
-// An EquivalenceClass is equal for pending pods of which either all fit or none does.
+// An EquivalenceClass is shared by pending pods of which either all fit or none does.
 type EquivalenceClass struct {
 	shape    *shape
 	labelSet *labelSet
@@ -179,7 +179,7 @@ type podInfo struct {
 }
 
 func (e *Engine) read(obj *corev1.Pod) podInfo {
-	info := &e.beingRead
+	info := &e.scratchInfo
 	*info = podInfo{obj: obj, labelSet: e.labelSetOf(obj), started: math.MaxInt64, terminating: obj.DeletionTimestamp != nil}
 	if at := obj.Status.StartTime; at != nil {
 		info.started = at.UnixNano()

@@ -15,16 +15,16 @@ const (
 	podListKinds
 )
 
-func (c *podList) join(p *Pod, kind podListKind) {
-	p.inList[kind] = len(c.pods)
-	c.pods = append(c.pods, p)
+func (l *podList) join(p *Pod, kind podListKind) {
+	p.inList[kind] = len(l.pods)
+	l.pods = append(l.pods, p)
 }
 
-func (c *podList) leave(p *Pod, kind podListKind) {
-	at, last := p.inList[kind], c.pods[len(c.pods)-1]
-	last.inList[kind], c.pods[at] = at, last
-	c.pods[len(c.pods)-1] = nil
-	c.pods = c.pods[:len(c.pods)-1]
+func (l *podList) leave(p *Pod, kind podListKind) {
+	at, last := p.inList[kind], l.pods[len(l.pods)-1]
+	last.inList[kind], l.pods[at] = at, last
+	l.pods[len(l.pods)-1] = nil
+	l.pods = l.pods[:len(l.pods)-1]
 }
 
 // A podSet is the placed pods that have something in common: they match a selector,
@@ -36,16 +36,16 @@ type podSet struct {
 }
 
 // include adds a list to the set. Either the list must have no pods yet, or the set no counts.
-func (c *podSet) include(members *podList) {
-	c.lists = append(c.lists, members)
-	members.sets = append(members.sets, c)
+func (s *podSet) include(list *podList) {
+	s.lists = append(s.lists, list)
+	list.sets = append(list.sets, s)
 }
 
 // times returns how often the set counts a pod of the list.
-func (c *podSet) times(members *podList) int {
+func (s *podSet) times(list *podList) int {
 	times := 0
-	for _, other := range members.sets {
-		if other == c {
+	for _, other := range list.sets {
+		if other == s {
 			times++
 		}
 	}
@@ -53,15 +53,15 @@ func (c *podSet) times(members *podList) int {
 }
 
 // multiplicity returns how often the set counts the pod, once it is placed.
-func (c *podSet) multiplicity(p *Pod) int {
-	return c.times(&p.labelSet.podList) + c.times(&p.shape.podList)
+func (s *podSet) multiplicity(p *Pod) int {
+	return s.times(&p.labelSet.podList) + s.times(&p.shape.podList)
 }
 
 func (e *Engine) countIn(sets []*podSet, p *Pod, by int) {
-	for _, c := range sets {
-		e.fire(&c.changed)
-		for _, t := range c.counts {
-			t.count(p, by)
+	for _, s := range sets {
+		e.fire(&s.changed)
+		for _, c := range s.counts {
+			c.count(p, by)
 		}
 	}
 }

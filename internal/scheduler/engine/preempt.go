@@ -65,11 +65,11 @@ func (c *cost) compare(other *cost) int {
 type eviction struct {
 	cost    cost
 	reasons []string
-	version uint64 // of the node; zero if the finding does not last
+	version uint64 // of the node; zero if the result cannot be reused
 	budgets uint64 // the budgets' version
 }
 
-// preempt weighs every node where an eviction might help, where upstream would sample some.
+// preempt tries every node where an eviction might help, where upstream would sample some.
 func (a *attempt) preempt(f *failure, resolvable nodeset.Set) Decision {
 	if f.preemptionRemark = a.whyNotEligible(resolvable); f.preemptionRemark != "" {
 		return Decision{Outcome: Unschedulable, Node: a.pod.NominatedNodeName(), failure: f}
@@ -110,7 +110,7 @@ func preempted(pod *corev1.Pod) bool {
 // cheapestNode returns the node where preemption costs least. If there is none, rejected says why.
 func (a *attempt) cheapestNode(resolvable nodeset.Set, rejected *histogram) (best *node) {
 	e := a.engine
-	lasting := !slices.ContainsFunc(a.sensitive, func(f podSensitive) bool { return !f.nodeLocal() })
+	reusable := !slices.ContainsFunc(a.sensitive, func(f podSensitive) bool { return !f.nodeLocal() })
 	var lowest cost
 	var scratch []*Pod
 	noVictims := 0
@@ -132,7 +132,7 @@ func (a *attempt) cheapestNode(resolvable nodeset.Set, rejected *histogram) (bes
 				continue
 			}
 			scratch = a.tryEviction(n, found, scratch[:0])
-			if !lasting || len(n.nominees) > 0 {
+			if !reusable || len(n.nominees) > 0 {
 				found.version = 0
 			}
 		}
@@ -167,7 +167,7 @@ func (a *attempt) tryEviction(n *node, found *eviction, scratch []*Pod) []*Pod {
 	return victims
 }
 
-// victimsOn removes every pod of lower priority, then lets back as many as leave room: first those
+// victimsOn removes every pod of lower priority, then puts back as many as still leave room: first those
 // that a budget protects, and the more important before the less. If even removing all does not
 // help, there are no victims and a.verdict says why.
 func (a *attempt) victimsOn(n *node, victims []*Pod) (_ []*Pod, budgetsBroken int) {
@@ -202,7 +202,7 @@ func (a *attempt) victimsOn(n *node, victims []*Pod) (_ []*Pod, budgetsBroken in
 	return victims, budgetsBroken
 }
 
-// SuspendPreemption has every profile decide as if it lacked that plugin, until resume is called.
+// SuspendPreemption has every profile decide as if it lacked DefaultPreemption, until resume is called.
 func (e *Engine) SuspendPreemption() (resume func()) {
 	var suspended []*profile
 	for _, p := range e.profiles {

@@ -7,14 +7,14 @@ import (
 )
 
 // A Profile is the settings for the pods of one scheduler name. Rules go by the names
-// of kube-scheduler's plugins; a name that has nothing to do in a list is passed over.
+// of kube-scheduler's plugins; a rule is ignored in a list where it does nothing.
 type Profile struct {
 	SchedulerName string
 
 	// PreFilters can refuse a pod outright or name its only nodes. Filters run in order,
 	// and a node's first rejection is the one that the message counts.
 	PreFilters, Filters []string
-	// PreScores matter only for where a pod that cannot be scored fails.
+	// PreScores matter only for a pod that cannot be scored: they decide whether it fails, and with what message.
 	PreScores []string
 	Scores    []Weight
 
@@ -95,7 +95,7 @@ func DefaultProfile(schedulerName string) Profile {
 type profile struct {
 	Profile
 	preFilters, filters, scores, usageScores, reserves []enabledRule
-	// builtOn is the union of its rules'.
+	// builtOn has the fields that any of these rules builds on.
 	builtOn fieldSet
 	profileState
 }

@@ -41,7 +41,7 @@ func (a *attempt) best(feasible nodeset.Set, count int) nodeset.Set {
 		for _, s := range a.scorers {
 			r.inputs = s.of.inputs(r.inputs)
 		}
-		// A cluster of one word has buckets at next to no cost.
+		// Buckets cost next to nothing in a cluster whose sets are one word long.
 		if buckets := r.split(feasible, max(count/nodesPerBucket, nodeset.WordSize/len(feasible))); buckets != nil {
 			return a.bestOfBuckets(feasible, buckets)
 		}
@@ -81,7 +81,7 @@ func (a *attempt) bestOfBuckets(feasible nodeset.Set, buckets []nodeset.Set) nod
 	}
 	totals := a.scoreSamples(feasible)
 
-	// Going from the highest total down lets most buckets be given up after a plane or two.
+	// Starting from the highest total, most buckets prove to have no chance after a bit or two of their usage scores.
 	const done = math.MinInt64
 	top := int64(-1)
 	for total := slices.Max(totals); total != done; total = slices.Max(totals) {

@@ -115,7 +115,7 @@ func scoreImages(a *attempt) scorer {
 				img.set.Add(n.index)
 			}
 		}
-		// A rare image counts for less, lest all its pods crowd the few nodes that have it.
+		// A rare image counts for less, so that its pods do not all go to the few nodes that have it.
 		share := float64(len(img.holders)) / float64(len(l.nodes))
 		s.add(img.set, int64(float64(img.size)*share))
 	})

@@ -20,8 +20,8 @@ type spreadScorer struct {
 type spreadPreference struct {
 	topology     *topology
 	domainCounts *domainCounts
-	// allowance waters down the differences between domains as maxSkew grows.
-	allowance float64
+	// offset lessens the differences between domains as maxSkew grows.
+	offset float64
 
 	// A peer weighs more where there are more domains to choose from.
 	domains int
@@ -35,8 +35,8 @@ func scoreSpread(a *attempt) scorer {
 	}
 	l := a.layout
 	s, among := &spreadScorer{layout: l}, l.all
-	lenient := len(a.shape.spread) == 0 && a.profile.SystemSpread
-	if !lenient {
+	systemDefaults := len(a.shape.spread) == 0 && a.profile.SystemSpread
+	if !systemDefaults {
 		if among = l.labelledForAll(constraints); !l.all.Within(among) {
 			s.scored = among
 		}
@@ -50,9 +50,9 @@ func scoreSpread(a *attempt) scorer {
 		t := l.topology(c.TopologyKey)
 		by := scope{topology: l.eachNodeAlone(), skipTerminating: true}
 		if c.TopologyKey != corev1.LabelHostname {
-			by = scope{topology: t, eligible: a.spreadEligible(&c, among), skipTerminating: true, unlabelledAsEmpty: lenient && !t.complete}
+			by = scope{topology: t, eligible: a.spreadEligible(&c, among), skipTerminating: true, unlabelledAsEmpty: systemDefaults && !t.complete}
 		}
-		s.preferences = append(s.preferences, spreadPreference{topology: t, domainCounts: l.domainCounts(&counted.podSet, by), allowance: float64(c.MaxSkew - 1)})
+		s.preferences = append(s.preferences, spreadPreference{topology: t, domainCounts: l.domainCounts(&counted.podSet, by), offset: float64(c.MaxSkew - 1)})
 	}
 	return s
 }
@@ -117,7 +117,7 @@ func (s *spreadScorer) rawScore(node int) int64 {
 	for i := range s.preferences {
 		if p := &s.preferences[i]; p.topology.labelled.Has(node) {
 			// The conversion forbids a fused multiply-add, so that every processor rounds alike.
-			sum += float64(float64(p.domainCounts.at(node))*p.weight) + p.allowance
+			sum += float64(float64(p.domainCounts.at(node))*p.weight) + p.offset
 		}
 	}
 	return int64(math.Round(sum))

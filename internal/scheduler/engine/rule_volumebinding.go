@@ -260,7 +260,7 @@ func (b *volumeBinder) check(n *node, v *verdict) {
 	}
 }
 
-// differsByNode reports whether nodes differ in what they can give the waiting claims, beyond whether they can.
+// differsByNode reports whether nodes differ in the volumes or the capacity that they have for the waiting claims.
 func (b *volumeBinder) differsByNode() bool {
 	return slices.ContainsFunc(b.waiting, func(c *waitingClaim) bool { return c.offers != nil || c.capacityAt != nil })
 }

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,10 +28,10 @@ type clause struct {
 	namespaceLabels labels.Selector // nil selects none
 }
 
-func (c *clause) matches(k *labelSet) bool {
-	inScope := slices.Contains(c.namespaces, k.namespace.name) ||
-		c.namespaceLabels != nil && c.namespaceLabels.Matches(k.namespace.labels)
-	return inScope && c.labels.Matches(k.labels)
+func (c *clause) matches(set *labelSet) bool {
+	inScope := slices.Contains(c.namespaces, set.namespace.name) ||
+		c.namespaceLabels != nil && c.namespaceLabels.Matches(set.namespace.labels)
+	return inScope && c.labels.Matches(set.labels)
 }
 
 // String words the clause for people. Clauses with the same text pick the same pods.
@@ -68,35 +67,32 @@ type selector struct {
 	terms []*podTerm
 }
 
-func (s *selector) selects(k *labelSet) bool { return s.times(&k.podList) > 0 }
+func (s *selector) selects(set *labelSet) bool { return s.times(&set.podList) > 0 }
 
-func (s *selector) includeIfMatching(k *labelSet) {
+func (s *selector) includeIfMatching(set *labelSet) {
 	for i := range s.clauses {
-		if !s.clauses[i].matches(k) {
+		if !s.clauses[i].matches(set) {
 			return
 		}
 	}
-	s.include(&k.podList)
-	k.selectors = append(k.selectors, s)
+	s.include(&set.podList)
+	set.selectors = append(set.selectors, s)
 }
 
 // selector returns the catalog's selector for the clauses. A new one is tried only on the label sets
 // that have a label that it requires, and is indexed under that label for the label sets to come.
+// Equal clauses share a selector even if caches are off, since pods with the same term make one blocker.
 func (c *catalog) selector(clauses ...clause) *selector {
 	texts := make([]string, len(clauses))
 	for i := range clauses {
 		texts[i] = clauses[i].String()
 	}
 	text := strings.Join(texts, " and ")
-	key := text
-	if c.noCaches {
-		key = strconv.Itoa(c.size())
-	}
-	if s := c.selectors[key]; s != nil {
+	if s := c.selectors[text]; s != nil {
 		return s
 	}
 	s := &selector{clauses: clauses, text: text}
-	c.selectors[key] = s
+	c.selectors[text] = s
 	for _, cl := range clauses {
 		if cl.namespaceLabels != nil && !cl.namespaceLabels.Empty() {
 			c.readsNamespaceLabels = true
@@ -104,8 +100,8 @@ func (c *catalog) selector(clauses ...clause) *selector {
 	}
 	for _, p := range c.smallestEntries(clauses) {
 		p.selectors = append(p.selectors, s)
-		for _, k := range p.labelSets {
-			s.includeIfMatching(k)
+		for _, set := range p.labelSets {
+			s.includeIfMatching(set)
 		}
 	}
 	return s

@@ -6,7 +6,7 @@ import (
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 )
 
-// A group is parked pods that are alike. When something could help them, they step forward
+// A group is the parked pods of one equivalence class. When something could help them, they become active
 // one at a time, so a change costs one attempt for a thousand replicas that still do not fit.
 //
 // A group is awake, with its first pod in the active heap, or asleep and waiting for its triggers.
@@ -16,7 +16,7 @@ type group struct {
 	awake    bool
 	front    *entry // in the active heap
 	triggers []*engine.Trigger
-	decision engine.Decision // the last about one of its pods
+	decision engine.Decision // the latest for any of its pods
 }
 
 // Park sets aside a pod for which Schedule had any outcome but Fits, until something
@@ -32,7 +32,7 @@ func (q *Queue) Park(p *engine.Pod, d engine.Decision) {
 	}
 	class := p.EquivalenceClass()
 	if d.Outcome == engine.Preempts {
-		// Its like may need victims of their own.
+		// Its replicas may need victims of their own, so they must not wait behind it.
 		class = p.OwnClass()
 	}
 	g := q.groups[class]
@@ -48,7 +48,7 @@ func (q *Queue) Park(p *engine.Pod, d engine.Decision) {
 	heap.Push(&g.pods, e)
 }
 
-// release makes each of the line's pods active on its own.
+// release makes each of the group's pods active on its own.
 func (q *Queue) release(g *group) {
 	if g.front != nil {
 		g.front.group, g.front = nil, nil
@@ -92,7 +92,7 @@ func (q *Queue) wake(g *group) {
 	q.advance(g)
 }
 
-// advance brings forward the next pod of a line that is awake, and drops a line that is empty.
+// advance activates the next pod of a group that is awake, and drops a group that is empty.
 func (q *Queue) advance(g *group) {
 	switch {
 	case g.front != nil:

@@ -32,7 +32,7 @@ type Queue struct {
 type state int
 
 const (
-	trying state = iota // popped, and not yet heard of
+	trying state = iota // popped, and not yet parked, removed or added again
 	active
 	backingOff
 	parked
@@ -75,8 +75,8 @@ func goesFirst(a, b *entry) bool {
 	return a.arrival < b.arrival
 }
 
-// SkipRepeats keeps the like of a retried pod parked if that pod fails again. Without it they are
-// popped too whenever the message has changed, so that the caller can bring theirs up to date.
+// SkipRepeats keeps a retried pod's replicas parked if it fails again. Without it they are popped
+// too whenever the message has changed, so that the caller can update each one's status.
 func (q *Queue) SkipRepeats() { q.skipRepeats = true }
 
 // SetBackOff sets the first and the longest wait after an error.

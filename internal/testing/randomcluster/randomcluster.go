@@ -1,8 +1,10 @@
 // Package randomcluster makes seeded random clusters that mix every scheduling rule, and changes
-// them between decisions. Tests use it to hold one scheduler against another.
+// them between decisions. Tests use it to compare one scheduler with another.
 //
 // It leaves out the states in which kube-scheduler's own answer depends on map order: pods that
 // started together, volumes of one size, and budgets or capacity reports that overlap.
+//
+// What a scheduling rule reads from pods and nodes is generated in a file named rule_*.go; volumes are in storage.go.
 package randomcluster
 
 import (
@@ -38,7 +40,7 @@ type Subject interface {
 	Release(pod *corev1.Pod, node string)
 }
 
-// A Run is one random cluster's life.
+// A Run is one random cluster, and a series of changes and decisions in it.
 type Run struct {
 	Seed      uint64
 	Nodes     int
@@ -47,13 +49,26 @@ type Run struct {
 	Schedulers []string
 }
 
-type world struct {
+// A podPart gives a pod something that a rule reads.
+type podPart struct {
+	likelihood float64 // times the cluster's density
+	add        func(*generator, *corev1.Pod, *corev1.PodSpec)
+}
+
+// Each rule_*.go adds its parts to these. A node part sets something that a rule reads, on a new node or a changed one.
+var (
+	podParts  = []podPart{{1, (*generator).prioritise}}
+	nodeParts = []func(*generator, *corev1.Node){(*generator).labelNode}
+)
+
+// A generator is the state of one Run.
+type generator struct {
 	*rand.Rand
 	Run
 	subject Subject
 	serial  int
-	// spice is how likely a pod is to have each rule. Bland clusters exercise the scores, spicy ones the filters.
-	spice float64
+	// density is how likely a pod is to have each rule. A low one exercises the scores, a high one the filters.
+	density float64
 
 	nodes     []*corev1.Node
 	templates []*template
@@ -61,166 +76,171 @@ type world struct {
 	storage   storage
 
 	lastScheduler string
+	variants      *variants // nil unless the subject wants them
 }
 
 // Play builds the cluster in the subject, and then has it decide between changes.
 func (r Run) Play(subject Subject) {
-	w := &world{Rand: rand.New(rand.NewPCG(r.Seed, 0)), Run: r, subject: subject}
-	w.spice = pick(w, 0.04, 0.1, 0.2, 0.35)
+	g := &generator{Rand: rand.New(rand.NewPCG(r.Seed, 0)), Run: r, subject: subject}
+	g.density = pick(g, 0.04, 0.1, 0.2, 0.35)
 	for _, name := range namespaces {
-		w.relabelNamespace(name)
+		g.relabelNamespace(name)
 	}
-	w.addStorageClasses()
+	g.addStorageClasses()
 	for range r.Nodes {
-		w.addNode()
+		g.addNode()
 	}
-	for range 3 + w.IntN(12) {
-		w.addTemplate()
+	for range 3 + g.IntN(12) {
+		g.addTemplate()
 	}
-	for range r.Nodes * w.IntN(4) {
-		w.addBoundPod()
+	for range r.Nodes * g.IntN(4) {
+		g.addBoundPod()
 	}
-	// Calm stretches let kept counts and tables live long enough to go wrong.
-	restlessness := pick(w, 0.05, 0.3, 0.6)
+	if wants, ok := subject.(VariantSubject); ok {
+		g.variants = newVariants(*g, wants)
+	}
+	// With few changes, the engine keeps its counts and tables for long enough to get them wrong.
+	changeRate := pick(g, 0.05, 0.3, 0.6)
 	for decided := 0; decided < r.Decisions; {
-		for w.chance(restlessness) {
-			w.change()
+		for g.chance(changeRate) {
+			g.change()
 		}
-		t := pick(w, w.templates...)
-		for range pick(w, 1, 1, 2, 3, 8) {
-			w.schedule(w.nextPod(t))
+		t := pick(g, g.templates...)
+		for range pick(g, 1, 1, 2, 3, 8) {
+			g.schedule(g.nextPod(t))
 			decided++
 		}
 	}
 }
 
-func (w *world) change() {
+func (g *generator) change() {
 	changes := []func(){
-		w.addNode, w.removeNode, w.changeNode, w.changeNode,
-		w.addBoundPod, w.removePod, w.removePod, w.removePod, w.changePod, w.changePod, w.nominateAtRandom,
-		w.addTemplate, w.changeOwner, w.changeService, w.changeBudget, w.changeBudget,
-		func() { w.relabelNamespace(pick(w, namespaces...)) },
-		w.changeStorage, w.changeStorage,
+		g.addNode, g.removeNode, g.changeNode, g.changeNode,
+		g.addBoundPod, g.removePod, g.removePod, g.removePod, g.changePod, g.changePod, g.resizeReplicas, g.nominateAtRandom,
+		g.addTemplate, g.changeOwner, g.changeService, g.changeBudget, g.changeBudget,
+		func() { g.relabelNamespace(pick(g, namespaces...)) },
+		g.changeStorage, g.changeStorage,
 	}
-	pick(w, changes...)()
+	pick(g, changes...)()
 }
 
 // nextPod is mostly a new replica, and sometimes a pod that has been waiting.
-func (w *world) nextPod(t *template) *corev1.Pod {
-	if waiting := w.podsWhere(isPending); len(waiting) > 0 && w.chance(0.25) {
-		return pick(w, waiting...)
+func (g *generator) nextPod(t *template) *corev1.Pod {
+	if waiting := g.podsWhere(isPending); len(waiting) > 0 && g.chance(0.25) {
+		return pick(g, waiting...)
 	}
-	pod := w.newPod(t)
-	w.setPod(pod)
+	pod := g.newPod(t)
+	g.setPod(pod)
 	return pod
 }
 
-func (w *world) schedule(pod *corev1.Pod) {
+func (g *generator) schedule(pod *corev1.Pod) {
 	// Upstream's profiles do not see each other's reserved volumes; berth's do.
-	if pod.Spec.SchedulerName != w.lastScheduler {
-		w.lastScheduler = pod.Spec.SchedulerName
-		w.finishBindings()
+	if pod.Spec.SchedulerName != g.lastScheduler {
+		g.lastScheduler = pod.Spec.SchedulerName
+		g.finishBindings()
 	}
-	switch d := w.subject.Decide(pod); {
+	d := g.subject.Decide(pod)
+	if g.variants != nil {
+		g.variants.sometimesTry(pod)
+	}
+	switch {
 	case d.Outcome == engine.Fits && repeatsClaim(pod):
 		// Upstream would reserve two volumes for the one claim, and the volume controller free one again.
-		w.deletePod(pod)
+		g.deletePod(pod)
 	case d.Outcome == engine.Fits:
-		w.bind(pod, d.Node)
+		g.bind(pod, d.Node)
 	case d.Outcome == engine.Preempts:
-		w.preempt(pod, d)
-	case len(w.podsWhere(isPending)) > 6:
-		w.deletePod(pod)
+		g.preempt(pod, d)
+	case len(g.podsWhere(isPending)) > 6:
+		g.deletePod(pod)
 	case pod.Status.NominatedNodeName != d.Node:
-		w.editPod(pod, func(p *corev1.Pod) { p.Status.NominatedNodeName = d.Node })
+		g.editPod(pod, func(p *corev1.Pod) { p.Status.NominatedNodeName = d.Node })
 	}
 }
 
-func (w *world) bind(pod *corev1.Pod, node string) {
-	bindings := w.subject.Reserve(pod, node)
-	if len(w.storage.inFlight) == 0 && w.chance(0.05) {
-		w.subject.Release(pod, node)
-		w.deletePod(pod)
+func (g *generator) bind(pod *corev1.Pod, node string) {
+	bindings := g.subject.Reserve(pod, node)
+	if len(g.storage.inFlight) == 0 && g.chance(0.05) {
+		g.subject.Release(pod, node)
+		g.deletePod(pod)
 		return
 	}
-	w.editPod(pod, func(p *corev1.Pod) { w.start(p, node) })
+	g.editPod(pod, func(p *corev1.Pod) { g.start(p, node) })
 	for _, binding := range bindings {
-		w.storage.inFlight = append(w.storage.inFlight, inFlight{binding, node})
+		g.storage.inFlight = append(g.storage.inFlight, inFlight{binding, node})
 	}
-	if w.chance(0.5) {
-		w.finishBindings()
+	if g.chance(0.5) {
+		g.finishBindings()
 	}
 }
 
-func (w *world) preempt(pod *corev1.Pod, d engine.Decision) {
-	atOnce := w.chance(0.6)
+func (g *generator) preempt(pod *corev1.Pod, d engine.Decision) {
+	atOnce := g.chance(0.6)
 	for _, handle := range d.Victims {
 		if victim := handle.Object(); atOnce {
-			w.deletePod(victim)
+			g.deletePod(victim)
 		} else {
-			w.editPod(victim, func(p *corev1.Pod) {
-				p.DeletionTimestamp = w.now()
+			g.editPod(victim, func(p *corev1.Pod) {
+				p.DeletionTimestamp = g.now()
 				p.Status.Conditions = []corev1.PodCondition{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonPreemptionByScheduler}}
 			})
 		}
 	}
-	w.editPod(pod, func(p *corev1.Pod) { p.Status.NominatedNodeName = d.Node })
+	g.editPod(pod, func(p *corev1.Pod) { p.Status.NominatedNodeName = d.Node })
 }
 
-func (w *world) start(pod *corev1.Pod, node string) {
+func (g *generator) start(pod *corev1.Pod, node string) {
 	pod.Spec.NodeName = node
-	pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, StartTime: w.now()}
+	pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, StartTime: g.now()}
 }
 
-func (w *world) addBoundPod() {
-	if len(w.nodes) == 0 {
+func (g *generator) addBoundPod() {
+	if len(g.nodes) == 0 {
 		return
 	}
-	pod, node := w.newPod(pick(w, w.templates...)), pick(w, w.nodes...).Name
+	pod, node := g.newPod(pick(g, g.templates...)), pick(g, g.nodes...).Name
 	// Upstream does not count how many pods hold a port, and a kubelet would not let two.
-	if hasHostPort(pod) && len(w.podsWhere(func(p *corev1.Pod) bool { return p.Spec.NodeName == node && hasHostPort(p) })) > 0 {
+	if hasHostPort(pod) && len(g.podsWhere(func(p *corev1.Pod) bool { return p.Spec.NodeName == node && hasHostPort(p) })) > 0 {
 		return
 	}
-	w.start(pod, node)
-	w.setPod(pod)
-	if w.chance(0.02) {
-		w.finishBindings()
-		w.subject.Decide(pod)
+	g.start(pod, node)
+	g.setPod(pod)
+	if g.chance(0.02) {
+		g.finishBindings()
+		g.subject.Decide(pod)
 	}
 }
 
-func (w *world) removePod() {
-	if len(w.pods) > 0 {
-		w.deletePod(pick(w, w.pods...))
+func (g *generator) removePod() {
+	if len(g.pods) > 0 {
+		g.deletePod(pick(g, g.pods...))
 	}
 }
 
-func (w *world) changePod() {
-	if len(w.pods) == 0 {
+func (g *generator) changePod() {
+	if len(g.pods) == 0 {
 		return
 	}
-	w.editPod(pick(w, w.pods...), func(p *corev1.Pod) {
-		switch kind := w.IntN(3); {
-		case kind == 0 || isPending(p):
-			p.Labels[pick(w, "app", "tier")] = pick(w, pick(w, apps...), pick(w, tiers...))
-		case kind == 1:
-			p.DeletionTimestamp = w.now()
-		default:
-			w.resize(p)
+	g.editPod(pick(g, g.pods...), func(p *corev1.Pod) {
+		if isPending(p) || g.chance(0.5) {
+			p.Labels[pick(g, "app", "tier")] = pick(g, pick(g, apps...), pick(g, tiers...))
+		} else {
+			p.DeletionTimestamp = g.now()
 		}
 	})
 }
 
-func (w *world) nominateAtRandom() {
-	if waiting := w.podsWhere(isPending); len(waiting) > 0 {
-		w.editPod(pick(w, waiting...), func(p *corev1.Pod) { p.Status.NominatedNodeName = w.nodeName() })
+func (g *generator) nominateAtRandom() {
+	if waiting := g.podsWhere(isPending); len(waiting) > 0 {
+		g.editPod(pick(g, waiting...), func(p *corev1.Pod) { p.Status.NominatedNodeName = g.nodeName() })
 	}
 }
 
 func isPending(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" }
 
-func (w *world) podsWhere(test func(*corev1.Pod) bool) (pods []*corev1.Pod) {
-	for _, pod := range w.pods {
+func (g *generator) podsWhere(test func(*corev1.Pod) bool) (pods []*corev1.Pod) {
+	for _, pod := range g.pods {
 		if test(pod) {
 			pods = append(pods, pod)
 		}
@@ -228,50 +248,50 @@ func (w *world) podsWhere(test func(*corev1.Pod) bool) (pods []*corev1.Pod) {
 	return pods
 }
 
-func (w *world) setPod(pod *corev1.Pod) {
-	w.pods = replace(w.pods, pod)
-	w.set(pod)
+func (g *generator) setPod(pod *corev1.Pod) {
+	g.pods = replace(g.pods, pod)
+	g.set(pod)
 }
 
-func (w *world) editPod(pod *corev1.Pod, edit func(*corev1.Pod)) {
+func (g *generator) editPod(pod *corev1.Pod, edit func(*corev1.Pod)) {
 	pod = pod.DeepCopy()
 	edit(pod)
-	w.setPod(pod)
+	g.setPod(pod)
 }
 
-func (w *world) deletePod(pod *corev1.Pod) {
-	w.finishBindings()
-	w.pods = drop(w.pods, pod)
-	w.subject.Remove(pod)
+func (g *generator) deletePod(pod *corev1.Pod) {
+	g.finishBindings()
+	g.pods = drop(g.pods, pod)
+	g.subject.Remove(pod)
 }
 
-func (w *world) set(obj Object) {
-	obj.SetResourceVersion(strconv.Itoa(w.next()))
-	w.subject.Set(obj)
+func (g *generator) set(obj Object) {
+	obj.SetResourceVersion(strconv.Itoa(g.next()))
+	g.subject.Set(obj)
 }
 
-func (w *world) next() int {
-	w.serial++
-	return w.serial
+func (g *generator) next() int {
+	g.serial++
+	return g.serial
 }
 
-func (w *world) meta(namespace, prefix string) metav1.ObjectMeta {
-	name := fmt.Sprintf("%s-%d", prefix, w.next())
+func (g *generator) meta(namespace, prefix string) metav1.ObjectMeta {
+	name := fmt.Sprintf("%s-%d", prefix, g.next())
 	return metav1.ObjectMeta{Namespace: namespace, Name: name, UID: types.UID(name)}
 }
 
 // now is never the same twice.
-func (w *world) now() *metav1.Time {
-	return &metav1.Time{Time: time.Unix(1_700_000_000+int64(w.next()), 0)}
+func (g *generator) now() *metav1.Time {
+	return &metav1.Time{Time: time.Unix(1_700_000_000+int64(g.next()), 0)}
 }
 
-func (w *world) chance(p float64) bool { return w.Float64() < p }
+func (g *generator) chance(p float64) bool { return g.Float64() < p }
 
-func pick[T any](w *world, choices ...T) T { return choices[w.IntN(len(choices))] }
+func pick[T any](g *generator, choices ...T) T { return choices[g.IntN(len(choices))] }
 
 // several returns from one to most results of next.
-func several[T any](w *world, most int, next func() T) []T {
-	items := make([]T, 1+w.IntN(most))
+func several[T any](g *generator, most int, next func() T) []T {
+	items := make([]T, 1+g.IntN(most))
 	for i := range items {
 		items[i] = next()
 	}

@@ -35,7 +35,7 @@ type inFlight struct {
 	node string
 }
 
-func (w *world) addStorageClasses() {
+func (g *generator) addStorageClasses() {
 	class := func(name, provisioner string) *storagev1.StorageClass {
 		return &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Provisioner: provisioner, VolumeBindingMode: ptr.To(storagev1.VolumeBindingWaitForFirstConsumer)}
 	}
@@ -45,90 +45,90 @@ func (w *world) addStorageClasses() {
 	for _, c := range []*storagev1.StorageClass{
 		class("local", volumehelpers.NotSupportedProvisioner), class("zonal", diskDriver), class("tracked", trackedDriver), class("in-tree", ebsPlugin), narrow, immediate,
 	} {
-		w.set(c)
+		g.set(c)
 	}
-	w.set(&storagev1.CSIDriver{ObjectMeta: metav1.ObjectMeta{Name: trackedDriver}, Spec: storagev1.CSIDriverSpec{StorageCapacity: ptr.To(true)}})
-	w.set(&storagev1.CSIDriver{
-		ObjectMeta: metav1.ObjectMeta{Name: pick(w, diskDriver, ebsDriver)},
-		Spec:       storagev1.CSIDriverSpec{PreventPodSchedulingIfMissing: ptr.To(w.chance(0.5))},
+	g.set(&storagev1.CSIDriver{ObjectMeta: metav1.ObjectMeta{Name: trackedDriver}, Spec: storagev1.CSIDriverSpec{StorageCapacity: ptr.To(true)}})
+	g.set(&storagev1.CSIDriver{
+		ObjectMeta: metav1.ObjectMeta{Name: pick(g, diskDriver, ebsDriver)},
+		Spec:       storagev1.CSIDriverSpec{PreventPodSchedulingIfMissing: ptr.To(g.chance(0.5))},
 	})
 	for range 4 {
-		w.reportCapacity()
+		g.reportCapacity()
 	}
 }
 
-func (w *world) setCSINode(name string) {
+func (g *generator) setCSINode(name string) {
 	csi := &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	if w.chance(0.5) {
+	if g.chance(0.5) {
 		csi.Annotations = map[string]string{corev1.MigratedPluginsAnnotationKey: "kubernetes.io/cinder," + ebsPlugin}
 	}
 	for _, driver := range []string{diskDriver, trackedDriver, ebsDriver} {
-		if w.chance(0.8) {
-			limit := pick(w, nil, &storagev1.VolumeNodeResources{Count: ptr.To(pick[int32](w, 0, 1, 2, 3, 25))})
+		if g.chance(0.8) {
+			limit := pick(g, nil, &storagev1.VolumeNodeResources{Count: ptr.To(pick[int32](g, 0, 1, 2, 3, 25))})
 			csi.Spec.Drivers = append(csi.Spec.Drivers, storagev1.CSINodeDriver{Name: driver, Allocatable: limit})
 		}
 	}
-	w.setOrRemove(csi)
+	g.setOrRemove(csi)
 }
 
-func (w *world) reportCapacity() {
-	zone := pick(w, zones...)
+func (g *generator) reportCapacity() {
+	zone := pick(g, zones...)
 	report := &storagev1.CSIStorageCapacity{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: zone}, StorageClassName: "tracked",
-		Capacity: ptr.To(quantity(w, "2Gi", "7Gi", "20Gi", "100Gi")), MaximumVolumeSize: pick(w, nil, nil, ptr.To(quantity(w, "3Gi", "50Gi"))),
+		Capacity: ptr.To(quantity(g, "2Gi", "7Gi", "20Gi", "100Gi")), MaximumVolumeSize: pick(g, nil, nil, ptr.To(quantity(g, "3Gi", "50Gi"))),
 	}
-	if w.chance(0.9) {
+	if g.chance(0.9) {
 		report.NodeTopology = &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelTopologyZone: zone}}
 	}
-	w.setOrRemove(report)
+	g.setOrRemove(report)
 }
 
-func (w *world) changeStorage() {
-	w.finishBindings()
-	s := &w.storage
-	switch kind := w.IntN(6); {
+func (g *generator) changeStorage() {
+	g.finishBindings()
+	s := &g.storage
+	switch kind := g.IntN(6); {
 	case kind == 0:
-		w.reportCapacity()
+		g.reportCapacity()
 	case kind == 1:
-		w.setCSINode(w.nodeName())
+		g.setCSINode(g.nodeName())
 	case kind == 2 && len(s.volumes) > 0:
-		v, node := pick(w, s.volumes...), w.nodeName()
-		w.setOrRemove(&storagev1.VolumeAttachment{
+		v, node := pick(g, s.volumes...), g.nodeName()
+		g.setOrRemove(&storagev1.VolumeAttachment{
 			ObjectMeta: metav1.ObjectMeta{Name: node + v.Name},
 			Spec:       storagev1.VolumeAttachmentSpec{Attacher: diskDriver, NodeName: node, Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: &v.Name}},
 		})
 	case kind == 3 && len(s.volumes) > 0:
-		v := pick(w, s.volumes...)
+		v := pick(g, s.volumes...)
 		s.volumes = drop(s.volumes, v)
-		w.subject.Remove(v)
+		g.subject.Remove(v)
 	case kind == 4 && len(s.claims) > 0:
-		claim := pick(w, s.claims...).DeepCopy()
-		if claim.DeletionTimestamp = pick(w, nil, w.now()); claim.DeletionTimestamp == nil {
+		claim := pick(g, s.claims...).DeepCopy()
+		if claim.DeletionTimestamp = pick(g, nil, g.now()); claim.DeletionTimestamp == nil {
 			claim.Status.Phase = corev1.ClaimLost
 		}
-		w.setClaim(claim)
+		g.setClaim(claim)
 	default:
-		w.setVolume(w.newVolume(pick(w, waitingClasses...)))
+		g.setVolume(g.newVolume(pick(g, waitingClasses...)))
 	}
 }
 
-func (w *world) setClaim(claim *corev1.PersistentVolumeClaim) {
-	w.storage.claims = replace(w.storage.claims, claim)
-	w.set(claim)
+func (g *generator) setClaim(claim *corev1.PersistentVolumeClaim) {
+	g.storage.claims = replace(g.storage.claims, claim)
+	g.set(claim)
 }
 
-func (w *world) setVolume(v *corev1.PersistentVolume) {
-	w.storage.volumes = replace(w.storage.volumes, v)
-	w.set(v)
+func (g *generator) setVolume(v *corev1.PersistentVolume) {
+	g.storage.volumes = replace(g.storage.volumes, v)
+	g.set(v)
 }
 
-func (w *world) newVolume(class string) *corev1.PersistentVolume {
-	v := &corev1.PersistentVolume{ObjectMeta: w.meta("", "pv"), Status: corev1.PersistentVolumeStatus{Phase: corev1.VolumeAvailable}}
-	v.Labels = map[string]string{"speed": pick(w, "fast", "slow")}
+func (g *generator) newVolume(class string) *corev1.PersistentVolume {
+	v := &corev1.PersistentVolume{ObjectMeta: g.meta("", "pv"), Status: corev1.PersistentVolumeStatus{Phase: corev1.VolumeAvailable}}
+	v.Labels = map[string]string{"speed": pick(g, "fast", "slow")}
 	v.Spec = corev1.PersistentVolumeSpec{
 		StorageClassName: class,
-		Capacity:         corev1.ResourceList{corev1.ResourceStorage: *resource.NewQuantity(int64(1+w.IntN(12))<<30+int64(w.next()), resource.BinarySI)},
-		AccessModes:      []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce, pick(w, corev1.ReadWriteOncePod, corev1.ReadWriteMany)},
+		Capacity:         corev1.ResourceList{corev1.ResourceStorage: *resource.NewQuantity(int64(1+g.IntN(12))<<30+int64(g.next()), resource.BinarySI)},
+		AccessModes:      []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce, pick(g, corev1.ReadWriteOncePod, corev1.ReadWriteMany)},
 	}
 	switch class {
 	case "local":
@@ -138,117 +138,117 @@ func (w *world) newVolume(class string) *corev1.PersistentVolume {
 	default:
 		v.Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: diskDriver, VolumeHandle: v.Name}
 	}
-	tie := func(term corev1.NodeSelectorTerm) {
+	require := func(term corev1.NodeSelectorTerm) {
 		v.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}}}
 	}
-	tieTo := func(key, value string) {
-		tie(corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}}}})
+	requireLabel := func(key, value string) {
+		require(corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}}}})
 	}
-	pick(w,
-		func() { tieTo(corev1.LabelHostname, w.nodeName()) },
-		func() { tieTo(corev1.LabelTopologyZone, pick(w, zones...)) },
+	pick(g,
+		func() { requireLabel(corev1.LabelHostname, g.nodeName()) },
+		func() { requireLabel(corev1.LabelTopologyZone, pick(g, zones...)) },
 		func() {
-			v.Labels[pick(w, corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone)] = pick(w, "a", "b", "a__c")
+			v.Labels[pick(g, corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone)] = pick(g, "a", "b", "a__c")
 		},
-		func() { tie(w.nodeTerm()) },
+		func() { require(g.nodeTerm()) },
 		func() {},
 	)()
-	pick(w,
+	pick(g,
 		func() { v.Spec.VolumeMode = ptr.To(corev1.PersistentVolumeBlock) },
-		func() { v.Spec.VolumeAttributesClassName = pick(w, nil, ptr.To("gold")) },
-		func() { v.Status.Phase = pick(w, corev1.VolumeAvailable, corev1.VolumeReleased) },
+		func() { v.Spec.VolumeAttributesClassName = pick(g, nil, ptr.To("gold")) },
+		func() { v.Status.Phase = pick(g, corev1.VolumeAvailable, corev1.VolumeReleased) },
 		func() {}, func() {}, func() {}, func() {}, func() {}, func() {}, func() {},
 	)()
 	return v
 }
 
-func (w *world) addVolumes(pod *corev1.Pod) {
-	for range pick(w, 1, 1, 1, 2, 3) {
-		v := corev1.Volume{Name: fmt.Sprint("v", w.next())}
-		switch kind := w.IntN(20); {
+func (g *generator) addVolumes(pod *corev1.Pod) {
+	for range pick(g, 1, 1, 1, 2, 3) {
+		v := corev1.Volume{Name: fmt.Sprint("v", g.next())}
+		switch kind := g.IntN(20); {
 		case kind < 3:
-			v.VolumeSource = w.inlineDisk()
+			v.VolumeSource = g.inlineDisk()
 		case kind < 5:
 			v.Ephemeral = &corev1.EphemeralVolumeSource{}
-			meta := w.meta(pod.Namespace, "claim")
+			meta := g.meta(pod.Namespace, "claim")
 			meta.Name = pod.Name + "-" + v.Name
 			meta.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(pod, corev1.SchemeGroupVersion.WithKind("Pod"))}
-			w.addClaim(meta)
-		case kind < 9 && len(w.storage.claims) > 0:
+			g.addClaim(meta)
+		case kind < 9 && len(g.storage.claims) > 0:
 			// Now and then this names a claim of another namespace, and so one that is missing.
-			v.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: pick(w, w.storage.claims...).Name}
+			v.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: pick(g, g.storage.claims...).Name}
 		default:
-			meta := w.meta(pod.Namespace, "claim")
+			meta := g.meta(pod.Namespace, "claim")
 			v.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: meta.Name}
-			w.addClaim(meta)
+			g.addClaim(meta)
 		}
 		pod.Spec.Volumes = append(pod.Spec.Volumes, v)
 	}
 }
 
-func (w *world) inlineDisk() corev1.VolumeSource {
-	name, readOnly := pick(w, "vol-1", "vol-2"), w.chance(0.5)
-	return pick(w,
+func (g *generator) inlineDisk() corev1.VolumeSource {
+	name, readOnly := pick(g, "vol-1", "vol-2"), g.chance(0.5)
+	return pick(g,
 		corev1.VolumeSource{AWSElasticBlockStore: &corev1.AWSElasticBlockStoreVolumeSource{VolumeID: name, ReadOnly: readOnly}},
 		corev1.VolumeSource{GCEPersistentDisk: &corev1.GCEPersistentDiskVolumeSource{PDName: name, ReadOnly: readOnly}},
 		corev1.VolumeSource{ISCSI: &corev1.ISCSIVolumeSource{IQN: name, ReadOnly: readOnly}},
-		corev1.VolumeSource{RBD: &corev1.RBDVolumeSource{CephMonitors: []string{pick(w, "one", "two")}, RBDImage: name, ReadOnly: readOnly}},
+		corev1.VolumeSource{RBD: &corev1.RBDVolumeSource{CephMonitors: []string{pick(g, "one", "two")}, RBDImage: name, ReadOnly: readOnly}},
 	)
 }
 
-func (w *world) addClaim(meta metav1.ObjectMeta) {
-	class := pick(w, waitingClasses...)
-	if w.chance(0.04) {
-		class = pick(w, "immediate", "unknown", "")
+func (g *generator) addClaim(meta metav1.ObjectMeta) {
+	class := pick(g, waitingClasses...)
+	if g.chance(0.04) {
+		class = pick(g, "immediate", "unknown", "")
 	}
 	claim := &corev1.PersistentVolumeClaim{ObjectMeta: meta, Spec: corev1.PersistentVolumeClaimSpec{
 		StorageClassName: &class,
-		AccessModes:      []corev1.PersistentVolumeAccessMode{pick(w, corev1.ReadWriteOnce, corev1.ReadWriteOnce, corev1.ReadWriteOncePod)},
-		Resources:        corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: quantity(w, "1Gi", "2Gi", "5Gi", "9Gi")}},
+		AccessModes:      []corev1.PersistentVolumeAccessMode{pick(g, corev1.ReadWriteOnce, corev1.ReadWriteOnce, corev1.ReadWriteOncePod)},
+		Resources:        corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: quantity(g, "1Gi", "2Gi", "5Gi", "9Gi")}},
 	}}
-	if w.chance(0.1) {
+	if g.chance(0.1) {
 		claim.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"speed": "fast"}}
 	}
-	switch kind := w.IntN(20); {
+	switch kind := g.IntN(20); {
 	case kind == 0:
 	case kind < 7:
-		w.bindVolume(claim, w.newVolume(class))
+		g.bindVolume(claim, g.newVolume(class))
 	case kind < 9:
-		promised := w.newVolume(class)
-		promised.Spec.ClaimRef = &corev1.ObjectReference{Namespace: meta.Namespace, Name: meta.Name, UID: pick(w, "", meta.UID, "earlier")}
-		w.setVolume(promised)
-		w.setClaim(claim)
+		promised := g.newVolume(class)
+		promised.Spec.ClaimRef = &corev1.ObjectReference{Namespace: meta.Namespace, Name: meta.Name, UID: pick(g, "", meta.UID, "earlier")}
+		g.setVolume(promised)
+		g.setClaim(claim)
 	default:
-		for class == "local" && w.chance(0.7) {
-			w.setVolume(w.newVolume(class))
+		for class == "local" && g.chance(0.7) {
+			g.setVolume(g.newVolume(class))
 		}
-		w.setClaim(claim)
+		g.setClaim(claim)
 	}
 }
 
-func (w *world) bindVolume(claim *corev1.PersistentVolumeClaim, v *corev1.PersistentVolume) {
+func (g *generator) bindVolume(claim *corev1.PersistentVolumeClaim, v *corev1.PersistentVolume) {
 	v.Spec.ClaimRef, v.Status.Phase = &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID}, corev1.VolumeBound
 	claim.Spec.VolumeName, claim.Status.Phase = v.Name, corev1.ClaimBound
 	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, volumehelpers.AnnBindCompleted, "yes")
-	w.setVolume(v)
-	w.setClaim(claim)
+	g.setVolume(v)
+	g.setClaim(claim)
 }
 
 // finishBindings writes what was reserved, as the scheduler and the volume controllers would.
-func (w *world) finishBindings() {
-	for _, b := range w.storage.inFlight {
-		claim := w.storage.claims[slices.IndexFunc(w.storage.claims, func(c *corev1.PersistentVolumeClaim) bool { return c.UID == b.Claim.UID })].DeepCopy()
+func (g *generator) finishBindings() {
+	for _, b := range g.storage.inFlight {
+		claim := g.storage.claims[slices.IndexFunc(g.storage.claims, func(c *corev1.PersistentVolumeClaim) bool { return c.UID == b.Claim.UID })].DeepCopy()
 		switch {
 		case b.Volume != nil:
-			w.bindVolume(claim, b.Volume.DeepCopy())
-		case w.chance(0.5):
+			g.bindVolume(claim, b.Volume.DeepCopy())
+		case g.chance(0.5):
 			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, volumehelpers.AnnSelectedNode, b.node)
-			w.setClaim(claim)
+			g.setClaim(claim)
 		default:
-			w.bindVolume(claim, w.newVolume(*claim.Spec.StorageClassName))
+			g.bindVolume(claim, g.newVolume(*claim.Spec.StorageClassName))
 		}
 	}
-	w.storage.inFlight = nil
+	g.storage.inFlight = nil
 }
 
 func repeatsClaim(pod *corev1.Pod) bool {

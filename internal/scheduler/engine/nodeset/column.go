@@ -124,7 +124,7 @@ func (c *Column) KeepAtMost(s Set, limit int64) {
 		}
 	case limit < 1<<len(c.planes)-1:
 		for w := range s {
-			// From the lowest bit up, so that the highest difference has the last word.
+			// From the lowest bit up, so that the highest bit that differs decides.
 			var above uint64
 			for p, plane := range c.planes {
 				if limit>>p&1 == 0 {
