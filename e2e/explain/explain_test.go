@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/berth-sched/berth/e2e/harness"
-	"github.com/berth-sched/berth/internal/ask/diagnose"
 )
 
 func workload(kind string, replicas int, podFields, containerFields string) string {
@@ -71,12 +70,21 @@ func TestPastedFixesWork(t *testing.T) {
 				return nil
 			})
 
-			var answer struct{ Pods []diagnose.Diagnosis }
+			type fix struct {
+				Summary string
+				Steps   []string
+			}
+			var answer struct {
+				Pods []struct {
+					Cause string
+					Fixes []fix
+				}
+			}
 			if err := json.Unmarshal([]byte(paste(t, "kubectl berth explain "+pod+" -n "+namespace+" -o json")), &answer); err != nil {
 				t.Fatal(err)
 			}
 			fixes := answer.Pods[0].Fixes
-			i := slices.IndexFunc(fixes, func(f diagnose.Fix) bool {
+			i := slices.IndexFunc(fixes, func(f fix) bool {
 				return strings.Contains(strings.ToLower(f.Summary), strings.ToLower(test.fix))
 			})
 			if i < 0 {

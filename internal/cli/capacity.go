@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/berth-sched/berth/internal/ask/diagnose"
+	"github.com/berth-sched/berth/internal/ask/capacity"
 	"github.com/berth-sched/berth/internal/report"
 )
 
@@ -48,14 +48,12 @@ func (f *inquiryFlags) capacity(cmd *cobra.Command, args []string, streams gener
 	if err != nil {
 		return err
 	}
-	var result report.Capacity
-	err = s.consult(cmd, streams, "scaling up", nil, func(doctor *diagnose.Doctor) (err error) {
-		result.Capacity, err = doctor.Capacity(cmd.Context(), s.inNamespace(subject))
+	if err := s.play(cmd.Context(), streams); err != nil {
 		return err
-	})
+	}
+	answer, err := capacity.Of(cmd.Context(), s.cluster, s.inNamespace(subject))
 	if err != nil {
 		return err
 	}
-	result.Warnings = s.caveats()
-	return result.Write(streams.Out, f.output, report.StyleFor(streams.Out))
+	return report.Capacity{Result: answer, Warnings: s.caveats()}.Write(streams.Out, f.output)
 }

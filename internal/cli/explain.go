@@ -4,7 +4,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/berth-sched/berth/internal/ask/diagnose"
+	"github.com/berth-sched/berth/internal/ask/explain"
+	"github.com/berth-sched/berth/internal/ask/lint"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/report"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
@@ -52,35 +53,48 @@ func (f *inquiryFlags) explain(cmd *cobra.Command, args []string, streams generi
 	if err != nil {
 		return err
 	}
-	var placements *diagnose.Placements
+	options := s.explainOptions(cmd)
 	if len(args) > 0 {
 		subject = s.inNamespace(subject)
-		placements = diagnose.NewPlacements(subject)
+		options.Placements = explain.NewPlacements(subject)
 		s.options.BeforeBind = func(p *engine.Pod, workload kube.Ref, d engine.Decision) {
-			placements.Record(s.cluster.Engine(), p, workload, d)
+			options.Placements.Record(s.cluster.Engine(), p, workload, d)
 		}
 	}
 	var result report.Explanation
-	err = s.consult(cmd, streams, "explaining", placements, func(doctor *diagnose.Doctor) (err error) {
+	err = s.ask(cmd.Context(), streams, "explaining", func(progress func(done, total int)) (err error) {
+		options.Progress = progress
+		explainer := explain.New(s.cluster, options)
 		if len(args) > 0 {
-			result.Pods = make([]diagnose.Diagnosis, 1)
-			result.Pods[0], err = doctor.Explain(cmd.Context(), subject)
+			result.Pods = make([]explain.Diagnosis, 1)
+			result.Pods[0], err = explainer.Explain(cmd.Context(), subject)
 			if w, found := s.cluster.Workload(result.Pods[0].Ref); found {
-				result.Mistakes = diagnose.Mistakes(s.cluster, []sim.Workload{w})
+				result.Mistakes = lint.Mistakes(s.cluster, []sim.Workload{w})
 			}
 			return err
 		}
-		limit := diagnose.All
+		limit := explain.All
 		if f.output == report.Text {
 			limit = report.DiagnosesShown
 		}
-		result.Pods, err = doctor.Stuck(cmd.Context(), limit)
-		result.Mistakes = diagnose.Mistakes(s.cluster, s.cluster.Workloads())
+		result.Pods, err = explainer.Stuck(cmd.Context(), limit)
+		result.Mistakes = lint.Mistakes(s.cluster, s.cluster.Workloads())
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	result.Warnings = s.cluster.Warnings()
-	return result.Write(streams.Out, f.output, report.StyleFor(streams.Out))
+	return result.Write(streams.Out, f.output)
+}
+
+func (s *simulation) explainOptions(cmd *cobra.Command) (options explain.Options) {
+	options.Namespace = s.namespace
+	// Credentials are left out, since fixes get copied into chats and tickets.
+	for _, name := range []string{"kubeconfig", "context", "cluster", "user"} {
+		if flag := cmd.Flag(name); flag != nil && flag.Changed {
+			options.KubectlFlags = append(options.KubectlFlags, "--"+name+"="+flag.Value.String())
+		}
+	}
+	return options
 }

@@ -9,7 +9,8 @@ import (
 
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/berth-sched/berth/internal/ask/diagnose"
+	"github.com/berth-sched/berth/internal/ask/explain"
+	"github.com/berth-sched/berth/internal/ask/survive"
 	"github.com/berth-sched/berth/internal/kube"
 )
 
@@ -38,32 +39,32 @@ func BenchmarkInquiry(b *testing.B) {
 			}
 			for b.Loop() {
 				var s *simulation
-				var d diagnose.Diagnosis
-				byNode := diagnose.SurviveOptions{By: "kubernetes.io/hostname"}
-				var survival diagnose.Survival
+				var d explain.Diagnosis
+				byNode := survive.Options{By: "kubernetes.io/hostname"}
+				var survival survive.Result
 				load := timed(func() (err error) {
 					var flags simulationFlags
 					flags.input.read.Files = []string{dump, stuck}
 					if s, err = flags.read(b.Context(), streams); err != nil {
 						return err
 					}
-					byNode.Twin = s.twin()
+					byNode.Replay = s.replayer()
 					return s.play(b.Context(), streams)
 				})
-				explain := timed(func() (err error) {
-					d, err = diagnose.New(s.cluster, diagnose.Options{}).Explain(b.Context(), kube.Ref{Kind: "Deployment", Namespace: "default", Name: "stuck"})
+				explaining := timed(func() (err error) {
+					d, err = explain.New(s.cluster, explain.Options{}).Explain(b.Context(), kube.Ref{Kind: "Deployment", Namespace: "default", Name: "stuck"})
 					return err
 				})
-				survive := timed(func() (err error) {
-					survival, err = diagnose.New(s.cluster, diagnose.Options{}).Survive(b.Context(), byNode)
+				surviving := timed(func() (err error) {
+					survival, err = survive.Run(b.Context(), s.cluster, byNode)
 					return err
 				})
 				if len(d.Fixes) == 0 || len(d.Nodes) != 5000 || len(survival.Domains) != 5000 {
 					b.Fatalf("%d fixes and %d nodes for %q, and %d domains", len(d.Fixes), len(d.Nodes), d.Cause, len(survival.Domains))
 				}
 				b.ReportMetric(load, "s/load")
-				atMost(b, "explain/load", explain/load, 1)
-				atMost(b, "survive/load", survive/load, 10)
+				atMost(b, "explain/load", explaining/load, 1)
+				atMost(b, "survive/load", surviving/load, 10)
 			}
 		})
 	}

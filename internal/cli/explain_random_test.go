@@ -10,7 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/berth-sched/berth/internal/ask/diagnose"
+	"github.com/berth-sched/berth/internal/ask/capacity"
+	"github.com/berth-sched/berth/internal/ask/explain/problem"
+	"github.com/berth-sched/berth/internal/ask/survive"
 )
 
 var clusters = flag.Int("clusters", 60, "how many random clusters TestRandomClusters tries")
@@ -148,7 +150,7 @@ func TestRandomClusters(t *testing.T) {
 			for _, d := range explainAll(t, input) {
 				replayFixes(t, input, d)
 				t.Log(len(d.Fixes), d.Outcome, d.Cause, d.Tried)
-				if d.Outcome == diagnose.Pending {
+				if d.Outcome == problem.Pending {
 					waiting, fixed = waiting+1, fixed+min(len(d.Fixes), 1)
 				}
 			}
@@ -171,27 +173,27 @@ func checkCapacity(t *testing.T, input, workloads []string) {
 		if !isDeployment || before.stuck()[key] > 0 {
 			continue
 		}
-		capacity, _ := answer[diagnose.Capacity](t, append([]string{"capacity", workload}, input...)...)
-		if strings.Contains(capacity.Cause, "stuck already") {
+		room, _ := answer[capacity.Result](t, append([]string{"capacity", workload}, input...)...)
+		if strings.Contains(room.Cause, "stuck already") {
 			continue
 		}
 		scale := func(more int) planned {
-			return planOf(t, input, fmt.Sprintf("scale %s --replicas=%d", workload, capacity.Running+more))
+			return planOf(t, input, fmt.Sprintf("scale %s --replicas=%d", workload, room.Running+more))
 		}
-		if n := scale(capacity.More).stuck()[key]; n > 0 {
-			t.Errorf("%s is said to have room for %d more, of which %d are stuck", workload, capacity.More, n)
+		if n := scale(room.More).stuck()[key]; n > 0 {
+			t.Errorf("%s is said to have room for %d more, of which %d are stuck", workload, room.More, n)
 		}
 		// A plan may preempt where capacity does not.
-		if over := scale(capacity.More + 1); over.stuck()[key] == 0 && over.Summary.Evicted == before.Summary.Evicted {
-			t.Errorf("%s is said to have room for %d more, but one more than that runs", workload, capacity.More)
+		if over := scale(room.More + 1); over.stuck()[key] == 0 && over.Summary.Evicted == before.Summary.Evicted {
+			t.Errorf("%s is said to have room for %d more, but one more than that runs", workload, room.More)
 		}
 	}
 }
 
 // checkSurvival plays each domain's step by itself, and so without a rollback before it.
 func checkSurvival(t *testing.T, input []string, how string) {
-	survival, status := answer[diagnose.Survival](t, append([]string{"survive", "--by", "topology.kubernetes.io/zone", how}, input...)...)
-	if survival.Survives() != (status == statusYes) {
+	survival, status := answer[survive.Result](t, append([]string{"survive", "--by", "topology.kubernetes.io/zone", how}, input...)...)
+	if slices.ContainsFunc(survival.Domains, func(d survive.Domain) bool { return !d.Survives }) == (status == statusYes) {
 		t.Errorf("status %d for %+v", status, survival)
 	}
 	before := planOf(t, input)
@@ -201,7 +203,7 @@ func checkSurvival(t *testing.T, input []string, how string) {
 			t.Errorf("%s: completed is %v in a plan, and survive says %q", domain.Step, completed, domain.Message)
 		}
 		for workload, n := range after.stuck() {
-			reported := slices.ContainsFunc(domain.Workloads, func(c diagnose.Casualty) bool { return c.Namespace+"/"+c.Workload == workload && c.Final < c.Wanted })
+			reported := slices.ContainsFunc(domain.Workloads, func(c survive.Impact) bool { return c.Namespace+"/"+c.Workload == workload && c.Final < c.Wanted })
 			if !reported && n > 0 && before.stuck()[workload] == 0 && !strings.Contains(workload, "DaemonSet") {
 				t.Errorf("%s leaves %d pods of %s stuck, and survive does not say so: %+v", domain.Step, n, workload, domain)
 			}

@@ -16,7 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/berth-sched/berth/internal/ask/diagnose"
+	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/testing/scenario"
 )
@@ -62,7 +62,7 @@ func explainScenario(t *testing.T, s scenario.Scenario) string {
 		input = append(input, "--then", step.Run)
 		heading := "after " + step.Run + "\n"
 		for _, d := range explainAll(t, input) {
-			if len(d.Fixes) == 0 && d.Outcome != diagnose.StepRefused && d.Outcome != diagnose.JobFailed {
+			if len(d.Fixes) == 0 && d.Outcome != problem.StepRefused && d.Outcome != problem.JobFailed {
 				t.Errorf("after %s, no fix for: %s\ntried: %q", step.Run, d.Cause, d.Tried)
 			}
 			replayFixes(t, input, d)
@@ -96,9 +96,21 @@ func answer[T any](t *testing.T, args ...string) (document T, status int) {
 	return document, status
 }
 
-func explainAll(t *testing.T, input []string) []diagnose.Diagnosis {
+// A diagnosis is what these tests read of one.
+type diagnosis struct {
+	Pod, Workload, Namespace, Step, Cause string
+	Outcome                               problem.Outcome
+	Tried                                 []string
+	Fixes                                 []struct {
+		Summary, Diff string
+		Steps         []string
+		StillStuck    int
+	}
+}
+
+func explainAll(t *testing.T, input []string) []diagnosis {
 	t.Helper()
-	document, status := answer[struct{ Pods []diagnose.Diagnosis }](t, append([]string{"explain"}, input...)...)
+	document, status := answer[struct{ Pods []diagnosis }](t, append([]string{"explain"}, input...)...)
 	if status != statusYes {
 		t.Fatalf("berth explain %q: status %d", input, status)
 	}
@@ -143,12 +155,12 @@ func (p planned) stuck() map[string]int {
 }
 
 // replayFixes holds each fix to its word, knowing nothing but what berth prints.
-func replayFixes(t *testing.T, input []string, d diagnose.Diagnosis) {
+func replayFixes(t *testing.T, input []string, d diagnosis) {
 	t.Helper()
 	if len(d.Fixes) == 0 {
 		return
 	}
-	before, patient := planOf(t, input), subjectOf(d.Namespace, d.Workload, d.Pod)
+	before, subject := planOf(t, input), subjectOf(d.Namespace, d.Workload, d.Pod)
 	for _, fix := range d.Fixes {
 		steps := fix.Steps
 		if (len(steps) == 0) == (fix.Diff == "") {
@@ -158,18 +170,18 @@ func replayFixes(t *testing.T, input []string, d diagnose.Diagnosis) {
 		}
 		after := planOf(t, input, steps...)
 		fail := func(format string, args ...any) {
-			t.Errorf("%s\ninput: %q\nfix for %s: %s\nsteps: %q", fmt.Sprintf(format, args...), input, patient, fix.Summary, steps)
+			t.Errorf("%s\ninput: %q\nfix for %s: %s\nsteps: %q", fmt.Sprintf(format, args...), input, subject, fix.Summary, steps)
 		}
 		if slices.ContainsFunc(after.Steps[len(before.Steps):], func(s struct{ Completed bool }) bool { return !s.Completed }) {
 			fail("a step is refused")
 		}
 		for workload, n := range after.stuck() {
-			if workload == patient && d.Step == "" && n > fix.StillStuck || workload != patient && n > before.stuck()[workload] {
+			if workload == subject && d.Step == "" && n > fix.StillStuck || workload != subject && n > before.stuck()[workload] {
 				fail("%d pods of %s are stuck afterwards", n, workload)
 			}
 		}
 		for _, f := range after.Findings {
-			if f.Namespace+"/"+f.Workload == patient && f.Kind != "Rejected" && fix.StillStuck == 0 && d.Step == "" {
+			if f.Namespace+"/"+f.Workload == subject && f.Kind != "Rejected" && fix.StillStuck == 0 && d.Step == "" {
 				fail("the workload is %s afterwards", f.Kind)
 			}
 		}

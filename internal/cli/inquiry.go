@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/berth-sched/berth/internal/ask/diagnose"
+	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/report"
@@ -29,27 +29,22 @@ func (f *inquiryFlags) register(cmd *cobra.Command) {
 	addOutputFlag(cmd, &f.output, report.JSON, report.YAML)
 }
 
-// consult plays the simulation, and puts a question about its end.
-func (s *simulation) consult(cmd *cobra.Command, streams genericiooptions.IOStreams, activity string, placements *diagnose.Placements, ask func(*diagnose.Doctor) error) error {
-	if err := s.play(cmd.Context(), streams); err != nil {
+// errorFor returns the error that gives a verdict its exit status.
+func errorFor(verdict trial.Verdict) error {
+	if verdict == trial.No {
+		return errAnswerIsNo
+	}
+	return nil
+}
+
+// ask plays the simulation, and then asks a question about its end, which may report its progress.
+func (s *simulation) ask(ctx context.Context, streams genericiooptions.IOStreams, activity string, question func(progress func(done, total int)) error) error {
+	if err := s.play(ctx, streams); err != nil {
 		return err
 	}
 	progress := startProgress(streams.ErrOut)
 	defer progress.stop()
-	options := s.doctorOptions(cmd)
-	options.Placements, options.Progress = placements, func(done, total int) { progress.update("%s: %d of %d", activity, done, total) }
-	return ask(diagnose.New(s.cluster, options))
-}
-
-func (s *simulation) doctorOptions(cmd *cobra.Command) diagnose.Options {
-	options := diagnose.Options{Namespace: s.namespace}
-	// Credentials are left out, since fixes get copied into chats and tickets.
-	for _, name := range []string{"kubeconfig", "context", "cluster", "user"} {
-		if flag := cmd.Flag(name); flag != nil && flag.Changed {
-			options.KubectlFlags = append(options.KubectlFlags, "--"+name+"="+flag.Value.String())
-		}
-	}
-	return options
+	return question(func(done, total int) { progress.update("%s: %d of %d", activity, done, total) })
 }
 
 // parseSubject reads NAME, KIND/NAME, KIND NAME, or NAMESPACE/POD as a plan prints it. What is not given stays empty.
@@ -67,7 +62,7 @@ func parseSubject(args []string) (kube.Ref, error) {
 	case kind == kinds.Pod || kind != nil && kind.IsWorkload():
 		return kube.Ref{Kind: kind.Name, Name: name}, nil
 	case first != strings.ToLower(first):
-		return kube.Ref{Kind: first, Name: name}, nil // An operator's, known only from its pods.
+		return kube.Ref{Kind: first, Name: name}, nil // An operator's kind, which only its pods' owner references name.
 	case kind != nil || len(args) > 1:
 		return kube.Ref{}, fmt.Errorf("%q is not a pod or a kind of workload, such as deployment, statefulset, daemonset or job", first)
 	}
@@ -79,11 +74,11 @@ func (s *simulation) inNamespace(ref kube.Ref) kube.Ref {
 	return ref
 }
 
-// completing completes from the objects of the input, as far as the command line has named it.
+// completing returns a shell completion that takes its words from the input that the flags so far name.
 func (f *inquiryFlags) completing(words func(obj kinds.Object, namespace string) []string) cobra.CompletionFunc {
-	const patience = 5 * time.Second
+	const timeout = 5 * time.Second
 	return func(cmd *cobra.Command, _ []string, prefix string) (matches []string, _ cobra.ShellCompDirective) {
-		ctx, cancel := context.WithTimeout(cmd.Context(), patience)
+		ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
 		defer cancel()
 		loaded, err := f.input.load(ctx, genericiooptions.IOStreams{In: strings.NewReader(""), Out: io.Discard, ErrOut: io.Discard})
 		if err != nil {
@@ -117,7 +112,7 @@ func (f *inquiryFlags) completeSubject(withPods bool) cobra.CompletionFunc {
 	}
 }
 
-// caveats are what a reader must know of the cluster that a number was worked out for.
+// caveats are the simulation's warnings and refused steps, which an answer rests on.
 func (s *simulation) caveats() []string {
 	caveats := s.cluster.Warnings()
 	for _, result := range s.results {

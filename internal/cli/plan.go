@@ -6,10 +6,11 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/berth-sched/berth/internal/ask/diagnose"
+	"github.com/berth-sched/berth/internal/ask/explain"
 	"github.com/berth-sched/berth/internal/ask/plan"
 	"github.com/berth-sched/berth/internal/input/manifest"
 	"github.com/berth-sched/berth/internal/report"
+	"github.com/berth-sched/berth/internal/report/page"
 	"github.com/berth-sched/berth/internal/sim"
 )
 
@@ -75,9 +76,9 @@ func (f *planFlags) run(cmd *cobra.Command, streams genericiooptions.IOStreams) 
 			return err
 		}
 	}
-	var film *report.Film
+	var timeline *page.Timeline
 	if f.output == report.HTML {
-		film = s.film(cmd)
+		timeline = s.recordTimeline(cmd)
 	}
 	if err := s.play(ctx, streams); err != nil {
 		return err
@@ -88,28 +89,24 @@ func (f *planFlags) run(cmd *cobra.Command, streams genericiooptions.IOStreams) 
 			return fmt.Errorf("--save: %w", err)
 		}
 	}
-	plan := report.NewPlan(s.cluster, s.results, s.skipped, baseline)
-	plan.Film = film
-	if err := plan.Write(streams.Out, f.output, report.StyleFor(streams.Out)); err != nil {
+	result := report.Plan{Plan: plan.New(s.cluster, s.results, s.skipped, baseline), Timeline: timeline}
+	if err := result.Write(streams.Out, f.output); err != nil {
 		return err
 	}
-	if plan.Failed() {
-		return errAnswerIsNo
-	}
-	return nil
+	return errorFor(result.Verdict())
 }
 
-// film returns a film that gets a frame as each step is played. Only the last has fixes, since they are for the end state.
-func (s *simulation) film(cmd *cobra.Command) *report.Film {
-	film := report.NewFilm()
+// recordTimeline returns a timeline that grows as the steps are played. Only the last step gets fixes, since they are for the end state.
+func (s *simulation) recordTimeline(cmd *cobra.Command) *page.Timeline {
+	timeline := page.NewTimeline()
 	s.afterStep = func(result sim.Result) error {
 		withFixes := 0
 		if len(s.results) > len(s.steps) {
 			withFixes = report.DiagnosesShown
 		}
-		stuck, err := diagnose.New(s.cluster, s.doctorOptions(cmd)).Stuck(cmd.Context(), withFixes)
-		film.Shoot(s.cluster, result, stuck)
+		stuck, err := explain.New(s.cluster, s.explainOptions(cmd)).Stuck(cmd.Context(), withFixes)
+		timeline.Record(s.cluster, result, stuck)
 		return err
 	}
-	return film
+	return timeline
 }

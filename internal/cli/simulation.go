@@ -97,8 +97,9 @@ func (s *simulation) play(ctx context.Context, streams genericiooptions.IOStream
 	return nil
 }
 
-// twin returns a function that plays the same simulation again, in silence. Call twin before play, and that function after it.
-func (s *simulation) twin() func(context.Context) (*sim.Cluster, error) {
+// replayer returns a function that plays the same simulation on a new cluster, and shows no progress.
+// Call replayer before play, which drops the objects, and call the function after it.
+func (s *simulation) replayer() func(context.Context) (*sim.Cluster, error) {
 	unplayed := *s
 	return func(ctx context.Context) (*sim.Cluster, error) {
 		again := unplayed

@@ -9,14 +9,14 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/berth-sched/berth/internal/ask/diagnose"
+	"github.com/berth-sched/berth/internal/ask/survive"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/report"
 )
 
 type surviveFlags struct {
 	inquiryFlags
-	diagnose.SurviveOptions
+	survive.Options
 }
 
 func newSurviveCommand(streams genericiooptions.IOStreams) *cobra.Command {
@@ -62,10 +62,11 @@ func (f *surviveFlags) run(cmd *cobra.Command, streams genericiooptions.IOStream
 	if err != nil {
 		return err
 	}
-	f.Twin = s.twin()
+	f.Replay = s.replayer()
 	var result report.Survival
-	err = s.consult(cmd, streams, "taking domains away", nil, func(doctor *diagnose.Doctor) (err error) {
-		result.Survival, err = doctor.Survive(cmd.Context(), f.SurviveOptions)
+	err = s.ask(cmd.Context(), streams, "taking domains away", func(progress func(done, total int)) (err error) {
+		f.Progress = progress
+		result.Result, err = survive.Run(cmd.Context(), s.cluster, f.Options)
 		return err
 	})
 	if err != nil {
@@ -75,11 +76,8 @@ func (f *surviveFlags) run(cmd *cobra.Command, streams genericiooptions.IOStream
 	if waiting := s.cluster.Counts().Waiting; waiting > 0 {
 		result.Warnings = append(result.Warnings, fmt.Sprintf("pods that wait already (%d) count against no domain", waiting))
 	}
-	if err := result.Write(streams.Out, f.output, report.StyleFor(streams.Out)); err != nil {
+	if err := result.Write(streams.Out, f.output); err != nil {
 		return err
 	}
-	if !result.Survives() {
-		return errAnswerIsNo
-	}
-	return nil
+	return errorFor(result.Verdict())
 }

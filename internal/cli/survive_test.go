@@ -9,7 +9,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/berth-sched/berth/internal/ask/diagnose"
+	"github.com/berth-sched/berth/internal/ask/survive"
+	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/sim"
 )
 
@@ -20,22 +21,22 @@ func TestTwoCoresSurviveAsOneDoes(t *testing.T) {
 	flags.input.read.Files = []string{"testdata/stored/snapshot-1.yaml.gz"}
 	flags.then = []string{"add nodes 500 --like node01", "scale sts/db --replicas=300", "scale deploy/web --replicas=2000"}
 	s := must(flags.read(t.Context(), streams))
-	makeTwin := s.twin()
+	replay := s.replayer()
 	if err := s.play(t.Context(), streams); err != nil {
 		t.Fatal(err)
 	}
 	for _, drain := range []bool{false, true} {
-		options := diagnose.SurviveOptions{By: "kubernetes.io/hostname", Drain: drain}
-		alone := must(diagnose.New(s.cluster, diagnose.Options{}).Survive(t.Context(), options))
+		options := survive.Options{By: "kubernetes.io/hostname", Drain: drain}
+		alone := must(survive.Run(t.Context(), s.cluster, options))
 		// It is made beforehand, so that it is sure to get its share.
-		twin, asked := must(makeTwin(t.Context())), false
-		options.Twin = func(context.Context) (*sim.Cluster, error) {
+		second, asked := must(replay(t.Context())), false
+		options.Replay = func(context.Context) (*sim.Cluster, error) {
 			asked = true
-			return twin, nil
+			return second, nil
 		}
-		shared := must(diagnose.New(s.cluster, diagnose.Options{}).Survive(t.Context(), options))
-		if diff := cmp.Diff(alone, shared); diff != "" || !asked || !drain && alone.Survives() {
-			t.Errorf("with drain %t, the twin was asked for: %t\n%s", drain, asked, diff)
+		shared := must(survive.Run(t.Context(), s.cluster, options))
+		if diff := cmp.Diff(alone, shared); diff != "" || !asked || !drain && alone.Verdict() == trial.Yes {
+			t.Errorf("with drain %t, the replay was asked for: %t\n%s", drain, asked, diff)
 		}
 	}
 }

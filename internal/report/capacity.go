@@ -7,57 +7,58 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth-sched/berth/internal/ask/diagnose"
+	"github.com/berth-sched/berth/internal/ask/capacity"
+	"github.com/berth-sched/berth/internal/report/layout"
 )
 
 // A Capacity is the result of berth capacity.
 type Capacity struct {
-	diagnose.Capacity
+	capacity.Result
 	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Write writes the capacity in one of the formats.
-func (c Capacity) Write(w io.Writer, format Format, style Style) error {
-	return writeDocument(w, format, style, c.writeText, struct {
+func (c Capacity) Write(w io.Writer, format Format) error {
+	return writeDocument(w, format, c.writeText, struct {
 		Version int `json:"version"`
 		Capacity
 	}{version, c})
 }
 
-func (c Capacity) writeText(p *page) {
-	p.line(0, cell{fmt.Sprintf("%s in %s has room for %s", c.Workload, c.Namespace, count(c.More, "more pod")), bold},
-		cell{fmt.Sprintf(" beside the %s running.", number(c.Running)), plain})
-	p.heading("What stops the next")
-	p.paragraph(2, cell{c.Cause, plain})
+func (c Capacity) writeText(p *layout.Printer) {
+	p.Line(0, layout.Bold(fmt.Sprintf("%s in %s has room for %s", c.Workload, c.Namespace, layout.Count(c.More, "more pod"))),
+		layout.Plain(fmt.Sprintf(" beside the %s running.", layout.Number(c.Running))))
+	p.Heading("What stops the next")
+	p.Paragraph(2, layout.Plain(c.Cause))
 	if c.Message != c.Cause {
-		p.paragraph(2, cell{c.Message, faint})
+		p.Paragraph(2, layout.Faint(c.Message))
 	}
 	if len(c.Nodes) > 0 {
-		p.heading("Where they would go")
+		p.Heading("Where they would go")
 		c.writeShares(p)
 	}
-	p.writeWarnings(c.Warnings)
+	writeWarnings(p, c.Warnings)
 }
 
-func (c Capacity) writeShares(p *page) {
+func (c Capacity) writeShares(p *layout.Printer) {
 	shown := min(len(c.Nodes), nodesShown)
 	zones := map[string]int{}
-	var rows [][]cell
+	var rows [][]layout.Cell
 	for i, share := range c.Nodes {
 		if share.Zone != "" {
 			zones[share.Zone] += share.More
 		}
 		if i < shown {
-			rows = append(rows, []cell{{share.Name, plain}, {share.Zone, faint}, {"+" + number(share.More), green}})
+			rows = append(rows, []layout.Cell{layout.Plain(share.Name), layout.Faint(share.Zone), layout.Green("+" + layout.Number(share.More))})
 		}
 	}
-	p.table(2, rows)
-	p.more(2, len(c.Nodes)-shown, "node", " (-o json lists all)")
+	p.Table(2, rows)
+	p.More(2, len(c.Nodes)-shown, "node", " (-o json lists all)")
 	if len(zones) > 0 && len(zones) < len(c.Nodes) {
 		var sums []string
 		for _, zone := range slices.Sorted(maps.Keys(zones)) {
-			sums = append(sums, zone+" +"+number(zones[zone]))
+			sums = append(sums, zone+" +"+layout.Number(zones[zone]))
 		}
-		p.paragraph(2, cell{"By zone: " + strings.Join(sums, ", "), plain})
+		p.Paragraph(2, layout.Plain("By zone: "+strings.Join(sums, ", ")))
 	}
 }

@@ -1,12 +1,16 @@
-// Package report writes what berth has found, for people and for programs.
+// Package report lays out the answers: as text for people, and as JSON and YAML for programs.
+// Package page does so for a browser, and package digest has what the two have in common.
 package report
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
 	"io"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/berth-sched/berth/internal/report/layout"
 )
 
 // A Format is a value of -o.
@@ -40,4 +44,15 @@ func Encode(w io.Writer, format Format, document any) error {
 		return err
 	}
 	return fmt.Errorf("%q is not a format for programs", format)
+}
+
+// writeDocument writes a result that is small enough to be held whole.
+func writeDocument(w io.Writer, format Format, text func(*layout.Printer), document any) error {
+	out := bufio.NewWriter(w)
+	if format == Text {
+		text(layout.NewPrinter(out, layout.StyleFor(w)))
+	} else if err := Encode(out, format, document); err != nil {
+		return err
+	}
+	return out.Flush()
 }

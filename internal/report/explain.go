@@ -1,7 +1,6 @@
 package report
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
 	"io"
@@ -10,226 +9,195 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/berth-sched/berth/internal/ask/diagnose"
-	"github.com/berth-sched/berth/internal/text/printable"
+	"github.com/berth-sched/berth/internal/ask/explain"
+	"github.com/berth-sched/berth/internal/ask/explain/problem"
+	"github.com/berth-sched/berth/internal/ask/lint"
+	"github.com/berth-sched/berth/internal/report/digest"
+	"github.com/berth-sched/berth/internal/report/layout"
 )
 
 // How much of an explanation the text shows.
 const (
-	// DiagnosesShown get all their detail. Any others get their cause alone.
+	// DiagnosesShown get all their detail. Any others get only their cause.
 	DiagnosesShown = 10
 	groupsShown    = 8
-	rivalsShown    = 4
+	runnersUpShown = 4
 	mistakesShown  = 8
 )
 
 // An Explanation is the result of berth explain.
 type Explanation struct {
-	Pods     []diagnose.Diagnosis `json:"pods"`
-	Mistakes []diagnose.Mistake   `json:"mistakes,omitempty"`
+	Pods     []explain.Diagnosis `json:"pods"`
+	Mistakes []lint.Mistake      `json:"mistakes,omitempty"`
 	// Warnings are the simulation's.
 	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Write writes the explanation in one of the formats.
-func (e Explanation) Write(w io.Writer, format Format, style Style) error {
-	return writeDocument(w, format, style, e.writeText, struct {
+func (e Explanation) Write(w io.Writer, format Format) error {
+	return writeDocument(w, format, e.writeText, struct {
 		Version int `json:"version"`
 		Explanation
 	}{version, e})
 }
 
-// writeDocument writes a result that is small enough to be held whole.
-func writeDocument(w io.Writer, format Format, style Style, text func(*page), document any) error {
-	out := bufio.NewWriter(w)
-	if format == Text {
-		text(&page{w: out, Style: style})
-	} else if err := Encode(out, format, document); err != nil {
-		return err
-	}
-	return out.Flush()
-}
-
-func (e Explanation) writeText(p *page) {
+func (e Explanation) writeText(p *layout.Printer) {
 	if len(e.Pods) == 0 {
-		p.line(0, cell{"✓ ", green}, cell{"Nothing is stuck.", bold}, cell{" Name a pod to see why it is on its node.", plain})
+		p.Line(0, layout.Green("✓ "), layout.Bold("Nothing is stuck."), layout.Plain(" Name a pod to see why it is on its node."))
 	}
 	for i, d := range e.Pods {
-		p.gap()
-		if p.writeVerdictOn(d); i < DiagnosesShown {
-			p.writeDiagnosis(d)
+		p.Gap()
+		if writeVerdictOn(p, d); i < DiagnosesShown {
+			writeDiagnosis(p, d)
 		}
 	}
 	if len(e.Pods) > DiagnosesShown {
-		p.gap()
-		p.line(0, cell{fmt.Sprintf("Only the first %d have their nodes and fixes shown: name another to see its own.", DiagnosesShown), faint})
+		p.Gap()
+		p.Line(0, layout.Faint(fmt.Sprintf("Only the first %d have their nodes and fixes shown: name another to see its own.", DiagnosesShown)))
 	}
-	p.writeMistakes(e.Mistakes, mistakesShown, " (-o json lists all)")
-	p.writeWarnings(e.Warnings)
+	writeMistakes(p, e.Mistakes, mistakesShown, " (-o json lists all)")
+	writeWarnings(p, e.Warnings)
 }
 
-func (p *page) writeWarnings(warnings []string) {
-	if len(warnings) > 0 {
-		p.gap()
-	}
-	for _, warning := range warnings {
-		p.paragraph(0, cell{"Note: " + warning, yellow})
-	}
-}
-
-func (p *page) writeMistakes(mistakes []diagnose.Mistake, limit int, hint string) {
-	if len(mistakes) == 0 {
-		return
-	}
-	p.heading("Likely mistakes")
-	shown := min(limit, len(mistakes))
-	for _, m := range mistakes[:shown] {
-		p.paragraph(2, cell{describeMistake(m), yellow})
-	}
-	p.more(2, len(mistakes)-shown, "mistake", hint)
-}
-
-func describeMistake(m diagnose.Mistake) string {
-	return fmt.Sprintf("%s in %s: %s", m.Workload, m.Namespace, m.Message)
-}
-
-func (p *page) writeVerdictOn(d diagnose.Diagnosis) {
-	mark, state := cell{"✗ ", red}, string(d.Outcome)
+func writeVerdictOn(p *layout.Printer, d explain.Diagnosis) {
+	mark, state := layout.Red("✗ "), string(d.Outcome)
 	switch d.Outcome {
-	case diagnose.Scheduled:
-		mark, state = cell{"✓ ", green}, "runs on "+d.Node
-	case diagnose.Finished, diagnose.Idle:
-		mark = cell{"- ", faint}
-	case diagnose.NotEvicted:
+	case problem.Scheduled:
+		mark, state = layout.Green("✓ "), "runs on "+d.Node
+	case problem.Finished, problem.Idle:
+		mark = layout.Faint("- ")
+	case problem.NotEvicted:
 		state = fmt.Sprintf("holds up %q", d.Step)
-	case diagnose.StepRefused:
+	case problem.StepRefused:
 		state = "refused"
 	}
-	subject, context := d.Pod, d.Workload
+	subject := cmp.Or(d.Pod, d.Step)
+	var remarks []string
 	switch {
-	case d.Pod == "" && d.Workload != "":
-		subject, context = d.Workload+" in "+d.Namespace, ""
-	case d.Pod == "":
-		subject = d.Step
+	case d.Workload != "" && d.Pod == "":
+		subject = d.Workload + " in " + d.Namespace
+	case d.Workload != "":
+		remarks = append(remarks, d.Workload)
 	}
 	if d.Count > 1 {
-		context = strings.TrimPrefix(context+", "+count(d.Count, "pod")+" short", ", ")
+		remarks = append(remarks, layout.Count(d.Count, "pod")+" short")
 	}
-	if context != "" {
-		context = " (" + context + ")"
+	context := ""
+	if len(remarks) > 0 {
+		context = " (" + strings.Join(remarks, ", ") + ")"
 	}
-	p.line(0, mark, cell{subject + ": " + state, bold}, cell{context, faint})
-	p.paragraph(2, cell{d.Cause, plain})
+	p.Line(0, mark, layout.Bold(subject+": "+state), layout.Faint(context))
+	p.Paragraph(2, layout.Plain(d.Cause))
 }
 
-func (p *page) section(title string) {
-	p.gap()
-	p.line(2, cell{title, bold})
+func section(p *layout.Printer, title string) {
+	p.Gap()
+	p.Line(2, layout.Bold(title))
 }
 
-func (p *page) writeDiagnosis(d diagnose.Diagnosis) {
+func writeDiagnosis(p *layout.Printer, d explain.Diagnosis) {
 	if len(d.Origins) > 0 {
-		p.section("Not in the manifest")
+		section(p, "Not in the manifest")
 		for _, origin := range d.Origins {
-			p.paragraph(4, cell{origin, plain})
+			p.Paragraph(4, layout.Plain(origin))
 		}
 	}
 	if d.Choice != nil {
-		p.writeScores(d.Choice)
+		writeScores(p, d.Choice)
 	}
-	p.writeGroups(d)
+	writeGroups(p, d)
 	if len(d.Fixes) > 0 {
-		p.section("Fixes, each proven in the simulation, least invasive first")
+		section(p, "Fixes, each proven in the simulation, least invasive first")
 	}
-	for i, fix := range d.Fixes {
-		p.writeFix(i+1, fix)
+	for i, f := range d.Fixes {
+		writeFix(p, i+1, f)
 	}
 	if len(d.Tried) > 0 {
-		p.section("No full fix was found. Tried:")
+		section(p, "No full fix was found. Tried:")
 		for _, tried := range d.Tried {
-			p.paragraph(4, cell{tried, plain})
+			p.Paragraph(4, layout.Plain(tried))
 		}
 	}
 }
 
-func (p *page) writeGroups(d diagnose.Diagnosis) {
+func writeGroups(p *layout.Printer, d explain.Diagnosis) {
 	if len(d.Groups) == 0 {
 		return
 	}
-	p.section("Nodes that do not fit, nearest first")
+	section(p, "Nodes that do not fit, nearest first")
 	shown := min(len(d.Groups), groupsShown)
-	var rows [][]cell
+	var rows [][]layout.Cell
 	for _, g := range d.Groups[:shown] {
-		names := some(g.Nodes, 2)
+		names := layout.Some(g.Nodes, 2)
 		for _, b := range g.Blockers {
 			detail := b.Detail
 			if g.Varies && names != "" {
 				detail = g.Nodes[0] + ": " + detail
 			}
-			rows = append(rows, []cell{{names, plain}, {b.Rule, faint}, {detail, plain}})
+			rows = append(rows, []layout.Cell{layout.Plain(names), layout.Faint(b.Rule), layout.Plain(detail)})
 			names = ""
 		}
 	}
-	p.table(4, rows)
+	p.Table(4, rows)
 	left := 0
 	for _, g := range d.Groups[shown:] {
 		left += len(g.Nodes)
 	}
-	p.more(4, left, "node", " (-o json lists all)")
+	p.More(4, left, "node", " (-o json lists all)")
 }
 
-func (p *page) writeScores(c *diagnose.Choice) {
-	nodes := c.Ranking[:min(len(c.Ranking), 1+rivalsShown)]
+func writeScores(p *layout.Printer, c *explain.Choice) {
+	nodes := c.Ranking[:min(len(c.Ranking), 1+runnersUpShown)]
 	if len(nodes) == 0 {
 		return
 	}
 	if c.Today {
-		p.section("Scores today, which need not be those of when it was placed")
+		section(p, "Scores today, which need not be those of when it was placed")
 	} else {
-		p.section("Scores when it was placed")
+		section(p, "Scores when it was placed")
 	}
-	titles, totals := []string{"PLUGIN"}, []cell{{"total", bold}}
+	titles, totals := []string{"PLUGIN"}, []layout.Cell{layout.Bold("total")}
 	for _, n := range nodes {
-		titles, totals = append(titles, n.Name), append(totals, cell{strconv.FormatInt(*n.Total, 10), bold})
+		titles, totals = append(titles, n.Name), append(totals, layout.Bold(strconv.FormatInt(*n.Total, 10)))
 	}
-	rows := [][]cell{header(titles...)}
+	rows := [][]layout.Cell{layout.Header(titles...)}
 	for _, plugin := range slices.Sorted(maps.Keys(nodes[0].Scores)) {
-		row := []cell{{plugin, plain}}
+		row := []layout.Cell{layout.Plain(plugin)}
 		for _, n := range nodes {
-			row = append(row, cell{strconv.FormatInt(n.Scores[plugin], 10), plain})
+			row = append(row, layout.Plain(strconv.FormatInt(n.Scores[plugin], 10)))
 		}
 		if plugin == c.DecidedBy {
-			row = append(row, cell{"← decides", green})
+			row = append(row, layout.Green("← decides"))
 		}
 		rows = append(rows, row)
 	}
-	p.table(4, append(rows, totals))
-	p.more(4, len(c.Ranking)-len(nodes), "fitting node", "")
-}
-
-// pasteable turns a step that kubectl does not have into a comment.
-func pasteable(step string) string {
-	if strings.HasPrefix(step, "kubectl ") {
-		return step
-	}
-	return "# where your nodes come from; to try it in berth: --then " + printable.ShellWord(step)
+	p.Table(4, append(rows, totals))
+	p.More(4, len(c.Ranking)-len(nodes), "fitting node", "")
 }
 
 // writeFix never folds a command, so that it can be pasted.
-func (p *page) writeFix(rank int, fix diagnose.Fix) {
-	p.paragraph(4, cell{fmt.Sprintf("%d. %s", rank, fix.Summary), plain})
-	p.paragraph(7, cell{"Gives up: " + fix.GivesUp + ".", faint})
-	for _, step := range fix.Steps {
-		p.line(7, cell{pasteable(step), green})
+func writeFix(p *layout.Printer, rank int, f explain.Fix) {
+	p.Paragraph(4, layout.Plain(fmt.Sprintf("%d. %s", rank, f.Summary)))
+	p.Paragraph(7, layout.Faint("Gives up: "+f.GivesUp+"."))
+	for _, step := range f.Steps {
+		p.Line(7, layout.Green(digest.Pasteable(step)))
 	}
-	if fix.Diff == "" {
-		return
+	for line := range strings.Lines(f.Diff) {
+		p.Line(7, diffLine(strings.TrimSuffix(line, "\n")))
 	}
-	inks := map[byte]ink{'+': green, '-': red, '@': faint}
-	for line := range strings.Lines(fix.Diff) {
-		p.line(7, cell{strings.TrimSuffix(line, "\n"), cmp.Or(inks[line[0]], plain)})
+	if f.Replaces {
+		p.Line(7, layout.Faint("This cannot be patched: edit the manifest, and then use kubectl replace --force -f on it."))
 	}
-	if !strings.HasPrefix(fix.Diff, "--- /dev/null") {
-		p.line(7, cell{"This cannot be patched: edit the manifest, and then use kubectl replace --force -f on it.", faint})
+}
+
+func diffLine(line string) layout.Cell {
+	switch {
+	case strings.HasPrefix(line, "+"):
+		return layout.Green(line)
+	case strings.HasPrefix(line, "-"):
+		return layout.Red(line)
+	case strings.HasPrefix(line, "@"):
+		return layout.Faint(line)
 	}
+	return layout.Plain(line)
 }

@@ -8,7 +8,8 @@ import (
 	"iter"
 	"time"
 
-	"github.com/berth-sched/berth/internal/ask/diagnose"
+	"github.com/berth-sched/berth/internal/ask/lint"
+	"github.com/berth-sched/berth/internal/ask/plan"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/sim"
 )
@@ -16,7 +17,7 @@ import (
 type decisionJSON struct {
 	Pod       string   `json:"pod,omitempty"`
 	Workload  string   `json:"workload,omitempty"`
-	Namespace string   `json:"namespace,omitempty"` // where there is no pod to tell it
+	Namespace string   `json:"namespace,omitempty"` // only where Pod is not there to give it
 	Outcome   string   `json:"outcome"`
 	Node      string   `json:"node,omitempty"`
 	Victims   []string `json:"victims,omitempty"`
@@ -52,17 +53,17 @@ type stepJSON struct {
 
 // planTail is all of the document that follows the decisions.
 type planTail struct {
-	Summary  summary            `json:"summary"`
-	Findings []findingJSON      `json:"findings,omitempty"`
-	Steps    []stepJSON         `json:"steps,omitempty"`
-	Mistakes []diagnose.Mistake `json:"mistakes,omitempty"`
-	Warnings []string           `json:"warnings,omitempty"`
-	Skipped  map[string]int     `json:"skipped,omitempty"`
+	Summary  plan.Summary   `json:"summary"`
+	Findings []findingJSON  `json:"findings,omitempty"`
+	Steps    []stepJSON     `json:"steps,omitempty"`
+	Mistakes []lint.Mistake `json:"mistakes,omitempty"`
+	Warnings []string       `json:"warnings,omitempty"`
+	Skipped  map[string]int `json:"skipped,omitempty"`
 }
 
 func wholeSeconds(d time.Duration) int64 { return int64(d / time.Second) }
 
-func (p *Plan) decisions() iter.Seq[decisionJSON] {
+func (p Plan) decisions() iter.Seq[decisionJSON] {
 	convert := func(d sim.Decision) decisionJSON {
 		return decisionJSON{
 			Pod: d.Namespace + "/" + d.Pod, Workload: d.Workload.String(), Outcome: string(d.Outcome),
@@ -85,7 +86,7 @@ func (p *Plan) decisions() iter.Seq[decisionJSON] {
 			}
 			entry := decisionJSON{
 				Workload: f.Workload.String(), Namespace: f.Workload.Namespace, Outcome: string(f.Kind),
-				Count: f.Count, Message: f.Message, Preexisting: p.oldFinding(f),
+				Count: f.Count, Message: f.Message, Preexisting: f.Preexisting,
 			}
 			if f.Workload.Kind == kinds.Pod.Name {
 				entry.Pod = f.Workload.Namespace + "/" + f.Workload.Name
@@ -95,20 +96,20 @@ func (p *Plan) decisions() iter.Seq[decisionJSON] {
 			}
 		}
 		for _, d := range p.Waiting {
-			entry := convert(d)
-			if entry.Reason, entry.Preexisting = "", p.oldWaiting(d); !yield(entry) {
+			entry := convert(d.Decision)
+			if entry.Reason, entry.Preexisting = "", d.Preexisting; !yield(entry) {
 				return
 			}
 		}
 	}
 }
 
-func (p *Plan) tail() planTail {
-	tail := planTail{Summary: p.summary(), Mistakes: p.Mistakes, Warnings: p.Cluster.Warnings(), Skipped: map[string]int{}}
+func (p Plan) tail() planTail {
+	tail := planTail{Summary: p.Summary(), Mistakes: p.Mistakes, Warnings: p.Cluster.Warnings(), Skipped: map[string]int{}}
 	for _, f := range p.Findings {
 		entry := findingJSON{
 			Kind: string(f.Kind), Workload: f.Workload.String(), Namespace: f.Workload.Namespace,
-			Count: f.Count, Step: f.Step, Message: f.Message, Preexisting: p.oldFinding(f),
+			Count: f.Count, Step: f.Step, Message: f.Message, Preexisting: f.Preexisting,
 		}
 		if f.Pod != nil {
 			entry.Pod = f.Pod.Namespace + "/" + f.Pod.Name
@@ -128,7 +129,7 @@ func (p *Plan) tail() planTail {
 }
 
 // writeJSON streams the decisions, one a line, since there may be millions.
-func (p *Plan) writeJSON(w io.Writer) error {
+func (p Plan) writeJSON(w io.Writer) error {
 	fmt.Fprintf(w, "{\n  \"version\": %d,\n  \"decisions\": [", version)
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
@@ -154,7 +155,7 @@ func (p *Plan) writeJSON(w io.Writer) error {
 }
 
 // writeYAML converts the decisions a batch at a time, since the converter needs many times their size.
-func (p *Plan) writeYAML(w io.Writer) error {
+func (p Plan) writeYAML(w io.Writer) error {
 	const batchSize = 1000
 	fmt.Fprintf(w, "version: %d\n", version)
 	var batch []decisionJSON

@@ -11,12 +11,14 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/report/digest"
+	"github.com/berth-sched/berth/internal/report/layout"
 )
 
-func (t planText) nodeLoads() []*load {
-	var loads []*load
+func (t planText) nodeLoads() []*digest.Load {
+	var loads []*digest.Load
 	for _, obj := range t.Cluster.List(kinds.Node, "") {
-		l, _ := loadOn(t.Cluster, obj.(*v1.Node))
+		l, _ := digest.LoadOn(t.Cluster, obj.(*v1.Node))
 		loads = append(loads, l)
 	}
 	return loads
@@ -27,97 +29,87 @@ func (t planText) writeNodes() {
 	if len(loads) == 0 {
 		return
 	}
-	total := newLoad("all")
+	total := digest.NewLoad("all")
 	for _, l := range loads {
-		total.include(l)
+		total.Include(l)
 	}
-	resources := shownResources(total)
-	t.gap()
+	resources := digest.ShownResources(total)
+	t.Gap()
 	if t.limit(len(loads), nodesShown) == len(loads) {
-		t.table(0, loadRows("NODE", loads, resources))
+		t.Table(0, loadRows("NODE", loads, resources))
 		return
 	}
 	const zonesShown, fullestShown = 6, 3
-	zones := map[string]*load{}
+	zones := map[string]*digest.Load{}
 	for _, l := range loads {
-		name := cmp.Or(l.zone, noZone)
+		name := cmp.Or(l.Zone, digest.NoZone)
 		if zones[name] == nil {
-			zones[name] = newLoad(name)
+			zones[name] = digest.NewLoad(name)
 		}
-		zones[name].include(l)
+		zones[name].Include(l)
 	}
-	var groups []*load
+	var groups []*digest.Load
 	if len(zones) > 1 && len(zones) <= zonesShown {
-		groups = slices.SortedFunc(maps.Values(zones), func(a, b *load) int { return cmp.Compare(a.name, b.name) })
+		groups = slices.SortedFunc(maps.Values(zones), func(a, b *digest.Load) int { return cmp.Compare(a.Name, b.Name) })
 	}
 	groups = append(groups, total)
 	for _, l := range groups {
-		l.name += " (" + count(l.nodes, "node") + ")"
+		l.Name += " (" + layout.Count(l.Nodes, "node") + ")"
 	}
-	slices.SortStableFunc(loads, func(a, b *load) int { return cmp.Compare(b.fullness(), a.fullness()) })
+	slices.SortStableFunc(loads, func(a, b *digest.Load) int { return cmp.Compare(b.Fullness(), a.Fullness()) })
 	extremes := append(loads[:fullestShown:fullestShown], loads[len(loads)-1])
 	for i, l := range extremes {
-		l.zone, l.name = "", "fullest: "+l.name
+		rank := "fullest: "
 		if i == fullestShown {
-			l.name = strings.Replace(l.name, "fullest", "emptiest", 1)
+			rank = "emptiest: "
 		}
+		l.Zone, l.Name = "", rank+l.Name
 	}
-	t.table(0, loadRows("NODES", append(groups, extremes...), resources))
+	t.Table(0, loadRows("NODES", append(groups, extremes...), resources))
 }
 
-// shownResources are cpu and memory, and the most used other resource, such as a GPU.
-func shownResources(total *load) []v1.ResourceName {
-	resources := []v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory}
-	others := slices.DeleteFunc(slices.Sorted(maps.Keys(total.requested)), func(name v1.ResourceName) bool {
-		return slices.Contains(resources, name) || name == v1.ResourcePods || total.allocatable[name] == 0
-	})
-	if len(others) > 0 {
-		resources = append(resources, slices.MaxFunc(others, func(a, b v1.ResourceName) int { return cmp.Compare(total.share(a), total.share(b)) }))
-	}
-	return resources
-}
-
-func loadRows(title string, loads []*load, resources []v1.ResourceName) [][]cell {
+func loadRows(title string, loads []*digest.Load, resources []v1.ResourceName) [][]layout.Cell {
 	titles := []string{title, ""}
-	if slices.ContainsFunc(loads, func(l *load) bool { return l.zone != "" }) {
+	if slices.ContainsFunc(loads, func(l *digest.Load) bool { return l.Zone != "" }) {
 		titles[1] = "ZONE"
 	}
 	for _, name := range resources {
 		titles = append(titles, strings.ToUpper(string(name)))
 	}
-	rows := [][]cell{header(append(titles, "PODS")...)}
+	rows := [][]layout.Cell{layout.Header(append(titles, "PODS")...)}
 	for _, l := range loads {
-		row := []cell{{text: l.name}, {text: l.zone}}
+		row := []layout.Cell{layout.Plain(l.Name), layout.Plain(l.Zone)}
 		for _, name := range resources {
-			row = append(row, bar(l.share(name), l.allocatable[name] > 0))
+			row = append(row, bar(l.Share(name), l.Allocatable[name] > 0))
 		}
 		var states []string
-		for _, state := range slices.Sorted(maps.Keys(l.states)) {
-			if l.nodes > 1 {
-				state = number(l.states[state]) + " " + state
+		for _, state := range slices.Sorted(maps.Keys(l.States)) {
+			text := string(state)
+			if l.Nodes > 1 {
+				text = layout.Number(l.States[state]) + " " + text
 			}
-			states = append(states, state)
+			states = append(states, text)
 		}
-		slots := int(min(l.allocatable[v1.ResourcePods], math.MaxInt32))
-		rows = append(rows, append(row, cell{text: number(l.pods) + "/" + number(slots)}, cell{strings.Join(states, ", "), yellow}))
+		slots := int(min(l.Allocatable[v1.ResourcePods], math.MaxInt32))
+		rows = append(rows, append(row, layout.Plain(layout.Number(l.Pods)+"/"+layout.Number(slots)), layout.Yellow(strings.Join(states, ", "))))
 	}
 	return rows
 }
 
-// bar draws the share that is requested. Only none is an empty bar, and only all a full one.
-func bar(share float64, exists bool) cell {
+// bar draws the share that is requested. The bar is empty only for 0%, and full only from 100%.
+func bar(share float64, exists bool) layout.Cell {
 	const width, tight = 10, 0.9
 	if !exists {
-		return cell{"none", faint}
+		return layout.Faint("none")
 	}
-	filled, color := min(max(int(math.Round(share*width)), 1), width-1), green
+	filled, colour := min(max(int(math.Round(share*width)), 1), width-1), layout.Green
 	switch {
 	case share == 0:
-		filled, color = 0, faint
-	case share >= 1-epsilon:
-		filled, color = width, red
+		filled, colour = 0, layout.Faint
+	case share >= 1-digest.Epsilon:
+		filled, colour = width, layout.Red
 	case share >= tight:
-		color = yellow
+		colour = layout.Yellow
 	}
-	return cell{strings.Repeat("█", filled) + strings.Repeat("░", width-filled) + fmt.Sprintf(" %3d%%", percent(share)), color}
+	return colour(strings.Repeat("█", filled) + strings.Repeat("░", width-filled) + fmt.Sprintf(" %3d%%", digest.Percent(share)))
 }

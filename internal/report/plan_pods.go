@@ -8,6 +8,8 @@ import (
 
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/report/digest"
+	"github.com/berth-sched/berth/internal/report/layout"
 )
 
 // writePods lists the pods as `kubectl get pods -A -o wide` does, less the columns that only a
@@ -17,16 +19,16 @@ func (t planText) writePods() {
 	if len(pods) == 0 {
 		return
 	}
-	rows := [][]cell{header("NAMESPACE", "NAME", "READY", "STATUS", "NODE", "NOMINATED NODE")}
+	rows := [][]layout.Cell{layout.Header("NAMESPACE", "NAME", "READY", "STATUS", "NODE", "NOMINATED NODE")}
 	for _, obj := range pods {
 		pod := obj.(*v1.Pod)
-		rows = append(rows, []cell{
-			{text: pod.Namespace}, {text: pod.Name}, {text: readyContainers(pod)}, podStatus(pod),
-			{text: cmp.Or(pod.Spec.NodeName, "<none>")}, {text: cmp.Or(pod.Status.NominatedNodeName, "<none>")},
+		rows = append(rows, []layout.Cell{
+			layout.Plain(pod.Namespace), layout.Plain(pod.Name), layout.Plain(readyContainers(pod)), statusCell(pod),
+			layout.Plain(cmp.Or(pod.Spec.NodeName, "<none>")), layout.Plain(cmp.Or(pod.Status.NominatedNodeName, "<none>")),
 		})
 	}
-	t.gap()
-	t.table(0, rows)
+	t.Gap()
+	t.Table(0, rows)
 }
 
 func readyContainers(pod *v1.Pod) string {
@@ -48,19 +50,18 @@ func readyContainers(pod *v1.Pod) string {
 	return fmt.Sprintf("%d/%d", ready, total)
 }
 
-func podStatus(pod *v1.Pod) cell {
-	switch phase := pod.Status.Phase; {
-	case phase == v1.PodSucceeded:
-		return cell{"Completed", faint}
-	case phase == v1.PodFailed:
-		return cell{cmp.Or(pod.Status.Reason, "Error"), red}
-	case pod.DeletionTimestamp != nil:
-		return cell{"Terminating", yellow}
-	case phase == v1.PodRunning:
-		return cell{"Running", green}
-	case len(pod.Spec.SchedulingGates) > 0:
-		return cell{v1.PodReasonSchedulingGated, yellow}
-	default:
-		return cell{string(cmp.Or(phase, v1.PodPending)), red}
+func statusCell(pod *v1.Pod) layout.Cell {
+	switch digest.StatusOf(pod) {
+	case digest.PodCompleted:
+		return layout.Faint("Completed")
+	case digest.PodFailed:
+		return layout.Red(cmp.Or(pod.Status.Reason, "Error"))
+	case digest.PodTerminating:
+		return layout.Yellow("Terminating")
+	case digest.PodRunning:
+		return layout.Green("Running")
+	case digest.PodGated:
+		return layout.Yellow(v1.PodReasonSchedulingGated)
 	}
+	return layout.Red(string(cmp.Or(pod.Status.Phase, v1.PodPending)))
 }

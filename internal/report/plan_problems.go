@@ -6,14 +6,16 @@ import (
 
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/report/digest"
+	"github.com/berth-sched/berth/internal/report/layout"
 	"github.com/berth-sched/berth/internal/sim"
 )
 
-// A problem is one thing that is stuck, for however many pods.
-type problem struct {
+// A planProblem is one thing that is stuck, for however many pods.
+type planProblem struct {
 	subject, state string
 	details        []string
-	old            bool
+	preexisting    bool
 }
 
 func (t planText) writeProblems() {
@@ -22,45 +24,45 @@ func (t planText) writeProblems() {
 	if len(problems) == 0 {
 		return
 	}
-	t.heading("Problems")
+	t.Heading("Problems")
 	shown := t.limit(len(problems), problemsShown)
 	for _, p := range problems[:shown] {
-		if p.old {
-			t.line(2, cell{"· ", yellow}, cell{p.subject, bold}, cell{text: ": " + p.state}, cell{" (already stuck)", faint})
+		if p.preexisting {
+			t.Line(2, layout.Yellow("· "), layout.Bold(p.subject), layout.Plain(": "+p.state), layout.Faint(" (already stuck)"))
 		} else {
-			t.line(2, cell{"✗ ", red}, cell{p.subject, bold}, cell{text: ": " + p.state})
+			t.Line(2, layout.Red("✗ "), layout.Bold(p.subject), layout.Plain(": "+p.state))
 		}
 		details := t.limit(len(p.details), detailsShown)
 		for _, detail := range p.details[:details] {
-			t.paragraph(4, cell{text: detail})
+			t.Paragraph(4, layout.Plain(detail))
 		}
-		t.more(4, len(p.details)-details, "reason", seeWide)
+		t.More(4, len(p.details)-details, "reason", seeWide)
 	}
-	t.more(2, len(problems)-shown, "problem", seeWide)
+	t.More(2, len(problems)-shown, "problem", seeWide)
 }
 
 // problems lists the refused steps, the waiting pods and the other findings, and those that
 // --fail-on new lets pass after all others.
-func (t planText) problems() []problem {
-	var steps, others []problem
+func (t planText) problems() []planProblem {
+	var steps, others []planProblem
+	lastStep := -1
 	for _, f := range t.Findings {
 		switch {
 		case f.Kind != sim.StepRefused:
-			others = append(others, problem{t.name(f.Workload), findingState(f), []string{f.Message}, t.oldFinding(f)})
+			others = append(others, planProblem{t.name(f.Workload), findingState(f.Finding), []string{f.Message}, f.Preexisting})
 			continue
-		case f.Step == 0 && len(steps) == 0:
-			steps = append(steps, problem{subject: "The inputs", state: "not all applied"})
-		case f.Step > 0 && (len(steps) == 0 || steps[len(steps)-1].subject != stepSubject(f)):
-			steps = append(steps, problem{subject: stepSubject(f), state: "refused"})
+		case f.Step == lastStep:
+		case f.Step == 0:
+			steps = append(steps, planProblem{subject: "The inputs", state: "not all applied"})
+		default:
+			steps = append(steps, planProblem{subject: fmt.Sprintf("Step %d, %s", f.Step, f.Command), state: "refused"})
 		}
-		steps[len(steps)-1].details = append(steps[len(steps)-1].details, f.Message)
+		lastStep, steps[len(steps)-1].details = f.Step, append(steps[len(steps)-1].details, f.Message)
 	}
 	all := slices.Concat(steps, t.waitingProblems(), others)
-	isOld := func(p problem) bool { return p.old }
-	return append(slices.DeleteFunc(slices.Clone(all), isOld), slices.DeleteFunc(all, func(p problem) bool { return !p.old })...)
+	isOld := func(p planProblem) bool { return p.preexisting }
+	return append(slices.DeleteFunc(slices.Clone(all), isOld), slices.DeleteFunc(all, func(p planProblem) bool { return !p.preexisting })...)
 }
-
-func stepSubject(f sim.Finding) string { return fmt.Sprintf("Step %d, %s", f.Step, f.Command) }
 
 func findingState(f sim.Finding) string {
 	switch f.Kind {
@@ -82,14 +84,14 @@ func podsThat(workload kube.Ref, pods int, state string) string {
 	if workload.Kind == kinds.Pod.Name {
 		return state
 	}
-	return count(pods, "pod") + " " + state
+	return layout.Count(pods, "pod") + " " + state
 }
 
-func (t planText) waitingProblems() []problem {
+func (t planText) waitingProblems() []planProblem {
 	type cause struct {
-		workload kube.Ref
-		outcome  sim.Outcome
-		old      bool
+		workload    kube.Ref
+		outcome     sim.Outcome
+		preexisting bool
 	}
 	type group struct {
 		pods     int
@@ -99,7 +101,7 @@ func (t planText) waitingProblems() []problem {
 	var order []cause
 	groups := map[cause]*group{}
 	for _, d := range t.Waiting {
-		k := cause{workloadOf(d), d.Outcome, t.oldWaiting(d)}
+		k := cause{digest.WorkloadOf(d.Decision), d.Outcome, d.Preexisting}
 		g := groups[k]
 		if g == nil {
 			g = &group{seen: map[string]bool{}}
@@ -109,9 +111,9 @@ func (t planText) waitingProblems() []problem {
 			g.seen[d.Message], g.messages = true, append(g.messages, d.Message)
 		}
 	}
-	problems := make([]problem, len(order))
+	problems := make([]planProblem, len(order))
 	for i, k := range order {
-		problems[i] = problem{t.name(k.workload), podsThat(k.workload, groups[k].pods, string(k.outcome)), groups[k].messages, k.old}
+		problems[i] = planProblem{t.name(k.workload), podsThat(k.workload, groups[k].pods, string(k.outcome)), groups[k].messages, k.preexisting}
 	}
 	return problems
 }

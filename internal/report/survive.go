@@ -6,34 +6,36 @@ import (
 	"io"
 	"slices"
 
-	"github.com/berth-sched/berth/internal/ask/diagnose"
+	"github.com/berth-sched/berth/internal/ask/survive"
+	"github.com/berth-sched/berth/internal/ask/trial"
+	"github.com/berth-sched/berth/internal/report/layout"
 	"github.com/berth-sched/berth/internal/text/printable"
 )
 
 const (
-	domainsShown    = 8
-	casualtiesShown = 5
+	domainsShown = 8
+	impactsShown = 5
 )
 
 // A Survival is the result of berth survive.
 type Survival struct {
-	diagnose.Survival
+	survive.Result
 	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Write writes the survival in one of the formats.
-func (s Survival) Write(w io.Writer, format Format, style Style) error {
-	return writeDocument(w, format, style, s.writeText, struct {
+func (s Survival) Write(w io.Writer, format Format) error {
+	return writeDocument(w, format, s.writeText, struct {
 		Version int `json:"version"`
 		Survival
 	}{version, s})
 }
 
-func (s Survival) writeText(p *page) {
-	var failed []diagnose.Domain
+func (s Survival) writeText(p *layout.Printer) {
+	var failed []survive.Domain
 	var survivors []string
 	for _, d := range s.Domains {
-		if d.Survives {
+		if d.Verdict == trial.Yes {
 			survivors = append(survivors, d.Value)
 		} else {
 			failed = append(failed, d)
@@ -43,50 +45,50 @@ func (s Survival) writeText(p *page) {
 	if s.Drain {
 		event = "drain"
 	}
-	slices.SortStableFunc(failed, func(a, b diagnose.Domain) int { return cmp.Compare(lastingLosses(b), lastingLosses(a)) })
+	slices.SortStableFunc(failed, func(a, b survive.Domain) int { return cmp.Compare(lastingLosses(b), lastingLosses(a)) })
 	for _, d := range failed[:min(len(failed), domainsShown)] {
-		p.writeDomain(d, event)
+		writeDomain(p, d, event)
 	}
 	if len(failed) > domainsShown {
-		p.gap()
-		p.more(0, len(failed)-domainsShown, "failing domain", " (-o json lists all)")
+		p.Gap()
+		p.More(0, len(failed)-domainsShown, "failing domain", " (-o json lists all)")
 	}
 	if len(survivors) > 0 {
-		p.gap()
-		p.line(0, cell{"✓ ", green}, cell{"The " + event + " of each of these is survived: " + some(survivors, domainsShown), plain})
+		p.Gap()
+		p.Line(0, layout.Green("✓ "), layout.Plain("The "+event+" of each of these is survived: "+layout.Some(survivors, domainsShown)))
 	}
 	if s.Unlabelled > 0 {
-		s.Warnings = append(slices.Clip(s.Warnings), count(s.Unlabelled, "node")+" without that label took no turn")
+		s.Warnings = append(slices.Clip(s.Warnings), layout.Count(s.Unlabelled, "node")+" without that label took no turn")
 	}
-	p.writeWarnings(s.Warnings)
-	p.gap()
+	writeWarnings(p, s.Warnings)
+	p.Gap()
 	if len(failed) == 0 {
-		p.line(0, cell{"✓ ", green}, cell{fmt.Sprintf("Every workload survives the %s of any one %s.", event, s.By), bold})
+		p.Line(0, layout.Green("✓ "), layout.Bold(fmt.Sprintf("Every workload survives the %s of any one %s.", event, s.By)))
 		return
 	}
-	p.line(0, cell{"✗ ", red}, cell{fmt.Sprintf("The %s of %s of %s is not survived.", event, number(len(failed)), count(len(s.Domains), "domain")), bold})
-	p.line(2, cell{"For causes and fixes, run berth explain on the same input with --then " + printable.ShellWord(failed[0].Step), faint})
+	p.Line(0, layout.Red("✗ "), layout.Bold(fmt.Sprintf("The %s of %s of %s is not survived.", event, layout.Number(len(failed)), layout.Count(len(s.Domains), "domain"))))
+	p.Line(2, layout.Faint("For causes and fixes, run berth explain on the same input with --then "+printable.ShellWord(failed[0].Step)))
 }
 
 // lastingLosses counts the pods that do not come back.
-func lastingLosses(d diagnose.Domain) (pods int) {
+func lastingLosses(d survive.Domain) (pods int) {
 	for _, w := range d.Workloads {
 		pods += max(w.Wanted-w.Final, 0)
 	}
 	return pods
 }
 
-func (p *page) writeDomain(d diagnose.Domain, event string) {
-	p.gap()
-	p.line(0, cell{"✗ ", red}, cell{"The " + event + " of " + d.Value, bold}, cell{" (" + count(d.Nodes, "node") + ")", faint})
+func writeDomain(p *layout.Printer, d survive.Domain, event string) {
+	p.Gap()
+	p.Line(0, layout.Red("✗ "), layout.Bold("The "+event+" of "+d.Value), layout.Faint(" ("+layout.Count(d.Nodes, "node")+")"))
 	if len(d.Workloads) == 0 {
-		p.paragraph(2, cell{d.Message, plain})
+		p.Paragraph(2, layout.Plain(d.Message))
 	}
 	worst := slices.Clone(d.Workloads)
-	slices.SortStableFunc(worst, func(a, b diagnose.Casualty) int { return cmp.Compare(b.Wanted-b.Final, a.Wanted-a.Final) })
-	for _, w := range worst[:min(len(worst), casualtiesShown)] {
-		p.line(2, cell{w.Workload + " in " + w.Namespace, plain}, cell{fmt.Sprintf(": wants %d, lowest %d, final %d", w.Wanted, w.Lowest, w.Final), faint})
-		p.paragraph(4, cell{w.Message, plain})
+	slices.SortStableFunc(worst, func(a, b survive.Impact) int { return cmp.Compare(b.Wanted-b.Final, a.Wanted-a.Final) })
+	for _, w := range worst[:min(len(worst), impactsShown)] {
+		p.Line(2, layout.Plain(w.Workload+" in "+w.Namespace), layout.Faint(fmt.Sprintf(": wants %d, lowest %d, final %d", w.Wanted, w.Lowest, w.Final)))
+		p.Paragraph(4, layout.Plain(w.Message))
 	}
-	p.more(2, len(worst)-casualtiesShown, "workload", " (-o json lists all)")
+	p.More(2, len(worst)-impactsShown, "workload", " (-o json lists all)")
 }

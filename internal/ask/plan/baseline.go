@@ -1,4 +1,3 @@
-// Package plan answers whether manifests and steps leave anything stuck.
 package plan
 
 import (
@@ -9,9 +8,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth-sched/berth/internal/ask/internal/lookup"
 	"github.com/berth-sched/berth/internal/input/manifest"
 	"github.com/berth-sched/berth/internal/kube"
-	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/sim"
 )
 
@@ -81,19 +80,32 @@ func keyOf(c *sim.Cluster, f sim.Finding) findingKey {
 	return key
 }
 
-// Excuses returns two tests of whether a waiting pod or a finding of c is no worse than the baseline.
-func (b *Baseline) Excuses(c *sim.Cluster) (waiting func(sim.Decision) bool, finding func(sim.Finding) bool) {
-	if b == nil {
-		return func(sim.Decision) bool { return false }, func(sim.Finding) bool { return false }
+// markWaiting returns the waiting pods of c. Those of a source are preexisting if no more of them wait than in the baseline.
+func (b *Baseline) markWaiting(c *sim.Cluster) []WaitingPod {
+	var counts map[podSource]int
+	if b != nil {
+		counts = countWaiting(c)
 	}
-	counts := countWaiting(c)
-	waiting = func(d sim.Decision) bool {
-		source := sourceOf(c.Get(kinds.Pod, d.Namespace, d.Pod).(*v1.Pod))
-		return counts[source] <= b.waiting[source]
+	decisions := c.Waiting()
+	waiting := make([]WaitingPod, len(decisions))
+	for i, d := range decisions {
+		if waiting[i].Decision = d; b != nil {
+			source := sourceOf(lookup.Get[*v1.Pod](c, d.Namespace, d.Pod))
+			waiting[i].Preexisting = counts[source] <= b.waiting[source]
+		}
 	}
-	finding = func(f sim.Finding) bool {
-		before, known := b.findings[keyOf(c, f)]
-		return known && f.Kind != sim.StepRefused && f.Count <= before
+	return waiting
+}
+
+// markFindings returns the findings of c. One is preexisting if the baseline has it for at least as many pods.
+func (b *Baseline) markFindings(c *sim.Cluster) (findings []Finding) {
+	for _, f := range c.Findings() {
+		finding := Finding{Finding: f}
+		if b != nil && f.Kind != sim.StepRefused {
+			before, known := b.findings[keyOf(c, f)]
+			finding.Preexisting = known && f.Count <= before
+		}
+		findings = append(findings, finding)
 	}
-	return waiting, finding
+	return findings
 }

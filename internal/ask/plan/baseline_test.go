@@ -3,6 +3,7 @@ package plan
 import (
 	"testing"
 
+	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/testing/simtest"
 )
 
@@ -25,14 +26,15 @@ func TestBaselineExcusesOnlyWhatWasStuck(t *testing.T) {
 				t.Fatal(err)
 			}
 			c := simtest.Load(t, dump, test.applied)
-			excused, _ := baseline.Excuses(c.Cluster)
+			p := New(c.Cluster, nil, nil, baseline)
 			news := 0
-			for _, d := range c.Waiting() {
-				if !excused(d) {
+			for _, d := range p.Waiting {
+				if !d.Preexisting {
 					news++
 				}
 			}
 			simtest.Equal(t, news, test.news)
+			simtest.Equal(t, p.Verdict() == trial.Yes, test.news == 0)
 		})
 	}
 }

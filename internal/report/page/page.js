@@ -1,11 +1,11 @@
 "use strict";
 
-const film = JSON.parse(document.getElementById("film").textContent);
+const timeline = JSON.parse(document.getElementById("timeline").textContent);
 
 // Above MANY_NODES a zone is a map with a tile for each node, and only its first cards are drawn.
 const MANY_NODES = 60, FIRST_CARDS = 6, MORE_CARDS = 30, FIRST_ZONES = 12, FIRST_ROWS = 12;
 
-const view = { frame: film.frames.length - 1, query: "", workload: -1, shown: new Map() };
+const view = { step: timeline.steps.length - 1, query: "", workload: -1, shown: new Map() };
 
 const $ = (selector) => document.querySelector(selector);
 const number = (n) => n.toLocaleString("en");
@@ -23,7 +23,7 @@ function button(className, onclick, ...children) {
   return Object.assign(el("button", className, ...children), { type: "button", onclick });
 }
 
-// some draws the first items of a list into parent, and a button for more, which keeps the keyboard's place.
+// some draws the first items of a list into parent, and a button that draws more without losing the keyboard's focus.
 function some(parent, key, items, first, draw, host = parent) {
   let drawn = 0;
   const more = button("link", () => {
@@ -46,32 +46,32 @@ function some(parent, key, items, first, draw, host = parent) {
 
 // The state of the cluster
 
-function nodesAt(frame) {
+function nodesAt(step) {
   const nodes = new Map();
-  for (const { nodes: changed, removed } of film.frames.slice(0, frame + 1)) {
+  for (const { nodes: changed, removed } of timeline.steps.slice(0, step + 1)) {
     for (const node of changed ?? []) nodes.set(node.name, node);
     for (const name of removed ?? []) nodes.delete(name);
   }
   return nodes;
 }
 
-// berthsAt compares each node with the frame before. A node that a step removed is shown once more, empty.
-function berthsAt(frame) {
-  const now = nodesAt(frame), before = frame > 0 ? nodesAt(frame - 1) : now;
+// nodeChangesAt compares each node with the step before. A node that a step removed is shown once more, empty.
+function nodeChangesAt(step) {
+  const now = nodesAt(step), before = step > 0 ? nodesAt(step - 1) : now;
   const gone = [...before.values()].filter((node) => !now.has(node.name));
   return [...now.values(), ...gone.map((node) => ({ ...node, state: "removed", pods: [], gauges: [] }))].map((node) => {
     const old = before.get(node.name);
     if (old === node) return { ...node, arrived: new Set(), left: [], changed: false };
     const had = new Set(old?.pods), has = new Set(node.pods);
     const arrived = new Set(node.pods.filter((pod) => !had.has(pod)));
-    return { ...node, arrived, left: [...had].filter((pod) => !has.has(pod)), changed: true, restated: old?.state !== node.state };
+    return { ...node, arrived, left: [...had].filter((pod) => !has.has(pod)), changed: true, stateChanged: old?.state !== node.state };
   });
 }
 
 const matches = (text) => text.toLowerCase().includes(view.query);
 const nodeMatches = (node) => matches(node.name) || (node.labels ?? []).some(matches) || (node.taints ?? []).some(matches);
-const podMatches = (pod) => matches(film.pods[pod].n) || matches(film.workloads[film.pods[pod].w]);
-const isChosen = (pod) => view.workload < 0 || film.pods[pod].w === view.workload;
+const podMatches = (pod) => matches(timeline.pods[pod].n) || matches(timeline.workloads[timeline.pods[pod].w]);
+const isChosen = (pod) => view.workload < 0 || timeline.pods[pod].w === view.workload;
 const isFound = (node) => !view.query || nodeMatches(node) || node.pods.some(podMatches) || node.left.some(podMatches);
 const holdsChosen = (node) => view.workload < 0 || node.pods.some(isChosen) || node.left.some(isChosen);
 const fullness = (node) => Math.max(0, ...node.gauges.map((gauge) => gauge.percent));
@@ -80,7 +80,7 @@ const fullness = (node) => Math.max(0, ...node.gauges.map((gauge) => gauge.perce
 
 function swatch(workload, state = "") {
   const square = el("i", `pod ${state}`);
-  square.style.setProperty("--hue", (215 + workload * 137.5) % 360); // The golden angle keeps neighbours apart.
+  square.style.setProperty("--hue", (215 + workload * 137.5) % 360); // The golden angle gives consecutive workloads distant hues.
   return square;
 }
 
@@ -99,8 +99,8 @@ function podsOn(node) {
 function card(node) {
   const wholeNodeFound = !view.query || nodeMatches(node);
   const squares = podsOn(node).map(([pod, state]) => {
-    const square = swatch(film.pods[pod].w, state);
-    square.title = `${film.pods[pod].n}\n${film.workloads[film.pods[pod].w]}`;
+    const square = swatch(timeline.pods[pod].w, state);
+    square.title = `${timeline.pods[pod].n}\n${timeline.workloads[timeline.pods[pod].w]}`;
     square.classList.toggle("dim", !isChosen(pod) || !(wholeNodeFound || podMatches(pod)));
     return square;
   });
@@ -111,7 +111,7 @@ function card(node) {
     el("span", "gauges", gauges), el("span", "pods", squares));
 }
 
-// The tiles are for the eye and the mouse. The cards and the search reach the same nodes by keyboard.
+// The tiles are hidden from screen readers and the keyboard, which reach the same nodes through the cards and the search.
 function map(nodes, wanted) {
   const tiles = el("div", "map", nodes.map((node) => {
     const tile = level(el("i", `tile ${node.state ?? ""}`), fullness(node));
@@ -130,7 +130,7 @@ function inspect(node) {
     el("h2", "", el("span", "", node.name, " ", el("small", "", [node.zone, node.state].filter(Boolean).join(" · "))), el("button", "link", "Close")),
     list("Room", node.gauges.map((g) => `${g.resource}: ${g.requested} of ${g.has} requested (${g.percent}%)`)),
     list("Pods", podsOn(node).map(([pod, state]) => [
-      swatch(film.pods[pod].w, state), film.pods[pod].n, " ", el("small", "", [film.workloads[film.pods[pod].w], words[state]].filter(Boolean).join(" · ")),
+      swatch(timeline.pods[pod].w, state), timeline.pods[pod].n, " ", el("small", "", [timeline.workloads[timeline.pods[pod].w], words[state]].filter(Boolean).join(" · ")),
     ])),
     list("Taints", node.taints), list("Labels", node.labels));
   form.method = "dialog";
@@ -143,7 +143,7 @@ function drawZones(nodes) {
   const wanted = new Set(nodes.filter((node) => isFound(node) && (!many || holdsChosen(node))));
   const zones = new Map();
   for (const node of nodes) (zones.get(node.zone) ?? zones.set(node.zone, []).get(node.zone)).push(node);
-  const interest = (node) => (node.restated ? 4 : 0) + (node.changed ? 2 : 0) + (node.state === "down" ? 1 : 0);
+  const interest = (node) => (node.stateChanged ? 4 : 0) + (node.changed ? 2 : 0) + (node.state === "down" ? 1 : 0);
 
   const names = [...zones.keys()].filter((name) => zones.size <= FIRST_ZONES || zones.get(name).some((node) => wanted.has(node))).sort();
   $("#zones").replaceChildren();
@@ -156,7 +156,7 @@ function drawZones(nodes) {
     return zone;
   });
 
-  const key = view.frame > 0 ? [swatch(0, "arrived"), "arrived", swatch(0, "left"), "left"] : [];
+  const key = view.step > 0 ? [swatch(0, "arrived"), "arrived", swatch(0, "left"), "left"] : [];
   if (nodes.some((node) => node.stalled)) key.push(swatch(0, "stalled"), "not running");
   if (many) key.push(level(el("i", "tile"), 80), "darker is fuller", el("i", "tile changed"), "changed", el("i", "tile cordoned"), "cordoned", el("i", "tile down"), "down");
   $("#key").replaceChildren(...key);
@@ -171,32 +171,32 @@ function drawList(selector, title, items, draw) {
 
 function problem({ subject, state, cause, message, fixes, tried }) {
   const details = (summary, ...body) => el("details", "", el("summary", "", summary), ...body);
-  const cures = (fixes ?? []).map((fix, i) => Object.assign(
+  const offers = (fixes ?? []).map((fix, i) => Object.assign(
     details([el("b", "", `Fix ${i + 1}. `), fix.summary], el("pre", "", fix.script), el("p", "faint", `Gives up: ${fix.givesUp}.`)), { open: i === 0 }));
-  return el("article", "problem", el("h3", "", subject, ": ", el("span", "bad", state)), el("p", "", cause), cures,
+  return el("article", "problem", el("h3", "", subject, ": ", el("span", "bad", state)), el("p", "", cause), offers,
     tried?.length > 0 && details("No full fix was found. Tried:", tried.map((text) => el("p", "faint", text))),
     message && details(el("small", "", "What Kubernetes says"), el("p", "faint", message)));
 }
 
-function drawChanges(frame) {
-  const title = [el("h2", "", frame.command || "The inputs", " ", el("small", "", frame.took && `settles after ${frame.took}`))];
-  const output = (frame.output ?? []).filter((line) => !line.endsWith(" evicted"));
+function drawChanges(step) {
+  const title = [el("h2", "", step.command || "The inputs", " ", el("small", "", step.took && `settles after ${step.took}`))];
+  const output = (step.output ?? []).filter((line) => !line.endsWith(" evicted"));
   if (output.length > 0) title.push(el("p", "faint", output.slice(0, 3).join(", "), output.length > 3 && ` and ${number(output.length - 3)} more`));
-  drawList("#changes", title, frame.changes, ({ workload, running, story, short }) =>
-    el("p", "", workload, ": ", el("span", short ? "bad" : "", running), el("br"), el("small", "", story)));
-  if (!frame.changes) $("#changes").replaceChildren(...title, el("p", "faint", "No pod changed."));
+  drawList("#changes", title, step.changes, ({ workload, running, events, short }) =>
+    el("p", "", workload, ": ", el("span", short ? "bad" : "", running), el("br"), el("small", "", events)));
+  if (!step.changes) $("#changes").replaceChildren(...title, el("p", "faint", "No pod changed."));
 }
 
 function drawWorkloads(nodes) {
-  const pods = film.workloads.map(() => 0);
-  for (const node of nodes) for (const pod of node.pods) pods[film.pods[pod].w]++;
-  const listed = [...pods.keys()].filter((w) => w === view.workload || (pods[w] > 0 && matches(film.workloads[w]))).sort((a, b) => pods[b] - pods[a]);
+  const pods = timeline.workloads.map(() => 0);
+  for (const node of nodes) for (const pod of node.pods) pods[timeline.pods[pod].w]++;
+  const listed = [...pods.keys()].filter((w) => w === view.workload || (pods[w] > 0 && matches(timeline.workloads[w]))).sort((a, b) => pods[b] - pods[a]);
   drawList("#workloads", el("h2", "", "Workloads"), listed, (w) => {
     const choice = button("workload", () => {
       view.workload = view.workload === w ? -1 : w;
       for (const other of document.querySelectorAll(".workload")) other.ariaPressed = other === choice && view.workload === w;
       drawZones(nodes);
-    }, swatch(w), film.workloads[w], el("small", "", count(pods[w], "pod")));
+    }, swatch(w), timeline.workloads[w], el("small", "", count(pods[w], "pod")));
     return Object.assign(choice, { ariaPressed: view.workload === w });
   });
 }
@@ -204,26 +204,26 @@ function drawWorkloads(nodes) {
 // The whole page
 
 function draw() {
-  const frame = film.frames[view.frame], nodes = berthsAt(view.frame);
+  const step = timeline.steps[view.step], nodes = nodeChangesAt(view.step);
   const present = nodes.filter((node) => node.state !== "removed").length;
-  $("#totals").textContent = `${count(present, "node")} · ${count(frame.running, "pod")} running · ${number(frame.waiting)} waiting`;
-  drawList("#problems", el("h2", "", "Problems"), frame.problems, problem);
-  drawChanges(frame);
+  $("#totals").textContent = `${count(present, "node")} · ${count(step.running, "pod")} running · ${number(step.waiting)} waiting`;
+  drawList("#problems", el("h2", "", "Problems"), step.problems, problem);
+  drawChanges(step);
   drawWorkloads(nodes);
   drawZones(nodes);
 }
 
-$("#verdict").append(el("span", film.failed ? "bad" : "good", film.failed ? "✗ " : "✓ "), film.verdict);
-drawList("#notes", el("h2", "", "Notes"), film.notes, (note) => el("p", "faint", note));
-film.frames.forEach((frame, i) => {
+$("#verdict").append(el("span", timeline.failed ? "bad" : "good", timeline.failed ? "✗ " : "✓ "), timeline.verdict);
+drawList("#notes", el("h2", "", "Notes"), timeline.notes, (note) => el("p", "faint", note));
+timeline.steps.forEach((step, i) => {
   const onchange = () => {
-    view.frame = i;
+    view.step = i;
     draw();
   };
-  const input = Object.assign(el("input"), { type: "radio", name: "step", checked: i === view.frame, onchange });
-  $("#steps").append(el("label", "", input, i > 0 ? `${i}. ${frame.command}` : "The inputs", frame.refused && " (refused)"));
+  const input = Object.assign(el("input"), { type: "radio", name: "step", checked: i === view.step, onchange });
+  $("#steps").append(el("label", "", input, i > 0 ? `${i}. ${step.command}` : "The inputs", step.refused && " (refused)"));
 });
-if (film.frames.length === 1) $("#steps").remove();
+if (timeline.steps.length === 1) $("#steps").remove();
 $("#search").oninput = (event) => {
   view.query = event.target.value.trim().toLowerCase();
   view.shown.clear();

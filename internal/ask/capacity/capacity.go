@@ -1,0 +1,83 @@
+// Package capacity answers how many more pods of a workload fit.
+package capacity
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/internal/ask/explain/cause"
+	"github.com/berth-sched/berth/internal/ask/explain/problem"
+	"github.com/berth-sched/berth/internal/ask/internal/lookup"
+	"github.com/berth-sched/berth/internal/ask/internal/phrase"
+	"github.com/berth-sched/berth/internal/ask/trial"
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/sim"
+)
+
+// A Result is how far a workload can grow.
+type Result struct {
+	Workload  string `json:"workload"`
+	Namespace string `json:"namespace"`
+	Running   int    `json:"running"`
+	More      int    `json:"more"`
+	// Message is what Kubernetes says about the first pod too many. Cause says what runs out.
+	Message string `json:"message"`
+	Cause   string `json:"cause"`
+	// Reason is the cause as a value. It is zero for a DaemonSet that is not stuck.
+	Reason cause.Cause `json:"-"`
+	// Nodes is where the new pods would go, the most first.
+	Nodes []Share `json:"nodes"`
+}
+
+// A Share is the new pods on one node.
+type Share struct {
+	Name string `json:"name"`
+	Zone string `json:"zone,omitempty"`
+	More int    `json:"more"`
+}
+
+// Of grows a workload until a pod is stuck. It preempts no pod.
+func Of(ctx context.Context, c *sim.Cluster, ref kube.Ref) (Result, error) {
+	_, w, err := lookup.Workload(c, ref)
+	if err != nil {
+		return Result{}, err
+	}
+	result := Result{Workload: w.String(), Namespace: w.Namespace, Running: w.Running, Nodes: []Share{}}
+	finder := problem.NewFinder(c)
+	p := finder.OfWorkload(w)
+	switch {
+	case p != nil:
+		result.Message, result.Reason = p.Message, cause.Of(p)
+		result.Cause = phrase.Sentence("the workload is stuck already: " + result.Reason.Clause)
+		return result, nil
+	case w.Kind == kinds.DaemonSet.Name:
+		result.Cause = "A DaemonSet has one pod for each node that suits it, and grows only with the nodes."
+		result.Message = result.Cause
+		return result, nil
+	}
+
+	g := &growth{Finder: finder, trial: trial.Begin(c), model: w, placed: map[string]int{}}
+	defer g.trial.Rollback()
+	defer c.Engine().SuspendPreemption()()
+	// By doubling, it creates at most twice the pods that fit.
+	for batch := 1; p == nil; batch = max(1, min(2*batch, g.freeSlots()+1)) {
+		if p, err = g.grow(ctx, batch); err != nil {
+			return Result{}, err
+		}
+	}
+	result.Message, result.Reason = p.Message, cause.Of(p)
+	result.Cause = phrase.Sentence(result.Reason.Clause)
+	for _, name := range slices.Sorted(maps.Keys(g.placed)) {
+		if n := g.placed[name]; n > 0 {
+			result.More += n
+			result.Nodes = append(result.Nodes, Share{Name: name, Zone: finder.Nodes.Get(name).Labels[v1.LabelTopologyZone], More: n})
+		}
+	}
+	slices.SortStableFunc(result.Nodes, func(a, b Share) int { return cmp.Compare(b.More, a.More) })
+	return result, nil
+}

@@ -1,0 +1,180 @@
+package candidates
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/berth-sched/berth/internal/ask/explain/fix"
+	"github.com/berth-sched/berth/internal/ask/explain/problem"
+	"github.com/berth-sched/berth/internal/ask/internal/lookup"
+	"github.com/berth-sched/berth/internal/ask/internal/phrase"
+	"github.com/berth-sched/berth/internal/ask/internal/podspec"
+	"github.com/berth-sched/berth/internal/ask/trial"
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/sim/admission"
+	"github.com/berth-sched/berth/internal/text/suggest"
+)
+
+// The actions for pods that admission refuses.
+const (
+	RaiseQuota    fix.Action = "RaiseQuota"
+	StateAmounts  fix.Action = "StateAmounts"
+	CorrectClass  fix.Action = "CorrectClass"
+	DropClass     fix.Action = "DropClass"
+	FitLimitRange fix.Action = "FitLimitRange"
+)
+
+func forAdmission(p *problem.Problem) []fix.Candidate {
+	if p.Outcome != problem.NotCreated || podspec.Of(p.Workload.Object) == nil {
+		return nil
+	}
+	refusal, byQuota := errors.AsType[*admission.QuotaError](p.Err)
+	switch {
+	case !byQuota:
+		return slices.Concat(forMissingClass(p), fitLimitRanges(p))
+	case len(refusal.Unstated) > 0:
+		return []fix.Candidate{stateAmounts(p, refusal)}
+	}
+	candidates := []fix.Candidate{raiseQuota(p, refusal)}
+	for _, name := range slices.Sorted(maps.Keys(refusal.Requested)) {
+		requested := v1.ResourceName(strings.TrimPrefix(string(name), v1.DefaultResourceRequestsPrefix))
+		share := podspec.Amount(requested, refusal.Hard[name]) / int64(max(p.Workload.Wanted, 1))
+		candidates = append(candidates, fix.LowerRequests(p, podspec.Of(p.Workload.Object), requested, podspec.Amount(requested, refusal.Hard[name]), share)...)
+	}
+	return candidates
+}
+
+// raiseQuota makes room for one more pod at each strength.
+func raiseQuota(p *problem.Problem, refusal *admission.QuotaError) fix.Candidate {
+	names := slices.Sorted(maps.Keys(refusal.Requested))
+	target := kube.Ref{Kind: kinds.ResourceQuota.Name, Namespace: p.Workload.Namespace, Name: refusal.Quota}
+	id := RaiseQuota.On(refusal.Quota, fmt.Sprint(names))
+	return fix.Candidate{ID: id, Cost: fix.CostTune - 5, Strongest: trial.Shortfall(p.Workload), At: func(strength int) fix.Change {
+		raised := v1.ResourceList{}
+		var parts []string
+		for _, name := range names {
+			hard, more := refusal.Used[name].DeepCopy(), refusal.Requested[name].DeepCopy()
+			more.Mul(int64(strength + 1))
+			hard.Add(more)
+			raised[name] = hard
+			parts = append(parts, fmt.Sprintf("%s from %s to %s", name, new(refusal.Hard[name]), &hard))
+		}
+		return fix.Change{
+			Does:    fmt.Sprintf("raise the quota's %s", phrase.Series(parts, "and")),
+			GivesUp: fix.Loses("namespace %s may take more of the cluster", target.Namespace),
+			Target:  target, Edit: func(obj kinds.Object) { maps.Copy(obj.(*v1.ResourceQuota).Spec.Hard, raised) },
+		}
+	}}
+}
+
+// modestAmounts are a start for containers that have never stated any.
+var modestAmounts = v1.ResourceList{v1.ResourceCPU: resource.MustParse("100m"), v1.ResourceMemory: resource.MustParse("128Mi")}
+
+// stateAmounts gives containers the requests and limits that a quota insists on.
+func stateAmounts(p *problem.Problem, refusal *admission.QuotaError) fix.Candidate {
+	id, does := StateAmounts.On(fmt.Sprint(refusal.Unstated)), "state "+phrase.Unstated(refusal.Unstated)
+	return fix.EditPod(p, id, fix.CostRefine, does, fix.Loses("the amounts are a guess, so measure what the containers use"), func(spec *v1.PodSpec) {
+		for _, key := range slices.Backward(slices.Sorted(maps.Keys(refusal.Unstated))) {
+			text, isLimit := strings.CutPrefix(string(key), "limits.")
+			name := v1.ResourceName(strings.TrimPrefix(text, v1.DefaultResourceRequestsPrefix))
+			for c := range kube.Containers(spec) {
+				if !slices.Contains(refusal.Unstated[key], c.Name) {
+					continue
+				}
+				list, amount := &c.Resources.Requests, modestAmounts[name]
+				if request := c.Resources.Requests[name]; request.Cmp(amount) > 0 {
+					amount = request
+				}
+				if isLimit {
+					list = &c.Resources.Limits
+				}
+				setAmount(list, name, amount)
+			}
+		}
+	})
+}
+
+func setAmount(list *v1.ResourceList, name v1.ResourceName, amount resource.Quantity) {
+	if *list == nil {
+		*list = v1.ResourceList{}
+	}
+	(*list)[name] = amount
+}
+
+// forMissingClass is for a pod that names a PriorityClass or a RuntimeClass that does not exist.
+func forMissingClass(p *problem.Problem) (candidates []fix.Candidate) {
+	refusal, ok := errors.AsType[*admission.ForbiddenError](p.Err)
+	if !ok {
+		return nil
+	}
+	kind, name := kinds.Named(refusal.By.Kind), refusal.By.Name
+	if kind != kinds.PriorityClass && kind != kinds.RuntimeClass || name == "" || p.Cluster.Get(kind, "", name) != nil {
+		return nil
+	}
+	var known []string
+	for _, class := range p.Cluster.List(kind, "") {
+		known = append(known, class.GetName())
+	}
+	if meant, ok := suggest.Nearest(name, known); ok {
+		candidates = append(candidates, fix.EditPod(p, CorrectClass.On(kind.Name, meant), fix.CostTypo,
+			fmt.Sprintf("change the %s to %s", kind, meant), fix.IfMeant("class"), setClass(kind, meant)))
+	}
+	return append(candidates, fix.EditPod(p, DropClass.On(kind.Name, name), fix.CostRelax,
+		fmt.Sprintf("do without the %s %s", kind, name), fix.Loses("whatever that class would give the pods"), setClass(kind, "")))
+}
+
+func setClass(kind *kinds.Kind, name string) func(*v1.PodSpec) {
+	return func(spec *v1.PodSpec) {
+		switch {
+		case kind == kinds.PriorityClass:
+			spec.PriorityClassName = name
+		case name == "":
+			spec.RuntimeClassName = nil
+		default:
+			spec.RuntimeClassName = &name
+		}
+	}
+}
+
+// fitLimitRanges proposes to bring the containers within the bounds of each LimitRange.
+func fitLimitRanges(p *problem.Problem) (candidates []fix.Candidate) {
+	for _, bounds := range lookup.List[*v1.LimitRange](p.Cluster, p.Workload.Namespace) {
+		does := "bring the containers' requests and limits within LimitRange " + bounds.Name
+		givesUp := fix.Loses("the containers get other amounts than they asked for")
+		candidates = append(candidates, fix.EditPod(p, FitLimitRange.On(bounds.Name), fix.CostTune, does, givesUp, func(spec *v1.PodSpec) {
+			for _, item := range bounds.Spec.Limits {
+				for c := range kube.Containers(spec) {
+					if item.Type == v1.LimitTypeContainer {
+						clamp(&c.Resources, item)
+					}
+				}
+			}
+		}))
+	}
+	return candidates
+}
+
+func clamp(r *v1.ResourceRequirements, item v1.LimitRangeItem) {
+	for _, list := range []v1.ResourceList{r.Requests, r.Limits} {
+		for name, amount := range list {
+			if most, bounded := item.Max[name]; bounded && amount.Cmp(most) > 0 {
+				list[name] = most
+			} else if least, bounded := item.Min[name]; bounded && amount.Cmp(least) < 0 {
+				list[name] = least
+			}
+		}
+	}
+	// The default limit is given even to a container that requests more, which the server then refuses.
+	for name, request := range r.Requests {
+		if _, limited := r.Limits[name]; !limited && !item.Default.Name(name, "").IsZero() && request.Cmp(item.Default[name]) > 0 {
+			setAmount(&r.Limits, name, request)
+		}
+	}
+}

@@ -1,0 +1,116 @@
+package candidates
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/internal/ask/explain/fix"
+	"github.com/berth-sched/berth/internal/ask/explain/problem"
+	"github.com/berth-sched/berth/internal/ask/internal/lists"
+	"github.com/berth-sched/berth/internal/ask/internal/lookup"
+	"github.com/berth-sched/berth/internal/ask/internal/phrase"
+	"github.com/berth-sched/berth/internal/ask/internal/podspec"
+	"github.com/berth-sched/berth/internal/ask/trial"
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+)
+
+// The actions that give a pod another node, or free it from one.
+const (
+	AddNodes          fix.Action = "AddNodes"
+	AddNodesPerDomain fix.Action = "AddNodesPerDomain"
+	DropNodeName      fix.Action = "DropNodeName"
+	ForceDeletePods   fix.Action = "ForceDeletePods"
+)
+
+// mostNewNodes bounds the nodes that a fix adds.
+const mostNewNodes = 1000
+
+// newNodes proposes nodes like the nearest miss, or like the nearest miss of each domain that the pod spreads over.
+func newNodes(p *problem.Problem) []fix.Candidate {
+	if p.IsDaemon() || p.Pod.Spec.NodeName != "" {
+		return nil
+	}
+	models := lists.Filter(p.Fit.Eligible(), func(m *problem.Miss) bool {
+		return p.Nodes.Get(m.Node) != nil && !slices.ContainsFunc(m.Blockers, problem.NewNodeHasToo)
+	})
+	if len(models) == 0 {
+		return nil
+	}
+	// A new node in a domain that has too many of the pods helps only once the other domains have caught up.
+	lead := func(m *problem.Miss) (skew int) {
+		for _, b := range m.Blockers {
+			if b.TopologyKey != v1.LabelHostname {
+				skew += b.Skew
+			}
+		}
+		return skew
+	}
+	slices.SortStableFunc(models, func(a, b *problem.Miss) int { return cmp.Compare(lead(a), lead(b)) })
+	candidates := []fix.Candidate{addNodes(p, AddNodes.On(), fix.CostNodes, models[:1])}
+	for _, c := range p.Pod.Spec.TopologySpreadConstraints {
+		if c.WhenUnsatisfiable != v1.DoNotSchedule || c.TopologyKey == v1.LabelHostname {
+			continue
+		}
+		var spread []*problem.Miss
+		for _, domain := range lists.GroupBy(models, func(m *problem.Miss) string { return p.Nodes.Get(m.Node).Labels[c.TopologyKey] }) {
+			spread = append(spread, domain[0])
+		}
+		if len(spread) > 1 {
+			candidates = append(candidates, addNodes(p, AddNodesPerDomain.On(kube.TopologyLevel(c.TopologyKey)), fix.CostNodes+1, spread))
+		}
+	}
+	return candidates
+}
+
+// addNodes adds one more node at each strength, like each of the models in turn.
+func addNodes(p *problem.Problem, id fix.ID, cost fix.Cost, models []*problem.Miss) fix.Candidate {
+	most := min(max(trial.Shortfall(p.Workload), 1)+len(models), mostNewNodes)
+	return fix.Candidate{ID: id, Cost: cost, Strongest: most - 1, At: func(strength int) fix.Change {
+		total := strength + 1
+		c := fix.Change{GivesUp: fix.Loses("the cost of %s", phrase.Count(total, "more node"))}
+		var parts []string
+		for i, model := range models[:min(total, len(models))] {
+			n := (total - i + len(models) - 1) / len(models)
+			part := phrase.Count(n, "node") + " like " + model.Node
+			if zone := p.Nodes.Get(model.Node).Labels[v1.LabelTopologyZone]; zone != "" {
+				part += " in " + phrase.Domains(v1.LabelTopologyZone, []string{zone})
+			}
+			parts = append(parts, part)
+			c.Prepare = append(c.Prepare, fix.AddNodes(n, model.Node))
+		}
+		c.Does = "add " + phrase.Some(parts)
+		return c
+	}}
+}
+
+func forNodeName(p *problem.Problem) []fix.Candidate {
+	if p.Pod.Spec.NodeName == "" {
+		return nil
+	}
+	return []fix.Candidate{fix.EditPod(p, DropNodeName.On(), fix.CostTune, "remove nodeName so that the scheduler chooses a node",
+		fix.Loses("the pod is no longer tied to %s", p.Pod.Spec.NodeName), func(spec *v1.PodSpec) { spec.NodeName = "" })}
+}
+
+// forStrandedPods frees a controller from its pods on nodes that are down.
+func forStrandedPods(p *problem.Problem) []fix.Candidate {
+	isStranded := func(pod *v1.Pod) bool {
+		node := lookup.Get[*v1.Node](p.Cluster, "", pod.Spec.NodeName)
+		return node != nil && kube.IsDown(node)
+	}
+	if p.Pod == nil || p.Workload.Kind == kinds.Pod.Name || !isStranded(p.Pod) {
+		return nil
+	}
+	stranded := lists.Filter(p.Workload.Pods(), func(pod *v1.Pod) bool { return !kube.IsFinished(pod) && isStranded(pod) })
+	if len(stranded) == 0 || len(stranded) > fix.MostNames {
+		return nil
+	}
+	return []fix.Candidate{fix.Single(ForceDeletePods.On(), fix.CostRelax, fix.Change{
+		Does:    fmt.Sprintf("force-delete %s once you know that its node is off", phrase.Some(podspec.Names(stranded))),
+		GivesUp: fix.Loses("if the node is only cut off, two copies of a pod run at once and may corrupt their data"),
+		Finish:  []fix.Command{fix.OnPods("delete", stranded, "--force", "--grace-period=0")},
+	})}
+}

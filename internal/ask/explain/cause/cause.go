@@ -1,0 +1,64 @@
+// Package cause works out what kind of problem a workload or a step has, and words it as one clause.
+package cause
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/berth-sched/berth/internal/ask/explain/problem"
+	"github.com/berth-sched/berth/internal/scheduler/engine"
+	"github.com/berth-sched/berth/internal/sim/admission"
+)
+
+// A Cause is why something is stuck.
+type Cause struct {
+	Kind Kind
+	// Blockers are the kinds of those that the clause tells of, in its order.
+	Blockers []engine.BlockerKind
+	// Clause is a sentence without its capital and full stop.
+	Clause string
+}
+
+// A Kind says who stops the pod or the step.
+type Kind string
+
+// The kinds of cause.
+const (
+	// Scheduler is a pod that no node takes.
+	Scheduler Kind = "Scheduler"
+	// Kubelet is a pod that has a node and does not run there.
+	Kubelet Kind = "Kubelet"
+	// Quota is a pod that a ResourceQuota refuses, and Admission one that anything else in the API server does.
+	Quota     Kind = "Quota"
+	Admission Kind = "Admission"
+	// Controller is a workload whose controller does not get on, although none of its pods waits.
+	Controller Kind = "Controller"
+	// Budget is a drain that a PodDisruptionBudget holds up, and Step any other step that is refused.
+	Budget Kind = "Budget"
+	Step   Kind = "Step"
+)
+
+// Of returns the cause of a problem.
+func Of(p *problem.Problem) Cause {
+	quota, byQuota := errors.AsType[*admission.QuotaError](p.Err)
+	switch {
+	case p.Step != "":
+		return ofRefusedStep(p)
+	case p.Outcome == problem.NotCreated && byQuota:
+		return Cause{Kind: Quota, Clause: quotaClause(p, quota)}
+	case p.Outcome == problem.NotCreated:
+		return Cause{Kind: Admission, Clause: admissionClause(p)}
+	case p.Fit == nil:
+		return Cause{Kind: Controller, Clause: p.Message}
+	case p.Pod.Spec.NodeName != "":
+		return ofBoundPod(p)
+	}
+	return ofUnscheduledPod(p)
+}
+
+func joinClauses(clauses []string) string {
+	if last := len(clauses) - 1; last > 0 {
+		return strings.Join(clauses[:last], ", ") + ", and " + clauses[last]
+	}
+	return clauses[0]
+}

@@ -1,0 +1,146 @@
+package explain
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/internal/ask/explain/cause"
+	"github.com/berth-sched/berth/internal/ask/explain/problem"
+	"github.com/berth-sched/berth/internal/ask/explain/search"
+	"github.com/berth-sched/berth/internal/ask/internal/lookup"
+	"github.com/berth-sched/berth/internal/ask/internal/phrase"
+	"github.com/berth-sched/berth/internal/ask/trial"
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/sim"
+)
+
+// Options configure an Explainer.
+type Options struct {
+	search.Options
+	// Placements, if the simulation was given its Record, has the scores of when pods were placed.
+	Placements *Placements
+	// Progress, if set, is called before each problem of a long job.
+	Progress func(done, total int)
+}
+
+// An Explainer explains one settled state of a cluster, which nobody else may change meanwhile.
+type Explainer struct {
+	cluster *sim.Cluster
+	options Options
+	finder  problem.Finder
+	before  *trial.Before
+}
+
+// New returns an Explainer for the cluster as it is now.
+func New(c *sim.Cluster, options Options) *Explainer {
+	return &Explainer{cluster: c, options: options, finder: problem.NewFinder(c), before: trial.Observe(c)}
+}
+
+// All is the limit with which Stuck looks for fixes for everything.
+const All = math.MaxInt
+
+// Stuck diagnoses each refused step, and one pod of each workload that is stuck. It looks for fixes
+// for the first limit of them.
+func (e *Explainer) Stuck(ctx context.Context, limit int) ([]Diagnosis, error) {
+	// Each problem is found only when its turn comes, since a rollback renews the cluster's records.
+	var finds []func() *problem.Problem
+	for _, f := range e.before.Findings {
+		if f.Kind == sim.StepRefused {
+			finds = append(finds, func() *problem.Problem { return e.finder.OfRefusal(f.Command, f.Err) })
+		}
+	}
+	for _, w := range e.before.Stuck {
+		finds = append(finds, func() *problem.Problem { return e.finder.OfWorkload(lookup.Again(e.cluster, w)) })
+	}
+	diagnoses := []Diagnosis{}
+	for i, find := range finds {
+		if e.options.Progress != nil {
+			e.options.Progress(i, len(finds))
+		}
+		if p := find(); p != nil {
+			d, err := e.diagnose(ctx, p, len(diagnoses) < limit)
+			if err != nil {
+				return nil, err
+			}
+			diagnoses = append(diagnoses, d)
+		}
+	}
+	return diagnoses, nil
+}
+
+// Explain diagnoses a pod, or the pod that says most about a workload.
+func (e *Explainer) Explain(ctx context.Context, ref kube.Ref) (Diagnosis, error) {
+	ref, w, err := lookup.Workload(e.cluster, ref)
+	if err != nil {
+		if d, ok := e.explainEvicted(ref); ok {
+			return d, nil
+		}
+		return Diagnosis{}, err
+	}
+	var pod *v1.Pod
+	if ref.Kind == kinds.Pod.Name {
+		pod = lookup.Get[*v1.Pod](e.cluster, ref.Namespace, ref.Name)
+	}
+	var p *problem.Problem
+	if pod != nil {
+		p = e.finder.OfPod(w, pod)
+	} else {
+		p = e.finder.OfWorkload(w)
+	}
+	if p == nil {
+		p = e.drainHeldUpBy(w, pod)
+	}
+	if p == nil {
+		return e.explainPlaced(w, pod), nil
+	}
+	return e.diagnose(ctx, p, true)
+}
+
+// drainHeldUpBy returns the last drain that a workload holds up, or that one of its pods does if pod is not nil.
+func (e *Explainer) drainHeldUpBy(w sim.Workload, pod *v1.Pod) *problem.Problem {
+	for _, f := range slices.Backward(e.before.Findings) {
+		if f.Kind == sim.StepRefused {
+			if p := e.finder.OfRefusal(f.Command, f.Err); p.Pod != nil && p.Workload.Ref == w.Ref && (pod == nil || pod == p.Pod) {
+				return p
+			}
+		}
+	}
+	return nil
+}
+
+func (e *Explainer) diagnose(ctx context.Context, p *problem.Problem, withFixes bool) (Diagnosis, error) {
+	d := about(p.Workload.Ref, p.Pod)
+	d.Outcome, d.Message, d.Step, d.Count = p.Outcome, p.Message, p.Step, e.before.Shortfall[p.Workload.Ref]
+	if p.Fit != nil {
+		d.addNodes(p.Fit)
+	}
+	d.Origins, d.Reason = cause.Origins(p), cause.Of(p)
+	var found search.Result
+	if withFixes {
+		var err error
+		if found, err = search.Run(ctx, p, e.before, e.options.Options); err != nil {
+			return Diagnosis{}, err
+		}
+	}
+	d.Cause, d.Fixes, d.Tried = phrase.Sentence(d.Reason.Clause+advice(found)), fixes(found), tried(found)
+	return d, ctx.Err()
+}
+
+// explainEvicted tells what became of a pod that was evicted and is gone.
+func (e *Explainer) explainEvicted(ref kube.Ref) (Diagnosis, bool) {
+	for _, d := range slices.Backward(e.cluster.Decisions()) {
+		if ref.Kind == kinds.Pod.Name && d.Pod == ref.Name && d.Namespace == ref.Namespace && d.Outcome == sim.Evicted {
+			result := about(ref, nil)
+			result.Pod, result.Workload, result.Outcome = ref.Namespace+"/"+ref.Name, d.Workload.String(), problem.Evicted
+			result.Node, result.Message = d.Node, d.Message
+			result.Cause = fmt.Sprintf("The pod was evicted from %s (%s), and is gone.", d.Node, d.Reason)
+			return result, true
+		}
+	}
+	return Diagnosis{}, false
+}

@@ -1,0 +1,117 @@
+// Package fix describes changes that might fix a problem, and writes them as commands or as edits of manifests.
+package fix
+
+import (
+	"fmt"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/internal/ask/explain/problem"
+	"github.com/berth-sched/berth/internal/ask/internal/podspec"
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+)
+
+// A Candidate is one idea for a fix. Only a trial shows whether it works.
+type Candidate struct {
+	ID
+	Cost Cost
+	// At returns the change at each strength from 0 to Strongest, such as one more node for each.
+	At        func(strength int) Change
+	Strongest int
+}
+
+// An ID tells one candidate from another, so that none is tried twice.
+type ID struct {
+	Action Action
+	// Subject is the label, resource, object or the like that the action is about, where there can be several.
+	Subject string
+}
+
+// An Action is a kind of change. Each is declared beside the code that proposes it.
+type Action string
+
+// On returns the ID of the action on a subject, which may have several parts or none.
+func (a Action) On(subject ...string) ID { return ID{a, strings.Join(subject, " ")} }
+
+// A Cost is how invasive a candidate is. A candidate may lie a little above or below one of the levels.
+type Cost int
+
+const (
+	// CostTypo corrects what was plainly not meant.
+	CostTypo Cost = 10
+	// CostUndo takes back something that is meant to be temporary.
+	CostUndo Cost = 15
+	// CostRefine adds to a node or a rule, and takes nothing away.
+	CostRefine Cost = 20
+	// CostTune changes a number.
+	CostTune Cost = 30
+	// CostNodes has to be paid for.
+	CostNodes Cost = 40
+	// CostRelax gives up a guarantee.
+	CostRelax Cost = 50
+	// CostDisrupt stops running pods, or affects workloads that are not stuck.
+	CostDisrupt Cost = 60
+	// CostData loses data.
+	CostData Cost = 100
+)
+
+// MostNames bounds the nodes or pods that one command names.
+const MostNames = 50
+
+// A Change is a candidate at one strength.
+type Change struct {
+	Does    string // an imperative clause, for people
+	GivesUp Loss
+
+	// Commands run in this order: Prepare, the edits, Finish.
+	Prepare, Finish []Command
+	// Edit changes a copy of the Target. All of a fix's edits to one object make one command.
+	Target kube.Ref
+	Edit   func(kinds.Object)
+	// Adds is a new manifest.
+	Adds kinds.Object
+	// Flags are added to the step that was refused, when it is run again.
+	Flags []string
+}
+
+// A Loss is what a change gives up.
+type Loss struct {
+	Clause string // for people
+	// None means that the change is free, perhaps on a condition that the clause states.
+	None bool
+}
+
+// Loses words a loss.
+func Loses(format string, args ...any) Loss { return Loss{Clause: fmt.Sprintf(format, args...)} }
+
+// LosesNothing is the loss of a free change. The proviso, such as "if that was meant", may be empty.
+func LosesNothing(proviso string) Loss {
+	if proviso == "" {
+		return Loss{Clause: "nothing", None: true}
+	}
+	return Loss{Clause: "nothing, " + proviso, None: true}
+}
+
+// IfMeant is the loss of correcting a typo in a thing such as a label.
+func IfMeant(thing string) Loss { return LosesNothing("if that is the " + thing + " that was meant") }
+
+// Single returns a candidate that has only one strength.
+func Single(id ID, cost Cost, c Change) Candidate {
+	return Candidate{ID: id, Cost: cost, At: func(int) Change { return c }}
+}
+
+// EditSpec returns a change to the spec of an object's pods.
+func EditSpec(target kube.Ref, does string, givesUp Loss, edit func(*v1.PodSpec)) Change {
+	return Change{Does: does, GivesUp: givesUp, Target: target, Edit: func(obj kinds.Object) {
+		if spec := podspec.Of(obj); spec != nil {
+			edit(spec)
+		}
+	}}
+}
+
+// EditPod returns a candidate that changes the spec of the pod that has the problem.
+func EditPod(p *problem.Problem, id ID, cost Cost, does string, givesUp Loss, edit func(*v1.PodSpec)) Candidate {
+	return Single(id, cost, EditSpec(p.Target(), does, givesUp, edit))
+}

@@ -1,0 +1,68 @@
+package fix
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mattn/go-shellwords"
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/internal/ask/internal/podspec"
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/text/printable"
+)
+
+// A Command is one step of a fix.
+type Command struct {
+	Verb  string   // with the kind, if kubectl takes that as a word of its own: "uncordon", "delete pod"
+	Names []string // of the objects that it acts on
+	Args  []string
+	// Namespace is always written if there is one, since the user's context may have another.
+	Namespace string
+	// Connection has the flags that point kubectl at the cluster for which the fix was found.
+	Connection []string
+	// Simulated marks a step that berth plays and kubectl does not have.
+	Simulated bool
+}
+
+// String returns a command line that is safe to paste into a shell.
+func (c Command) String() string {
+	words := slices.Concat(strings.Fields(c.Verb), c.Names, c.Args)
+	if c.Simulated {
+		return printable.Command(words...)
+	}
+	if c.Namespace != "" {
+		words = append(words, "-n", c.Namespace)
+	}
+	return printable.Command(slices.Concat([]string{"kubectl"}, words, c.Connection)...)
+}
+
+// MarshalText makes the command line the JSON form of a command.
+func (c Command) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
+
+// OnObject returns a command that names its object as kind/name.
+func OnObject(verb string, ref kube.Ref, args ...string) Command {
+	return Command{Verb: verb, Names: []string{kubectlName(ref)}, Args: args, Namespace: ref.Namespace}
+}
+
+func kubectlName(ref kube.Ref) string { return strings.ToLower(ref.Kind) + "/" + ref.Name }
+
+// OnPods returns a command on some pods of one namespace.
+func OnPods(verb string, pods []*v1.Pod, args ...string) Command {
+	return Command{Verb: verb + " pod", Names: podspec.Names(pods), Args: args, Namespace: pods[0].Namespace}
+}
+
+// AddNodes returns the step that adds nodes like one that exists.
+func AddNodes(n int, like string) Command {
+	return Command{Verb: "add nodes", Args: []string{strconv.Itoa(n), "--like", like}, Simulated: true}
+}
+
+// Again returns a step that the user gave, in the form that kubectl takes and with more flags.
+func Again(line string, flags []string) (Command, error) {
+	words, err := shellwords.Parse(line)
+	for len(words) > 0 && slices.Contains([]string{"$", "kubectl", "k"}, words[0]) {
+		words = words[1:]
+	}
+	return Command{Args: append(words, flags...)}, err
+}

@@ -1,0 +1,151 @@
+package fix
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sort"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/berth-sched/berth/internal/ask/explain/problem"
+	"github.com/berth-sched/berth/internal/ask/internal/phrase"
+	"github.com/berth-sched/berth/internal/ask/internal/podspec"
+	"github.com/berth-sched/berth/internal/kube"
+)
+
+// LowerRequest is the action of LowerRequests.
+const LowerRequest Action = "LowerRequest"
+
+// LowerRequests proposes to lower a pod's request for a resource, if it can be lowered. The strengths
+// go down from ceiling in even steps, and include the amount that is likeliest to fit.
+func LowerRequests(p *problem.Problem, admitted *v1.PodSpec, name v1.ResourceName, ceiling, likeliest int64) []Candidate {
+	const steps = 20
+	needs := podspec.Amount(name, podspec.Requests(admitted)[name])
+	top := min(needs-1, ceiling)
+	totals := []int64{likeliest}
+	for i := range int64(steps) {
+		totals = append(totals, top/steps*(steps-i)+top%steps*(steps-i)/steps)
+	}
+	var cuts []cut
+	slices.SortFunc(totals, func(a, b int64) int { return cmp.Compare(b, a) })
+	for _, total := range totals {
+		if c, ok := cutTo(admitted, name, total); ok && total < needs && (len(cuts) == 0 || c.cap < cuts[len(cuts)-1].cap) {
+			cuts = append(cuts, c)
+		}
+	}
+	if len(cuts) == 0 {
+		return nil
+	}
+	cost := CostTune
+	if top < needs/2 {
+		cost = CostRelax
+	}
+	target := p.Target()
+	return []Candidate{{ID: LowerRequest.On(string(name)), Cost: cost, Strongest: len(cuts) - 1, At: func(strength int) Change {
+		c := cuts[strength]
+		return EditSpec(target, c.describe(), c.loss(), c.apply)
+	}}}
+}
+
+// A cut caps the requests of a pod's containers for one resource, so that the largest are lowered first.
+type cut struct {
+	name       v1.ResourceName
+	cap        int64
+	containers []string
+	podLevel   bool
+	from       resource.Quantity // the largest request
+}
+
+// cutTo returns the mildest cut that brings a pod down to a total.
+func cutTo(admitted *v1.PodSpec, name v1.ResourceName, total int64) (cut, bool) {
+	at := func(limit int64) cut {
+		c := cut{name: name, cap: limit}
+		note := func(requests v1.ResourceList) bool {
+			if request := requests[name]; request.Cmp(c.from) > 0 {
+				c.from = request
+			}
+			return podspec.Amount(name, requests[name]) > limit
+		}
+		for container := range kube.Containers(admitted) {
+			if note(container.Resources.Requests) {
+				c.containers = append(c.containers, container.Name)
+			}
+		}
+		c.podLevel = admitted.Resources != nil && note(admitted.Resources.Requests)
+		return c
+	}
+	unit := roundingUnit(name, total)
+	// Each probe copies only the fields that bear on the pod's request.
+	skeleton := v1.PodSpec{Overhead: admitted.Overhead}
+	outline := func(containers []v1.Container) (outlines []v1.Container) {
+		for _, c := range containers {
+			outlines = append(outlines, v1.Container{Name: c.Name, RestartPolicy: c.RestartPolicy, Resources: *c.Resources.DeepCopy()})
+		}
+		return outlines
+	}
+	units := sort.Search(int(total/unit), func(i int) bool {
+		skeleton.InitContainers, skeleton.Containers, skeleton.Resources = outline(admitted.InitContainers), outline(admitted.Containers), admitted.Resources.DeepCopy()
+		at(int64(i+1) * unit).apply(&skeleton)
+		return podspec.Amount(name, podspec.Requests(&skeleton)[name]) > total
+	})
+	return at(int64(units) * unit), units > 0
+}
+
+// roundingUnit is the step in which people would write an amount of about this size.
+func roundingUnit(name v1.ResourceName, size int64) int64 {
+	const mebibyte = 1 << 20
+	switch {
+	case name == v1.ResourceCPU && size >= 1000:
+		return 100
+	case name == v1.ResourceCPU:
+		return 10
+	case kube.IsExtended(name):
+		return 1
+	case size >= 4096*mebibyte:
+		return 256 * mebibyte
+	case size >= 256*mebibyte:
+		return 16 * mebibyte
+	}
+	return 2 * mebibyte
+}
+
+func (c cut) apply(spec *v1.PodSpec) {
+	set := func(r *v1.ResourceRequirements) {
+		if r.Requests == nil {
+			r.Requests = v1.ResourceList{}
+		}
+		r.Requests[c.name] = *podspec.Quantity(c.name, c.cap)
+		// These cannot be overcommitted, so their limit must equal the request.
+		if _, limited := r.Limits[c.name]; limited && (kube.IsExtended(c.name) || kube.IsHugePages(c.name)) {
+			r.Limits[c.name] = r.Requests[c.name]
+		}
+	}
+	for container := range kube.Containers(spec) {
+		if slices.Contains(c.containers, container.Name) {
+			set(&container.Resources)
+		}
+	}
+	if c.podLevel && spec.Resources != nil {
+		set(spec.Resources)
+	}
+}
+
+func (c cut) describe() string {
+	whose := phrase.Agree(len(c.containers), "container ", "containers ") + phrase.Some(c.containers)
+	if c.podLevel {
+		whose = "the pod"
+	}
+	return fmt.Sprintf("lower the %s request of %s from %s to %s", c.name, whose, &c.from, podspec.Quantity(c.name, c.cap))
+}
+
+func (c cut) loss() Loss {
+	switch c.name {
+	case v1.ResourceCPU:
+		return Loses("the pods get less cpu when their node is busy")
+	case v1.ResourceMemory, v1.ResourceEphemeralStorage:
+		return Loses("a pod that uses more %s than it requests is among the first to be evicted", c.name)
+	}
+	return Loses("the pods must make do with less %s", c.name)
+}

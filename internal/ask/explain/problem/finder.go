@@ -1,0 +1,85 @@
+package problem
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/internal/ask/internal/lists"
+	"github.com/berth-sched/berth/internal/ask/internal/lookup"
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/sim"
+	"github.com/berth-sched/berth/internal/sim/step"
+)
+
+// A Finder finds the problems of a cluster.
+type Finder struct {
+	Cluster *sim.Cluster
+	// Nodes are those that the cluster had before any trial. A fix may name no others.
+	Nodes *lookup.Nodes
+}
+
+// NewFinder returns a Finder for a cluster on which no trial is under way.
+func NewFinder(c *sim.Cluster) Finder { return Finder{Cluster: c, Nodes: lookup.NodesOf(c)} }
+
+// WorkloadOf returns the workload of one of the cluster's pods.
+func (f Finder) WorkloadOf(pod *v1.Pod) sim.Workload {
+	w, _ := f.Cluster.Workload(kube.RefOf(pod))
+	return w
+}
+
+// OfWorkload returns what holds a workload up, or nil. It prefers a waiting pod to the rollout that
+// waits for that pod, and a pod of the present template to one that is to be replaced.
+func (f Finder) OfWorkload(w sim.Workload) *Problem {
+	if w.Waiting > 0 {
+		p := &Problem{Finder: f, Workload: w}
+		waiting := lists.Filter(w.Pods(), kube.IsWaiting)
+		if current := lists.Filter(waiting, func(pod *v1.Pod) bool { return !p.IsOutdated(pod) }); len(current) > 0 {
+			waiting = current
+		}
+		return f.OfPod(w, waiting[0])
+	}
+	findings := f.Cluster.FindingsOf(w)
+	if len(findings) == 0 {
+		return nil
+	}
+	// Where there is another finding, a stall is only its effect.
+	i := max(slices.IndexFunc(findings, func(finding sim.Finding) bool { return finding.Kind != sim.Stalled }), 0)
+	return f.ofFinding(w, findings[i])
+}
+
+// OfPod returns what is wrong with one of a workload's pods, or nil.
+func (f Finder) OfPod(w sim.Workload, pod *v1.Pod) *Problem {
+	if kube.IsWaiting(pod) {
+		why := f.Cluster.WhyWaiting(pod)
+		return &Problem{Finder: f, Workload: w, Pod: pod, Outcome: Outcome(why.Outcome), Message: why.Message, Fit: FitOf(f.Cluster, pod)}
+	}
+	for _, finding := range f.Cluster.FindingsOf(w) {
+		if finding.Pod != nil && finding.Pod.Name == pod.Name {
+			return f.ofFinding(w, finding)
+		}
+	}
+	return nil
+}
+
+func (f Finder) ofFinding(w sim.Workload, finding sim.Finding) *Problem {
+	p := &Problem{Finder: f, Workload: w, Pod: finding.Pod, Outcome: Outcome(finding.Kind), Message: finding.Message, Err: finding.Err}
+	if p.Pod != nil && p.Pod.Status.Phase == v1.PodFailed {
+		p.Fit = FitOf(f.Cluster, p.Pod)
+	}
+	return p
+}
+
+// OfRefusal returns the problem of a step that kubectl would end with an error. The inputs have no command.
+func (f Finder) OfRefusal(command string, err error) *Problem {
+	p := &Problem{Finder: f, Outcome: StepRefused, Message: err.Error(), Step: cmp.Or(command, "apply"), Err: err}
+	if eviction, ok := errors.AsType[*step.EvictionError](err); ok {
+		// A later step may have deleted or replaced the pod.
+		if pod := lookup.Get[*v1.Pod](f.Cluster, eviction.Pod.Namespace, eviction.Pod.Name); pod != nil && pod.UID == eviction.Pod.UID {
+			p.Outcome, p.Pod, p.Workload = NotEvicted, pod, f.WorkloadOf(pod)
+		}
+	}
+	return p
+}

@@ -1,0 +1,139 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/internal/ask/explain/problem"
+	"github.com/berth-sched/berth/internal/ask/internal/lists"
+	"github.com/berth-sched/berth/internal/ask/internal/lookup"
+	"github.com/berth-sched/berth/internal/ask/internal/phrase"
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/scheduler/engine"
+	"github.com/berth-sched/berth/internal/sim"
+)
+
+// An Obstacle is one reason, and the nodes that are put down to it.
+type Obstacle struct {
+	*engine.Blocker // that of the nearest of the nodes
+	Nodes           []*problem.Miss
+	// Everywhere means that these are all the nodes, and that there are several.
+	Everywhere bool
+	rule       *rule
+}
+
+// Obstacles accounts for every eligible node, in the order in which a sentence should tell of them.
+func Obstacles(fit *problem.Fit) (obstacles []Obstacle) {
+	left := fit.Eligible()
+	stopsAll := func(r *rule) bool { return !slices.ContainsFunc(left, r.passes) }
+	for i, r := range all {
+		// That a few nodes are closed is beside the point if something else rules out all of them.
+		if r.place == placeClosedNodes && !stopsAll(r) && slices.ContainsFunc(all[i+1:], stopsAll) {
+			continue
+		}
+		key := func(m *problem.Miss) string {
+			if b := r.blockerOn(m); !r.together {
+				return cmp.Or(string(b.Resource), problem.Identity(b))
+			}
+			return ""
+		}
+		for _, nodes := range lists.GroupBy(lists.Filter(left, func(m *problem.Miss) bool { return !r.passes(m) }), key) {
+			obstacles = append(obstacles, Obstacle{r.blockerOn(nodes[0]), nodes, len(nodes) == len(fit.Verdicts) && len(nodes) > 1, r})
+		}
+		left = lists.Filter(left, r.passes)
+	}
+	slices.SortStableFunc(obstacles, func(a, b Obstacle) int { return cmp.Compare(a.rule.place, b.rule.place) })
+	return obstacles
+}
+
+// blockerOn returns the first of a node's blockers that is the rule's, or nil.
+func (r *rule) blockerOn(m *problem.Miss) *engine.Blocker {
+	if r != &unlisted {
+		return m.First(r.kinds...)
+	}
+	if i := slices.IndexFunc(m.Blockers, func(b engine.Blocker) bool { return ruleOf(b.Kind) == r }); i >= 0 {
+		return &m.Blockers[i]
+	}
+	return nil
+}
+
+func (r *rule) passes(m *problem.Miss) bool { return r.blockerOn(m) == nil }
+
+// Clause words the obstacle.
+func (o Obstacle) Clause(p *problem.Problem) string {
+	switch aboutNode := slices.Contains(nodeIsSubject, o.Kind); {
+	case o.rule.clause != nil:
+		return o.rule.clause(p, o)
+	case aboutNode && len(o.Nodes) > 1:
+		return fmt.Sprintf("%s, like %s, %s", o.Nodes[0].Node, phrase.Count(len(o.Nodes)-1, "other node"), o.Detail)
+	case aboutNode:
+		return o.Nodes[0].Node + " " + o.Detail
+	case o.Everywhere:
+		return o.Detail
+	}
+	return "on " + o.where() + " " + o.Detail
+}
+
+// who names the nodes as the subject of a verb, which it gives in the form that agrees.
+func (o Obstacle) who(singular, plural string) string {
+	if o.Everywhere {
+		return "every node " + singular
+	}
+	return phrase.Nodes(problem.NodeNames(o.Nodes)) + " " + phrase.Agree(len(o.Nodes), singular, plural)
+}
+
+func (o Obstacle) where() string {
+	if o.Everywhere {
+		return "every node"
+	}
+	return phrase.Nodes(problem.NodeNames(o.Nodes))
+}
+
+// pods returns those that stand in the way, on all of the nodes.
+func (o Obstacle) pods() (pods []*v1.Pod) {
+	seen := map[*engine.Pod]bool{}
+	for _, m := range o.Nodes {
+		// The nodes of one domain share one list of pods, which is taken once.
+		if b := m.Like(o.Blocker); b != nil && len(b.Pods) > 0 && !seen[b.Pods[0]] {
+			seen[b.Pods[0]], pods = true, append(pods, problem.Objects(b.Pods)...)
+		}
+	}
+	return pods
+}
+
+// domains returns the nodes' values of a topology key.
+func (o Obstacle) domains(c *sim.Cluster, key string) (values []string) {
+	for _, m := range o.Nodes {
+		values = append(values, lookup.Get[*v1.Node](c, "", m.Node).Labels[key])
+	}
+	return lists.Distinct(values)
+}
+
+// namePods calls pods by their workloads, as people do: "a web pod or pod db".
+func namePods(p *problem.Problem, pods []*v1.Pod) string {
+	if len(pods) == 0 {
+		return "a nominated pod"
+	}
+	var names []string
+	for _, group := range lists.GroupBy(pods, func(pod *v1.Pod) kube.Ref { return p.WorkloadOf(pod).Ref }) {
+		w := p.WorkloadOf(group[0])
+		name := "a " + w.Name + " pod"
+		switch {
+		case w.Kind == kinds.Pod.Name:
+			name = "pod " + w.Name
+		case w.Ref == p.Workload.Ref && !slices.ContainsFunc(group, func(pod *v1.Pod) bool { return !p.IsOutdated(pod) }):
+			name += " of the old revision"
+		case w.Ref == p.Workload.Ref:
+			name = "another " + w.Name + " pod"
+		}
+		if w.Namespace != p.Pod.Namespace {
+			name += " of namespace " + w.Namespace
+		}
+		names = append(names, name)
+	}
+	return phrase.AnyOf(names)
+}

@@ -1,0 +1,111 @@
+package search
+
+import (
+	"errors"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/internal/ask/explain/candidates"
+	"github.com/berth-sched/berth/internal/ask/explain/fix"
+	"github.com/berth-sched/berth/internal/ask/explain/problem"
+	"github.com/berth-sched/berth/internal/ask/internal/lists"
+	"github.com/berth-sched/berth/internal/ask/internal/lookup"
+	"github.com/berth-sched/berth/internal/ask/trial"
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/sim"
+)
+
+var errScalesDown = errors.New("it leaves the workload wanting fewer pods")
+
+func (r *run) judge() error {
+	p, before := r.search.problem, r.search.before
+	var intent trial.Intent
+	for _, m := range r.Manifests {
+		if m.Before != nil {
+			intent.Replaced = append(intent.Replaced, kube.Ref{Kind: kinds.Of(m.After).Name, Namespace: m.Namespace, Name: m.After.GetName()})
+		}
+	}
+	if p.Step != "" {
+		intent.DeletesBarePods, r.stuck = true, r.refusal != nil
+	} else {
+		intent.Subject = p.Workload.Ref
+		if err := r.judgeWorkload(); err != nil {
+			return err
+		}
+	}
+	solved := r.Lacking == 0 && !r.stuck
+	if r.Harmed = r.trial.Harmed(before, intent); len(r.Harmed) == 0 && (solved || r.helped) {
+		r.Harmed = r.trial.NewlyStuck(before, intent)
+	}
+	r.Verdict = trial.YesIf(solved && len(r.Harmed) == 0)
+	return nil
+}
+
+func (r *run) judgeWorkload() error {
+	p, before := r.search.problem, r.search.before
+	w, exists := p.Cluster.Workload(p.Workload.Ref)
+	if !exists || w.Wanted < p.Workload.Wanted {
+		return errScalesDown
+	}
+	r.Lacking = max(trial.Shortfall(w), trial.HeldBack(p.Cluster, w))
+	r.stuck = slices.ContainsFunc(p.Cluster.FindingsOf(w), func(f sim.Finding) bool {
+		// A controller never deletes the pods that a kubelet has rejected, so they outlast any fix.
+		return f.Kind != sim.PodRejected || w.Kind == kinds.Pod.Name
+	})
+	r.helped = r.Lacking < max(before.Shortfall[w.Ref], before.HeldBack[w.Ref]) && w.Running > p.Workload.Running
+	if p.Pod != nil {
+		if pod := lookup.Get[*v1.Pod](p.Cluster, p.Pod.Namespace, p.Pod.Name); pod != nil && !kube.IsRunning(pod) {
+			r.helped = false
+		}
+	}
+	return nil
+}
+
+// lookAhead asks what is in the way now: of the step or the workload, or else of a workload that the attempt has harmed.
+func (r *run) lookAhead() {
+	p := r.search.problem
+	var now *problem.Problem
+	if r.refusal != nil {
+		now = p.OfRefusal(p.Step, r.refusal)
+	}
+	refs := r.Harmed
+	if p.Step == "" && (r.Lacking > 0 || r.stuck) {
+		refs = []kube.Ref{p.Workload.Ref}
+	}
+	for _, ref := range refs {
+		if w, ok := p.Cluster.Workload(ref); ok && now == nil {
+			now = p.OfWorkload(w)
+		}
+	}
+	if now == nil {
+		return
+	}
+	if r.signature = now.Signature(); now.Fit != nil {
+		r.distance = now.Fit.Distance()
+	}
+	r.search.work += len(p.Nodes.All) / 4
+	displaced := p.Step == "" && now.Workload.Ref != p.Workload.Ref
+	r.next = lists.Filter(candidates.For(now), func(c fix.Candidate) bool {
+		// Nobody expects a fix for one workload to edit another that it has only displaced.
+		if displaced && c.At(0).Target != (kube.Ref{}) {
+			return false
+		}
+		return !r.Choices.has(c.ID) && !r.namesNewPod(c.At(c.Strongest))
+	})
+}
+
+// namesNewPod reports whether a change names a pod that this trial has created, and that a real cluster would give another name.
+func (r *run) namesNewPod(c fix.Change) bool {
+	for _, command := range c.Finish {
+		for _, result := range r.trial.Results() {
+			for _, d := range result.Decisions {
+				if d.Workload.Kind != kinds.StatefulSet.Name && d.Outcome == sim.Scheduled && slices.Contains(command.Names, d.Pod) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,85 @@
+// Package plan answers whether manifests and steps leave anything stuck.
+package plan
+
+import (
+	"slices"
+
+	"github.com/berth-sched/berth/internal/ask/lint"
+	"github.com/berth-sched/berth/internal/ask/trial"
+	"github.com/berth-sched/berth/internal/input/manifest"
+	"github.com/berth-sched/berth/internal/sim"
+)
+
+// A Plan is a simulation that has ended.
+type Plan struct {
+	Cluster *sim.Cluster
+	// Results are those of the inputs, and then of each step.
+	Results   []sim.Result
+	Skipped   []manifest.Skipped
+	Waiting   []WaitingPod
+	Findings  []Finding
+	Workloads []sim.Workload
+	Mistakes  []lint.Mistake
+}
+
+// A WaitingPod is a pod that has not started.
+type WaitingPod struct {
+	sim.Decision
+	// Preexisting means that it is no worse than the baseline, and so does not fail the plan.
+	Preexisting bool
+}
+
+// A Finding is something else that is stuck.
+type Finding struct {
+	sim.Finding
+	Preexisting bool
+}
+
+// New takes stock of a cluster. The baseline may be nil.
+func New(c *sim.Cluster, results []sim.Result, skipped []manifest.Skipped, baseline *Baseline) *Plan {
+	p := &Plan{Cluster: c, Results: results, Skipped: skipped, Waiting: baseline.markWaiting(c), Findings: baseline.markFindings(c)}
+	p.Workloads = c.Workloads()
+	p.Mistakes = lint.Mistakes(c, p.Workloads)
+	return p
+}
+
+// Verdict is Yes if nothing is stuck but what the baseline has.
+func (p *Plan) Verdict() trial.Verdict {
+	return trial.YesIf(!slices.ContainsFunc(p.Waiting, func(w WaitingPod) bool { return !w.Preexisting }) &&
+		!slices.ContainsFunc(p.Findings, func(f Finding) bool { return !f.Preexisting }))
+}
+
+// A Summary counts pods as they stand at the end, and rejections and evictions as they happened.
+type Summary struct {
+	Running     int `json:"running"`
+	Pending     int `json:"pending"`
+	Rejected    int `json:"rejected"`
+	Evicted     int `json:"evicted"`
+	Gated       int `json:"gated,omitempty"`
+	Unsupported int `json:"unsupported,omitempty"`
+	NotCreated  int `json:"notCreated,omitempty"`
+	Terminating int `json:"terminating,omitempty"`
+	Unreachable int `json:"unreachable,omitempty"`
+}
+
+// Summary counts the pods.
+func (p *Plan) Summary() Summary {
+	n := p.Cluster.Counts()
+	s := Summary{Running: n.Running, Rejected: n.Rejected, Evicted: n.Evicted, Terminating: n.Terminating, Unreachable: n.Unreachable}
+	for _, d := range p.Waiting {
+		switch d.Outcome {
+		case sim.Gated:
+			s.Gated++
+		case sim.Unsupported:
+			s.Unsupported++
+		default:
+			s.Pending++
+		}
+	}
+	for _, f := range p.Findings {
+		if f.Kind == sim.NotCreated {
+			s.NotCreated += f.Count
+		}
+	}
+	return s
+}

@@ -1,0 +1,62 @@
+package survive
+
+import (
+	"slices"
+
+	"github.com/berth-sched/berth/internal/ask/explain/cause"
+	"github.com/berth-sched/berth/internal/ask/explain/problem"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/sim"
+	"github.com/berth-sched/berth/internal/sim/step"
+)
+
+// An Impact is what the loss or drain of a domain does to one workload.
+type Impact struct {
+	Workload  string `json:"workload"` // Kind/name
+	Namespace string `json:"namespace"`
+	Wanted    int    `json:"wanted"`
+	Lowest    int    `json:"lowest"`
+	Final     int    `json:"final"`
+
+	// EndsShort means that it is left with fewer pods than it had and wants.
+	EndsShort bool `json:"-"`
+	// Interrupted means that it drops to no pods, and recovers.
+	Interrupted  bool `json:"-"`
+	BudgetBroken bool `json:"budgetBroken"`
+	HoldsUpDrain bool `json:"-"`
+
+	Message string `json:"message"`
+}
+
+// impactOf does not hold against a domain the pods that a workload lacked already.
+func impactOf(change sim.Change) Impact {
+	i := Impact{
+		Workload: change.String(), Namespace: change.Namespace, Wanted: change.Wanted,
+		Lowest: change.Lowest, Final: change.Running, BudgetBroken: change.BrokenBudget != "",
+	}
+	if change.Kind == kinds.Pod.Name || change.Kind == kinds.Job.Name {
+		i.Wanted = max(i.Wanted, change.Before) // A pod that is gone and a Job that has failed want nothing any more.
+	}
+	i.EndsShort = i.Final < min(change.Before, i.Wanted)
+	i.Interrupted = !i.EndsShort && i.Lowest == 0 && change.Before > 0
+	return i
+}
+
+// noteHoldUp adds the workload of a pod that the drain could not evict.
+func (d *Domain) noteHoldUp(finder problem.Finder, eviction *step.EvictionError, changes []sim.Change) {
+	w := finder.WorkloadOf(eviction.Pod)
+	if w.Name == "" {
+		return
+	}
+	at := slices.IndexFunc(d.Workloads, func(i Impact) bool { return i.Workload == w.String() && i.Namespace == w.Namespace })
+	if at < 0 {
+		impact := Impact{Workload: w.String(), Namespace: w.Namespace, Wanted: w.Wanted, Lowest: w.Running, Final: w.Running}
+		if i := slices.IndexFunc(changes, func(change sim.Change) bool { return change.Ref == w.Ref }); i >= 0 {
+			impact.Lowest = changes[i].Lowest
+		}
+		at, d.Workloads = len(d.Workloads), append(d.Workloads, impact)
+	}
+	if impact := &d.Workloads[at]; !impact.HoldsUpDrain {
+		impact.HoldsUpDrain, impact.Message = true, withHoldUp(impact.Message, cause.OfRefusal(finder.OfRefusal(d.Step, eviction)))
+	}
+}

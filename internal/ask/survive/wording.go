@@ -1,0 +1,57 @@
+package survive
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/berth-sched/berth/internal/ask/explain/cause"
+	"github.com/berth-sched/berth/internal/ask/internal/lists"
+	"github.com/berth-sched/berth/internal/ask/internal/phrase"
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/sim"
+)
+
+// describe words the impact of a change, while the cluster is as the change left it.
+func describe(c *sim.Cluster, i Impact, change sim.Change) string {
+	var parts []string
+	switch {
+	case i.EndsShort:
+		parts = append(parts, fmt.Sprintf("ends with %d of %d: %s", i.Final, i.Wanted, whyShort(c, change)))
+	case i.Interrupted:
+		parts = append(parts, "drops to zero until it is replaced, because "+
+			phrase.Agree(change.Before, "its only pod is there", fmt.Sprintf("all %d of its pods are there", change.Before)))
+	}
+	if i.BudgetBroken {
+		parts = append(parts, fmt.Sprintf("breaks PodDisruptionBudget %s with %d of %d running", change.BrokenBudget, i.Lowest, i.Wanted))
+	}
+	return strings.Join(parts, "; ")
+}
+
+func withHoldUp(message string, why cause.Cause) string {
+	if message != "" {
+		message += "; "
+	}
+	return message + "holds up the drain: " + why.Clause
+}
+
+// whyShort quotes the scheduler. A full cause would look at every node, for each workload of each domain.
+func whyShort(c *sim.Cluster, change sim.Change) string {
+	if change.Kind == kinds.Pod.Name && change.Waiting == 0 {
+		return "it has no controller, so nothing replaces it"
+	}
+	findings := c.FindingsOf(change.Workload)
+	if i := slices.IndexFunc(findings, func(f sim.Finding) bool { return f.Kind != sim.Stalled }); i >= 0 {
+		return findings[i].Message
+	}
+	if waiting := lists.Filter(change.Pods(), kube.IsWaiting); len(waiting) > 0 {
+		why := c.WhyWaiting(waiting[len(waiting)-1])
+		message, _, _ := strings.Cut(why.Message, " preemption: ")
+		return fmt.Sprintf("its replacement is %s: %s", why.Outcome, message)
+	}
+	if len(findings) > 0 {
+		return findings[0].Message
+	}
+	return "its controller does not replace the pods"
+}

@@ -1,0 +1,199 @@
+package page
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/berth-sched/berth/internal/ask/explain"
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/report/digest"
+	"github.com/berth-sched/berth/internal/report/layout"
+	"github.com/berth-sched/berth/internal/sim"
+	"github.com/berth-sched/berth/internal/text/printable"
+)
+
+// A Timeline is the cluster after the inputs and after each step: the data of the page. Its text is all printable.
+type Timeline struct {
+	Workloads []string   `json:"workloads"`
+	Pods      []podView  `json:"pods"`
+	Steps     []stepView `json:"steps"`
+	Notes     []string   `json:"notes"`
+	Verdict   string     `json:"verdict"`
+	Failed    bool       `json:"failed"`
+
+	workloadAt map[kube.Ref]int
+	podAt      map[types.UID]int
+	nodes      map[string]nodeView // after the last step
+}
+
+type podView struct {
+	Name     string `json:"n"`
+	Workload int    `json:"w"`
+}
+
+// A stepView holds only the nodes that differ from the step before, so its size follows what the step changed.
+type stepView struct {
+	Command  string        `json:"command"`
+	Took     string        `json:"took"`
+	Refused  bool          `json:"refused"`
+	Output   []string      `json:"output"`
+	Changes  []changeView  `json:"changes"`
+	Problems []problemView `json:"problems"`
+	Running  int           `json:"running"`
+	Waiting  int           `json:"waiting"`
+	Nodes    []nodeView    `json:"nodes"`
+	Removed  []string      `json:"removed"`
+}
+
+type nodeView struct {
+	Name    string           `json:"name"`
+	Zone    string           `json:"zone"`
+	State   digest.NodeState `json:"state,omitempty"`
+	Labels  []string         `json:"labels"`
+	Taints  []string         `json:"taints,omitempty"`
+	Gauges  []gauge          `json:"gauges"`
+	Pods    []int            `json:"pods"`
+	Stalled []int            `json:"stalled,omitempty"` // those of Pods that do not run
+}
+
+type gauge struct {
+	Resource  string `json:"resource"`
+	Percent   int    `json:"percent"`
+	Requested string `json:"requested"`
+	Has       string `json:"has"`
+}
+
+type changeView struct {
+	Workload string `json:"workload"`
+	Running  string `json:"running"`
+	Events   string `json:"events"`
+	Short    bool   `json:"short"`
+}
+
+type problemView struct {
+	Subject string    `json:"subject"`
+	State   string    `json:"state"`
+	Cause   string    `json:"cause"`
+	Message string    `json:"message"`
+	Fixes   []fixView `json:"fixes"`
+	Tried   []string  `json:"tried"`
+}
+
+type fixView struct {
+	Summary string `json:"summary"`
+	GivesUp string `json:"givesUp"`
+	Script  string `json:"script"`
+}
+
+// NewTimeline returns a timeline with no steps.
+func NewTimeline() *Timeline {
+	return &Timeline{Workloads: []string{}, Pods: []podView{}, workloadAt: map[kube.Ref]int{}, podAt: map[types.UID]int{}}
+}
+
+// Record adds a step after which the cluster has just settled, with the diagnoses of what is stuck in it.
+func (t *Timeline) Record(c *sim.Cluster, result sim.Result, stuck []explain.Diagnosis) {
+	counts := c.Counts()
+	next := stepView{
+		Command: printable.Line(result.Command), Refused: len(result.Refusals) > 0,
+		Output: printableLines(result.Output), Running: counts.Running, Waiting: counts.Waiting,
+	}
+	if took := result.End - result.Start; took > 0 {
+		next.Took = layout.Duration(took)
+	}
+	for _, change := range digest.Changes(c, result, digest.MostChangedFirst(result.Changes)) {
+		next.Changes = append(next.Changes, changeView{workloadName(change.Ref), change.Running, printable.Line(change.Events), change.Short})
+	}
+	for _, d := range stuck {
+		next.Problems = append(next.Problems, viewProblem(d))
+	}
+
+	before := t.nodes
+	t.nodes = map[string]nodeView{}
+	for _, obj := range c.List(kinds.Node, "") {
+		view := t.viewNode(c, obj.(*v1.Node))
+		if t.nodes[view.Name] = view; !reflect.DeepEqual(view, before[view.Name]) {
+			next.Nodes = append(next.Nodes, view)
+		}
+		delete(before, view.Name)
+	}
+	next.Removed = slices.Sorted(maps.Keys(before))
+	t.Steps = append(t.Steps, next)
+}
+
+func workloadName(ref kube.Ref) string {
+	if ref.Namespace == v1.NamespaceDefault {
+		return printable.Line(ref.String())
+	}
+	return printable.Line(ref.String() + " in " + ref.Namespace)
+}
+
+func printableLines(lines []string) []string {
+	safe := make([]string, len(lines))
+	for i, line := range lines {
+		safe[i] = printable.Line(line)
+	}
+	return safe
+}
+
+func viewProblem(d explain.Diagnosis) problemView {
+	view := problemView{
+		Subject: workloadName(d.Ref), State: string(d.Outcome),
+		Cause: printable.Line(d.Cause), Message: printable.Line(d.Message), Tried: printableLines(d.Tried),
+	}
+	if d.Ref == (kube.Ref{}) {
+		view.Subject = printable.Line(cmp.Or(d.Step, "The inputs"))
+	}
+	if d.Count > 1 {
+		view.State += ", " + layout.Count(d.Count, "pod") + " short"
+	}
+	for _, offered := range d.Fixes {
+		script := offered.Diff
+		for _, step := range offered.Steps {
+			script += digest.Pasteable(step) + "\n"
+		}
+		view.Fixes = append(view.Fixes, fixView{printable.Line(offered.Summary), printable.Line(offered.GivesUp), printable.Lines(script)})
+	}
+	return view
+}
+
+func (t *Timeline) viewNode(c *sim.Cluster, node *v1.Node) nodeView {
+	l, pods := digest.LoadOn(c, node)
+	view := nodeView{Name: printable.Line(node.Name), Zone: printable.Line(cmp.Or(l.Zone, digest.NoZone)), State: digest.StateOf(node), Pods: []int{}}
+	for _, key := range slices.Sorted(maps.Keys(node.Labels)) {
+		view.Labels = append(view.Labels, printable.Line(key+"="+node.Labels[key]))
+	}
+	for _, taint := range node.Spec.Taints {
+		view.Taints = append(view.Taints, printable.Line(taint.ToString()))
+	}
+	for _, name := range append(digest.ShownResources(l), v1.ResourcePods) {
+		has := node.Status.Allocatable[name]
+		requested := resource.NewMilliQuantity(int64(min(l.Requested[name], 1e15)*1000+0.5), has.Format)
+		view.Gauges = append(view.Gauges, gauge{printable.Line(string(name)), digest.Percent(min(l.Share(name), 10)), requested.String(), has.String()})
+	}
+	for _, pod := range pods {
+		at := t.indexPod(c, pod)
+		if view.Pods = append(view.Pods, at); view.State == digest.Down || digest.StatusOf(pod) != digest.PodRunning {
+			view.Stalled = append(view.Stalled, at)
+		}
+	}
+	return view
+}
+
+func (t *Timeline) indexPod(c *sim.Cluster, pod *v1.Pod) int {
+	if at, known := t.podAt[pod.UID]; known {
+		return at
+	}
+	ref := c.WorkloadRef(pod)
+	if _, known := t.workloadAt[ref]; !known {
+		t.workloadAt[ref], t.Workloads = len(t.Workloads), append(t.Workloads, workloadName(ref))
+	}
+	t.podAt[pod.UID], t.Pods = len(t.Pods), append(t.Pods, podView{printable.Line(pod.Name), t.workloadAt[ref]})
+	return len(t.Pods) - 1
+}
