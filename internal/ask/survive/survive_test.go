@@ -71,3 +71,13 @@ func TestEachDomainHasItsOwnStepAndVerdict(t *testing.T) {
 	}
 	simtest.Equal(t, result.Verdict(), trial.No)
 }
+
+func TestTheSchedulerIsQuotedWithoutPreemption(t *testing.T) {
+	c := simtest.Load(t, simtest.Nodes("a", 1), simtest.Nodes("b", 1), simtest.Workload("Deployment", "web", "3", "replicas: 2", ""))
+	result, err := survive.Run(t.Context(), c.Cluster, survive.Options{By: v1.LabelTopologyZone, Drain: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	simtest.Equal(t, result.Domains[0].Workloads[0].Message,
+		"ends with 1 of 2: its replacement is Pending: 0/2 nodes are available: 1 Insufficient cpu, 1 node(s) were unschedulable.")
+}

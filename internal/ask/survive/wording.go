@@ -5,11 +5,14 @@ import (
 	"slices"
 	"strings"
 
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/berth-sched/berth/internal/ask/explain/cause"
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
 	"github.com/berth-sched/berth/internal/ask/internal/phrase"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/scheduler/engine"
 	"github.com/berth-sched/berth/internal/sim"
 )
 
@@ -46,12 +49,21 @@ func whyShort(c *sim.Cluster, change sim.Change) string {
 		return findings[i].Message
 	}
 	if waiting := lists.Filter(change.Pods(), kube.IsWaiting); len(waiting) > 0 {
-		why := c.WhyWaiting(waiting[len(waiting)-1])
-		message, _, _ := strings.Cut(why.Message, " preemption: ")
-		return fmt.Sprintf("its replacement is %s: %s", why.Outcome, message)
+		return "its replacement is " + whyWaiting(c, waiting[len(waiting)-1])
 	}
 	if len(findings) > 0 {
 		return findings[0].Message
 	}
 	return "its controller does not replace the pods"
+}
+
+// whyWaiting leaves out the part about preemption, which is long and seldom tells anything.
+func whyWaiting(c *sim.Cluster, pod *v1.Pod) string {
+	if pod.Spec.NodeName == "" {
+		if d := c.Engine().Schedule(c.Handle(pod.Namespace, pod.Name)); d.Outcome == engine.Unschedulable || d.Outcome == engine.Preempts {
+			return fmt.Sprintf("%s: %s", sim.Pending, d.MessageWithoutPreemption())
+		}
+	}
+	why := c.WhyWaiting(pod)
+	return fmt.Sprintf("%s: %s", why.Outcome, why.Message)
 }

@@ -28,18 +28,22 @@ func (f *failure) message() string {
 	if f.text != "" {
 		return f.text
 	}
-	available := fmt.Sprintf("0/%d nodes are available: ", f.nodes)
-	if f.refusal != "" {
-		f.text = available + f.refusal + "."
-	} else {
-		f.text = available + f.rejected.String()
-	}
+	f.text = f.filterMessage()
 	if f.preemptionRemark != "" {
 		f.text += " preemption: " + f.preemptionRemark
 	} else if f.preemptionRejected != nil {
-		f.text += " preemption: " + available + f.preemptionRejected.String()
+		f.text += " preemption: " + f.available() + f.preemptionRejected.String()
 	}
 	return f.text
+}
+
+func (f *failure) available() string { return fmt.Sprintf("0/%d nodes are available: ", f.nodes) }
+
+func (f *failure) filterMessage() string {
+	if f.refusal != "" {
+		return f.available() + f.refusal + "."
+	}
+	return f.available() + f.rejected.String()
 }
 
 // A histogram counts nodes by reason. There are seldom more than a handful.

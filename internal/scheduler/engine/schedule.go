@@ -49,6 +49,14 @@ func (d Decision) Message() string {
 	return d.failure.message()
 }
 
+// MessageWithoutPreemption is Message without the part that says what preemption found.
+func (d Decision) MessageWithoutPreemption() string {
+	if f := d.failure; f != nil && (f.preemptionRemark != "" || f.preemptionRejected != nil) {
+		return f.filterMessage()
+	}
+	return d.Message()
+}
+
 // Rules returns the rules that rejected the pod on some node, in the order in which they run.
 func (d Decision) Rules() []string {
 	if d.failure == nil {
