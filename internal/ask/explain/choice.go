@@ -79,11 +79,11 @@ func choose(nodes []Node, winner string) *Choice {
 	}
 	own := c.Ranking[i]
 	c.Ranking = slices.Insert(slices.Delete(c.Ranking, i, i+1), 0, own)
-	rival := c.Ranking[1]
-	c.RunnerUp = rival.Name
-	if lead := cmp.Compare(*own.Total, *rival.Total); lead != 0 {
+	runnerUp := c.Ranking[1]
+	c.RunnerUp = runnerUp.Name
+	if lead := cmp.Compare(*own.Total, *runnerUp.Total); lead != 0 {
 		c.DecidedBy = slices.MaxFunc(slices.Sorted(maps.Keys(own.Scores)), func(a, b string) int {
-			return lead * cmp.Compare(own.Scores[a]-rival.Scores[a], own.Scores[b]-rival.Scores[b])
+			return lead * cmp.Compare(own.Scores[a]-runnerUp.Scores[a], own.Scores[b]-runnerUp.Scores[b])
 		})
 	}
 	return c
@@ -116,14 +116,14 @@ func describeLead(c *Choice, node string, nodes int) string {
 	if c.RunnerUp == "" {
 		return fmt.Sprintf("only %s, of %s, fits the pod", node, phrase.Count(nodes, "node"))
 	}
-	own, rival := c.Ranking[0], c.Ranking[1]
+	own, runnerUp := c.Ranking[0], c.Ranking[1]
 	if c.DecidedBy == "" {
 		return fmt.Sprintf("it is a tie: %s and %s score %d, and chance decides", node, phrase.Count(c.Ties-1, "other node"), *own.Total)
 	}
 	verb := "beats"
-	if *own.Total < *rival.Total {
+	if *own.Total < *runnerUp.Total {
 		verb = "trails"
 	}
-	return fmt.Sprintf("%s %s %s by %d to %d, mostly for %s (%d to %d)", node, verb, rival.Name, *own.Total, *rival.Total,
-		c.DecidedBy, own.Scores[c.DecidedBy], rival.Scores[c.DecidedBy])
+	return fmt.Sprintf("%s %s %s by %d to %d, mostly for %s (%d to %d)", node, verb, runnerUp.Name, *own.Total, *runnerUp.Total,
+		c.DecidedBy, own.Scores[c.DecidedBy], runnerUp.Scores[c.DecidedBy])
 }
