@@ -217,7 +217,7 @@ func nameOf(key *yaml.Node) (string, error) {
 		// YAML takes {{ .Values.x }} for a mapping whose key is a mapping.
 		return "", LineError{line, errors.New("this looks like " + advice.Template)}
 	}
-	if literal, ok := literalOf([]byte(key.Value)); ok && key.Style == 0 {
+	if literal, ok := keyLiteralOf([]byte(key.Value)); ok && key.Style == 0 {
 		if literal == "null" {
 			return "", LineError{line, errors.New("a key cannot be empty or null")}
 		}

@@ -31,6 +31,20 @@ var yamlFloat = regexp.MustCompile(`^[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?
 // literalOf returns the JSON for an unquoted scalar that kubectl reads as null, a boolean or a
 // number, and false for one that it reads as a string.
 func literalOf(scalar []byte) (string, bool) {
+	return resolve(scalar, func(f float64) string {
+		text, _ := json.Marshal(f) // It fails only on infinities and NaN, which resolve takes for strings.
+		return string(text)
+	})
+}
+
+// keyLiteralOf is like literalOf for a key, where kubectl rounds a float to 32 bits and spells it otherwise.
+func keyLiteralOf(scalar []byte) (string, bool) {
+	return resolve(scalar, func(f float64) string {
+		return strings.NewReplacer("+Inf", ".inf", "-Inf", "-.inf").Replace(strconv.FormatFloat(f, 'g', -1, 32))
+	})
+}
+
+func resolve(scalar []byte, formatFloat func(float64) string) (string, bool) {
 	if len(scalar) <= len("false") {
 		if word, ok := yamlWords[string(scalar)]; ok {
 			return word, true
@@ -54,8 +68,7 @@ func literalOf(scalar []byte) (string, bool) {
 		return strconv.FormatUint(n, 10), true
 	}
 	if f, err := strconv.ParseFloat(digits, 64); err == nil && (scalar[0] == '.' || yamlFloat.MatchString(digits)) {
-		text, err := json.Marshal(f)
-		return string(text), err == nil
+		return formatFloat(f), true
 	}
 	return "", false
 }
