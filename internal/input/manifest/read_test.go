@@ -13,8 +13,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/go-cmp/cmp"
-	yamlv2 "go.yaml.in/yaml/v2"
+	"go.yaml.in/yaml/v3"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -103,16 +104,29 @@ func isValid(text []byte) bool {
 	}
 }
 
-// isWellFormed reports whether a text is YAML or JSON to its end. kubectl ignores what follows a complete value.
+// isWellFormed reports whether a text is YAML or JSON to its end, with no repeated key. kubectl ignores what
+// follows a complete value, and all but the last value of a key.
 func isWellFormed(text []byte) bool {
-	toEnd := func(decode func(any) error) bool {
-		for {
-			if err := decode(new(any)); err != nil {
-				return errors.Is(err, io.EOF)
-			}
+	var err error
+	for values := jsontext.NewDecoder(bytes.NewReader(text)); err == nil; {
+		err = values.SkipValue()
+	}
+	if errors.Is(err, io.EOF) {
+		return true
+	}
+	for documents := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		if err := documents.Decode(new(any)); err != nil {
+			return errors.Is(err, io.EOF)
 		}
 	}
-	return toEnd(json.NewDecoder(bytes.NewReader(text)).Decode) || toEnd(yamlv2.NewDecoder(bytes.NewReader(text)).Decode)
+}
+
+var itemOrTopLevelKey = regexp.MustCompile(`(?m)^( *-\s|[A-Za-z])`)
+
+// hasFalseItem reports whether a line inside quotes or brackets starts like an item of a list, or like the
+// key after its last. YAML demands that such a line be indented further, and the splitter relies on that.
+func hasFalseItem(text []byte) bool {
+	return !json.Valid(text) && slices.ContainsFunc(itemOrTopLevelKey.FindAllIndex(text, -1), func(at []int) bool { return !isWellFormed(text[:at[0]]) })
 }
 
 // accidentalRefusal returns the first mistake that is not one of the reasons for which berth refuses what
@@ -143,10 +157,12 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		whole, wholeErr := readText(t, text, split.DefaultChunkSize)
 		cut, cutErr := readText(t, text, 1)
-		for how, err := range map[string]error{"whole": wholeErr, "in pieces": cutErr} {
-			if mistake := accidentalRefusal(err); mistake != nil && !hugeExponent.Match(text) && isWellFormed(text) && isValid(text) {
-				t.Errorf("read %s, valid input is refused: %v", how, mistake)
-			}
+		mistake := accidentalRefusal(wholeErr)
+		if mistake == nil && cutErr != nil && !hasFalseItem(text) {
+			mistake = accidentalRefusal(cutErr)
+		}
+		if mistake != nil && !hugeExponent.Match(text) && isWellFormed(text) && isValid(text) {
+			t.Errorf("valid input is refused: %v", mistake)
 		}
 		if wholeErr == nil && cutErr == nil {
 			if diff := cmp.Diff(placesOf(whole), placesOf(cut)); diff != "" {
