@@ -8,8 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"path"
-	"strconv"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,17 +18,14 @@ import (
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
 
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/kube/release"
 )
 
-const (
-	// pageSize is kubectl's.
-	pageSize = 500
-	// pageTimeout is longer than the API server's own limit of a minute, so that its answer comes first.
-	pageTimeout = 75 * time.Second
-)
+// pageTimeout is longer than the API server's own limit of a minute, so that its answer comes first.
+const pageTimeout = 75 * time.Second
 
 // A Cluster is an API server that has answered.
 type Cluster struct {
@@ -56,7 +51,7 @@ func Connect(ctx context.Context, given *rest.Config) (*Cluster, error) {
 	}
 	c := &Cluster{client: client}
 	var info version.Info
-	body, err := c.get(ctx, client.Get().AbsPath("/version"))
+	body, err := get(ctx, client.Get().AbsPath("/version"))
 	if err == nil {
 		err = json.Unmarshal(body, &info)
 	}
@@ -76,8 +71,8 @@ func (c *Cluster) warn(format string, args ...any) {
 	c.Warnings = append(c.Warnings, fmt.Sprintf(format, args...))
 }
 
-// get gives an error the server's own message, which DoRaw would drop.
-func (c *Cluster) get(ctx context.Context, request *rest.Request) ([]byte, error) {
+// get keeps the server's own message in an error, which DoRaw would drop.
+func get(ctx context.Context, request *rest.Request) ([]byte, error) {
 	result := request.Do(ctx)
 	body, _ := result.Raw()
 	return body, result.Error()
@@ -89,14 +84,14 @@ func (c *Cluster) Pages(ctx context.Context) iter.Seq2[[]byte, error] {
 		for _, kind := range kinds.All {
 			switch err := c.list(ctx, kind, func(page []byte) bool { return yield(page, nil) }); {
 			case err == nil:
-			case errors.Is(err, errEnough):
+			case errors.Is(err, errStopped):
 				return
-			case apierrors.IsNotFound(err) && kind == kinds.DeviceClass:
-				// A cluster that lacks this API has no resource that a class provides.
-			case apierrors.IsForbidden(err) && without[kind] != "":
-				c.warn("you may not list %s, so the plan cannot know %s", kind.Resource, without[kind])
-			case apierrors.IsNotFound(err) && without[kind] != "":
-				c.warn("the cluster does not serve %s in %s, so the plan cannot know %s", kind.Resource, kind.APIVersion, without[kind])
+			case apierrors.IsNotFound(err) && kind.Recent:
+				// The cluster has no such objects, so the plan misses nothing.
+			case apierrors.IsForbidden(err) && kind.UnknownWithout != "":
+				c.warn("you may not list %s, so the plan cannot know %s", kind.Resource, kind.UnknownWithout)
+			case apierrors.IsNotFound(err) && kind.UnknownWithout != "":
+				c.warn("the cluster does not serve %s in %s, so the plan cannot know %s", kind.Resource, kind.APIVersion, kind.UnknownWithout)
 			default:
 				yield(nil, fmt.Errorf("cannot list the cluster's %s, which a plan needs: %w", kind.Resource, err))
 				return
@@ -105,38 +100,39 @@ func (c *Cluster) Pages(ctx context.Context) iter.Seq2[[]byte, error] {
 	}
 }
 
-var errEnough = errors.New("the reader has stopped")
+var errStopped = errors.New("the reader has stopped")
 
+// list hands each page to take as it arrives. The pager is given only the pages' metadata, so it holds no item.
 func (c *Cluster) list(ctx context.Context, kind *kinds.Kind, take func(page []byte) bool) error {
-	prefix := "/apis"
-	if kind.GroupVersionKind().Group == "" {
-		prefix = "/api"
-	}
-	for token := ""; ; {
-		request := c.client.Get().AbsPath(path.Join(prefix, kind.APIVersion, kind.Resource)).Param("limit", strconv.Itoa(pageSize))
-		if token != "" {
-			request.Param("continue", token)
-		}
-		page, err := c.get(ctx, request)
-		if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsResourceExpired(err) {
-			if fresh := status.ErrStatus.Continue; fresh != "" && fresh != token {
-				c.warn("listing %s outlasted the cluster's history, so they are not all from one moment", kind.Resource)
-				token = fresh
-				continue
-			}
-		}
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		page, err := c.page(ctx, kind, options)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if token, err = continueToken(page); err != nil {
-			return fmt.Errorf("the answer is not a list: %w", err)
+		token, err := continueToken(page)
+		if err != nil {
+			return nil, fmt.Errorf("the answer is not a list: %w", err)
 		}
 		if !take(page) {
-			return errEnough
+			return nil, errStopped
 		}
-		if token == "" {
-			return nil
+		return &metav1.List{ListMeta: metav1.ListMeta{Continue: token}}, nil
+	})
+	pages.FullListIfExpired = false // That would be the whole list in one piece.
+	_, _, err := pages.List(ctx, metav1.ListOptions{})
+	return err
+}
+
+// page gets one page. If its continue token has expired, it goes on with the one that the server offers instead.
+func (c *Cluster) page(ctx context.Context, kind *kinds.Kind, options metav1.ListOptions) ([]byte, error) {
+	for {
+		page, err := get(ctx, c.client.Get().AbsPath(kind.APIPath(), kind.Resource).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion))
+		status, ok := errors.AsType[*apierrors.StatusError](err)
+		if !ok || !apierrors.IsResourceExpired(err) || status.ErrStatus.Continue == "" || status.ErrStatus.Continue == options.Continue {
+			return page, err
 		}
+		c.warn("listing %s outlasted the cluster's history, so they are not all from one moment", kind.Resource)
+		options.Continue = status.ErrStatus.Continue
 	}
 }
 

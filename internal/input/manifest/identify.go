@@ -88,8 +88,8 @@ func identify(h header) (*kinds.Kind, *decode.Problem) {
 			return nil, &decode.Problem{Field: "kind", Err: fmt.Errorf("unknown kind %q; did you mean %q?", h.Kind, meant)}
 		}
 		return nil, nil
-	case h.isFact(kind), kind == kinds.DeviceClass && strings.HasPrefix(h.APIVersion, kind.APIVersion+"beta"):
-		// An older cluster's spelling of the same thing.
+	case h.isFact(kind), kind.Recent && strings.HasPrefix(h.APIVersion, kind.APIVersion+"beta"):
+		// An older cluster's version of the same kind.
 		return kind, nil
 	case removedIn[h.APIVersion] != "":
 		return nil, &decode.Problem{Field: "apiVersion", Err: fmt.Errorf("%s was removed in Kubernetes %s; use %s", h.APIVersion, removedIn[h.APIVersion], kind.APIVersion)}

@@ -32,8 +32,19 @@ func SpecOf(obj runtime.Object) WorkloadSpec {
 // PodTemplate returns the template inside a workload, or nil for any other object.
 func PodTemplate(obj runtime.Object) *v1.PodTemplateSpec { return SpecOf(obj).Template }
 
-func defineWorkload[T any](spec func(*T) WorkloadSpec, apiVersion, resource string, shortNames ...string) *Kind {
-	k := define[T](apiVersion, resource, namespaced, shortNames...)
+// PodSpec returns the spec of a pod or of a workload's template, or nil for any other object.
+func PodSpec(obj runtime.Object) *v1.PodSpec {
+	if pod, ok := obj.(*v1.Pod); ok {
+		return &pod.Spec
+	}
+	if template := PodTemplate(obj); template != nil {
+		return &template.Spec
+	}
+	return nil
+}
+
+func defineWorkload[T any](spec func(*T) WorkloadSpec, row Kind) *Kind {
+	k := define[T](row)
 	k.spec = func(obj runtime.Object) WorkloadSpec { return spec(any(obj).(*T)) }
 	return k
 }

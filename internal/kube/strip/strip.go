@@ -1,7 +1,7 @@
 // Package strip takes out of objects what placement does not need: what may be secret, for a
-// snapshot, and what is merely large, for a big dump.
+// snapshot; what is merely large, for a big dump; and all that the live scheduler does not read.
 //
-// A secret value gives way to its digest, in place. Equal values have equal digests and a digest is
+// A secret value is replaced by its digest. Equal values have equal digests and a digest is
 // left as it is, so stripping commutes with kubectl's merge: a manifest that is merged into a stripped
 // object and stripped again equals that object exactly when it would have equalled the original.
 package strip
@@ -22,8 +22,8 @@ const (
 	markValue   = "v1"
 )
 
-// Like takes out of merged whatever was taken out of live, so that the two can be compared. It
-// returns merged itself if live is whole, and changes neither.
+// Like strips merged in the ways that live was stripped, so that the two can be compared. It
+// returns merged itself if live was not stripped, and changes neither.
 func Like(merged, live kinds.Object) kinds.Object {
 	marks := live.GetAnnotations()
 	if marks[secretsMark] == markValue {
@@ -37,7 +37,7 @@ func Like(merged, live kinds.Object) kinds.Object {
 	return merged
 }
 
-// mark leaves the old map alone, since other objects may share it.
+// mark adds an annotation to a copy of the map, which other objects may share.
 func mark(obj kinds.Object, name string) {
 	annotations := make(map[string]string, len(obj.GetAnnotations())+1)
 	maps.Copy(annotations, obj.GetAnnotations())

@@ -1,4 +1,4 @@
-// Package mirror follows the objects that scheduling reads and reports them as one stream of changes.
+// Package mirror watches the kinds that the engine's rules read, and reports them as one stream of changes.
 package mirror
 
 import (
@@ -8,10 +8,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
+
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/scheduler/engine"
 )
 
 // Change says that an object now is as given, or has gone. The object is stripped, and must not be modified.
-// An object that was replaced by another of its name is reported as gone first.
+// An kinds.Object that was replaced by another of its name is reported as gone first.
 type Change struct {
 	Object runtime.Object
 	Gone   bool
@@ -24,7 +27,7 @@ type Update struct {
 	InSync bool
 }
 
-// Mirror follows one cluster.
+// Mirror watches one cluster.
 type Mirror struct {
 	client  kubernetes.Interface
 	log     *slog.Logger
@@ -48,19 +51,30 @@ func (m *Mirror) RelistPods() {
 	}
 }
 
-// Run follows the cluster until ctx ends.
+// Run watches the cluster until ctx ends.
 func (m *Mirror) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
-	// Optional kinds go second. By then the cluster's roles are in force, so a refusal is not a passing one.
-	pods := m.newFollower(podKind(m.client))
-	required := append(m.newFollowers(requiredKinds(m.client)), pods)
-	for _, followers := range [][]*follower{required, m.newFollowers(optionalKinds(m.client))} {
-		for _, f := range followers {
-			running.Go(func() { f.run(ctx) })
+	var pods *watcher
+	var required, optional []*watcher
+	for _, kind := range engine.Kinds() {
+		w := m.newWatcher(kind)
+		if kind == kinds.Pod {
+			pods = w
 		}
-		for _, f := range followers {
-			f.awaitList(ctx)
+		if kind.SchedulingWithout == "" {
+			required = append(required, w)
+		} else {
+			optional = append(optional, w)
+		}
+	}
+	// Optional kinds go second. By then the cluster's roles are in force, so a refusal is not a temporary one.
+	for _, watchers := range [][]*watcher{required, optional} {
+		for _, w := range watchers {
+			running.Go(func() { w.run(ctx) })
+		}
+		for _, w := range watchers {
+			w.awaitList(ctx)
 		}
 	}
 	for m.send(ctx, Update{InSync: true}) {
@@ -71,14 +85,6 @@ func (m *Mirror) Run(ctx context.Context) {
 			pods.relist(ctx)
 		}
 	}
-}
-
-func (m *Mirror) newFollowers(kinds []kind) []*follower {
-	followers := make([]*follower, len(kinds))
-	for i, k := range kinds {
-		followers[i] = m.newFollower(k)
-	}
-	return followers
 }
 
 func (m *Mirror) send(ctx context.Context, update Update) bool {

@@ -6,14 +6,16 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
-// partsKept is how many distinct values of one part are remembered before the older half is forgotten.
-const partsKept = 1024
+// poolSize is how many distinct values a pool remembers before it forgets the older half.
+const poolSize = 1024
 
-// parts makes replicas, and nodes of one kind, share what they have in common. Off the wire each has a copy of its own,
+// An interner makes replicas, and nodes of one type, share what they have in common. As decoded, each has a copy of its own,
 // and those copies would be most of the scheduler's memory. Sharing is safe since no reported object is ever modified.
-type parts struct {
+type interner struct {
 	// A list that was interrupted may still be finishing while the next begins.
 	mu sync.Mutex
 
@@ -29,7 +31,7 @@ type parts struct {
 	images      pool[[]v1.ContainerImage]
 }
 
-func (p *parts) share(obj object) {
+func (p *interner) share(obj kinds.Object) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch obj := obj.(type) {
@@ -41,7 +43,7 @@ func (p *parts) share(obj object) {
 	}
 }
 
-func (p *parts) sharePod(pod *v1.Pod) {
+func (p *interner) sharePod(pod *v1.Pod) {
 	spec := &pod.Spec
 	p.labels.share(&pod.Labels, &metav1.LabelSelector{MatchLabels: pod.Labels})
 	p.labels.share(&spec.NodeSelector, &metav1.LabelSelector{MatchLabels: spec.NodeSelector})
@@ -71,7 +73,7 @@ func (p *parts) sharePod(pod *v1.Pod) {
 	}
 }
 
-func (p *parts) shareResources(list *v1.ResourceList) {
+func (p *interner) shareResources(list *v1.ResourceList) {
 	p.resources.share(list, &v1.ResourceRequirements{Requests: *list})
 }
 
@@ -96,7 +98,7 @@ func (p *pool[T]) share(value *T, message interface{ Marshal() ([]byte, error) }
 	if known, ok := p.older[key]; ok {
 		*value = known
 	}
-	if p.recent == nil || len(p.recent) == partsKept/2 {
+	if p.recent == nil || len(p.recent) == poolSize/2 {
 		p.recent, p.older = map[digest]T{}, p.recent
 	}
 	p.recent[key] = *value

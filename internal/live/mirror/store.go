@@ -6,15 +6,17 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
 // snapshot holds the objects of one kind as they were last reported. It shares them with the reader.
-type snapshot map[cache.ObjectName]object
+type snapshot map[cache.ObjectName]kinds.Object
 
 // store turns a reflector's calls into changes, and leaves out those that scheduling would not notice.
 type store struct {
 	known   snapshot
-	compact func(object)
+	compact func(kinds.Object)
 	emit    func([]Change)
 	listed  func()
 }
@@ -22,23 +24,23 @@ type store struct {
 func (s *store) Add(item any) error { return s.Update(item) }
 
 func (s *store) Update(item any) error {
-	obj := item.(object)
+	obj := item.(kinds.Object)
 	s.compact(obj)
 	s.report(s.set(nil, obj))
 	return nil
 }
 
 func (s *store) Delete(item any) error {
-	s.report(s.remove(nil, cache.MetaObjectToName(item.(object))))
+	s.report(s.remove(nil, cache.MetaObjectToName(item.(kinds.Object))))
 	return nil
 }
 
 // Replace takes a list whose objects are compact already.
 func (s *store) Replace(items []any, _ string) error {
-	objects := make([]object, len(items))
+	objects := make([]kinds.Object, len(items))
 	present := make(map[cache.ObjectName]bool, len(items))
 	for i, item := range items {
-		objects[i] = item.(object)
+		objects[i] = item.(kinds.Object)
 		present[cache.MetaObjectToName(objects[i])] = true
 	}
 	var changes []Change
@@ -48,7 +50,7 @@ func (s *store) Replace(items []any, _ string) error {
 		}
 	}
 	// A list is in order of name, but pods queue in order of arrival.
-	slices.SortStableFunc(objects, func(a, b object) int {
+	slices.SortStableFunc(objects, func(a, b kinds.Object) int {
 		return a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time)
 	})
 	for _, obj := range objects {
@@ -67,7 +69,7 @@ func (s *store) report(changes []Change) {
 	}
 }
 
-func (s *store) set(changes []Change, obj object) []Change {
+func (s *store) set(changes []Change, obj kinds.Object) []Change {
 	name := cache.MetaObjectToName(obj)
 	switch old, ok := s.known[name]; {
 	case ok && old.GetUID() != obj.GetUID():
@@ -88,7 +90,7 @@ func (s *store) remove(changes []Change, name cache.ObjectName) []Change {
 	return append(changes, Change{Object: old, Gone: true})
 }
 
-func unchanged(old, obj object) bool {
+func unchanged(old, obj kinds.Object) bool {
 	switch obj.(type) {
 	case *v1.Pod, *v1.PersistentVolume, *v1.PersistentVolumeClaim:
 		// The scheduler writes to these, on condition of the version that it last saw.

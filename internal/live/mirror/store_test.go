@@ -9,14 +9,17 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/strip"
 )
 
 func TestStoreReportsWhatSchedulingWouldNotice(t *testing.T) {
 	var updates []string
-	s := &store{known: snapshot{}, compact: strip, listed: func() {}, emit: func(changes []Change) {
+	s := &store{known: snapshot{}, compact: strip.ForScheduling, listed: func() {}, emit: func(changes []Change) {
 		var text string
 		for _, change := range changes {
-			text += fmt.Sprintf("%s%s ", map[bool]string{false: "+", true: "-"}[change.Gone], change.Object.(object).GetUID())
+			text += fmt.Sprintf("%s%s ", map[bool]string{false: "+", true: "-"}[change.Gone], change.Object.(kinds.Object).GetUID())
 		}
 		updates = append(updates, text)
 	}}

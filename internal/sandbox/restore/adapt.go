@@ -7,22 +7,23 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/sandbox/kubelets"
 )
 
-// finalizersThatEnd are those that kube-controller-manager removes. Any other would block a deletion for ever.
-var finalizersThatEnd = []string{"kubernetes.io/pv-protection", "kubernetes.io/pvc-protection", batchv1.JobTrackingFinalizer}
+// builtInFinalizers are those that kube-controller-manager removes. Any other would block a deletion for ever.
+var builtInFinalizers = []string{"kubernetes.io/pv-protection", "kubernetes.io/pvc-protection", batchv1.JobTrackingFinalizer}
 
-// adapt changes a stored object into one that an API server will create, and that then means the same. It returns a
-// remark if the user should know.
-func adapt(obj kinds.Object) (remark string) {
+// adapt changes a stored object into one that an API server will create, with the same meaning. It returns a
+// warning if the user should know.
+func adapt(obj kinds.Object) (warning string) {
 	obj.SetUID("")
 	obj.SetResourceVersion("")
 	obj.SetManagedFields(nil)
 	obj.SetDeletionTimestamp(nil)
 	obj.SetDeletionGracePeriodSeconds(nil)
-	obj.SetFinalizers(slices.DeleteFunc(obj.GetFinalizers(), func(name string) bool { return !slices.Contains(finalizersThatEnd, name) }))
+	obj.SetFinalizers(slices.DeleteFunc(obj.GetFinalizers(), func(name string) bool { return !slices.Contains(builtInFinalizers, name) }))
 
 	switch o := obj.(type) {
 	case *v1.Node:
@@ -47,13 +48,11 @@ func adapt(obj kinds.Object) (remark string) {
 }
 
 func silenceIfUnready(node *v1.Node) string {
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == v1.NodeReady && condition.Status != v1.ConditionTrue {
-			metav1.SetMetaDataAnnotation(&node.ObjectMeta, kubelets.SilentAnnotation, "true")
-			return "was not Ready, and stays so until its annotation " + kubelets.SilentAnnotation + " is removed"
-		}
+	if !kube.IsDown(node) {
+		return ""
 	}
-	return ""
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, kubelets.SilentAnnotation, "true")
+	return "was not Ready, and stays so until its annotation " + kubelets.SilentAnnotation + " is removed"
 }
 
 // releaseAddresses lets the server allocate from its own ranges.
@@ -73,22 +72,8 @@ func unmergeLabelKeys(spec *v1.PodSpec) {
 	for _, constraint := range spec.TopologySpreadConstraints {
 		dropKeys(constraint.LabelSelector, constraint.MatchLabelKeys)
 	}
-	if spec.Affinity == nil {
-		return
-	}
-	unmerge := func(required []v1.PodAffinityTerm, preferred []v1.WeightedPodAffinityTerm) {
-		for _, weighted := range preferred {
-			required = append(slices.Clip(required), weighted.PodAffinityTerm)
-		}
-		for _, term := range required {
-			dropKeys(term.LabelSelector, slices.Concat(term.MatchLabelKeys, term.MismatchLabelKeys))
-		}
-	}
-	if a := spec.Affinity.PodAffinity; a != nil {
-		unmerge(a.RequiredDuringSchedulingIgnoredDuringExecution, a.PreferredDuringSchedulingIgnoredDuringExecution)
-	}
-	if a := spec.Affinity.PodAntiAffinity; a != nil {
-		unmerge(a.RequiredDuringSchedulingIgnoredDuringExecution, a.PreferredDuringSchedulingIgnoredDuringExecution)
+	for term := range kube.PodAffinityTerms(spec) {
+		dropKeys(term.LabelSelector, slices.Concat(term.MatchLabelKeys, term.MismatchLabelKeys))
 	}
 }
 

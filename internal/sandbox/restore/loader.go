@@ -26,7 +26,7 @@ import (
 	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
-// A Loader writes to one API server. It is untyped towards the server, whose release may differ from berth's types.
+// A Loader writes to one API server. It uses the dynamic client, since the server's release may differ from berth's types.
 type Loader struct {
 	objects dynamic.Interface
 	core    kubernetes.Interface
@@ -35,11 +35,11 @@ type Loader struct {
 	mu sync.Mutex
 	// uids maps each restored object's uid to the one that the server has given it.
 	uids map[types.UID]types.UID
-	// remarks counts the objects to which each warning applies, and keeps the first as an example.
-	remarks map[string]*remark
+	// warnings counts the objects to which each warning applies, and keeps the first as an example.
+	warnings map[string]*warning
 }
 
-type remark struct {
+type warning struct {
 	example string
 	count   int
 }
@@ -51,13 +51,13 @@ func New(config *rest.Config, warn func(string)) (*Loader, error) {
 		return nil, err
 	}
 	core, err := kubernetes.NewForConfig(config)
-	return &Loader{objects: objects, core: core, warn: warn, uids: map[types.UID]types.UID{}, remarks: map[string]*remark{}}, err
+	return &Loader{objects: objects, core: core, warn: warn, uids: map[types.UID]types.UID{}, warnings: map[string]*warning{}}, err
 }
 
 // Apply creates or patches manifests, kind by kind, and within a kind in their order.
 func (l *Loader) Apply(ctx context.Context, manifests []*manifest.Object) error {
-	defer l.flushRemarks()
-	if err := l.providePrerequisites(ctx, manifests); err != nil {
+	defer l.flushWarnings()
+	if err := l.createPrerequisites(ctx, manifests); err != nil {
 		return err
 	}
 	for _, kind := range kinds.All {
@@ -92,23 +92,23 @@ func (l *Loader) apply(ctx context.Context, o *manifest.Object) error {
 		return patch(ctx, l.collection(o), content.GetName(), types.StrategicMergePatchType, content.Object)
 	}
 	if apierrors.IsForbidden(err) {
-		// A quota or a missing class is the cluster's answer, which `berth plan` too reports and goes on from.
+		// A quota or a missing class refuses it. As in `berth plan`, that is reported and the rest goes on.
 		l.warn(failure(o, err).Error())
 		return nil
 	}
 	return l.ignoreUnserved(o, err)
 }
 
-// providePrerequisites creates the namespaces and service accounts that objects use. Neither a snapshot nor a plan has
+// createPrerequisites creates the namespaces and service accounts that objects use. Neither a snapshot nor a plan has
 // to declare them, but without them the API server refuses new pods.
-func (l *Loader) providePrerequisites(ctx context.Context, objects []*manifest.Object) error {
+func (l *Loader) createPrerequisites(ctx context.Context, objects []*manifest.Object) error {
 	namespaces, accounts := map[string]bool{}, map[types.NamespacedName]bool{}
 	for _, o := range objects {
 		namespace := o.Object.GetNamespace()
 		if namespace != "" {
 			namespaces[namespace] = true
 		}
-		if spec := podSpec(o.Object); spec != nil {
+		if spec := kinds.PodSpec(o.Object); spec != nil {
 			accounts[types.NamespacedName{Namespace: namespace, Name: cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount, "default")}] = true
 		}
 	}
@@ -123,16 +123,6 @@ func (l *Loader) providePrerequisites(ctx context.Context, objects []*manifest.O
 		if err != nil && !apierrors.IsAlreadyExists(err) {
 			return err
 		}
-	}
-	return nil
-}
-
-func podSpec(obj kinds.Object) *v1.PodSpec {
-	if pod, ok := obj.(*v1.Pod); ok {
-		return &pod.Spec
-	}
-	if template := kinds.PodTemplate(obj); template != nil {
-		return &template.Spec
 	}
 	return nil
 }
@@ -152,7 +142,7 @@ func patch(ctx context.Context, collection dynamic.ResourceInterface, name strin
 // ignoreUnserved turns the error of a kind that is newer than the server into a warning.
 func (l *Loader) ignoreUnserved(o *manifest.Object, err error) error {
 	if apierrors.IsNotFound(err) {
-		l.remark(o, "left out, because this Kubernetes release has no "+o.Kind.APIVersion+" "+o.Kind.Name)
+		l.addWarning(o, "left out, because this Kubernetes release has no "+o.Kind.APIVersion+" "+o.Kind.Name)
 		return nil
 	}
 	return err
@@ -185,23 +175,23 @@ func failure(o *manifest.Object, err error) error {
 	return fmt.Errorf("%s: %s: %w", o.Source, o, err)
 }
 
-func (l *Loader) remark(o *manifest.Object, text string) {
+func (l *Loader) addWarning(o *manifest.Object, text string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.remarks[text] == nil {
-		l.remarks[text] = &remark{example: o.String()}
+	if l.warnings[text] == nil {
+		l.warnings[text] = &warning{example: o.String()}
 	}
-	l.remarks[text].example = min(l.remarks[text].example, o.String())
-	l.remarks[text].count++
+	l.warnings[text].example = min(l.warnings[text].example, o.String())
+	l.warnings[text].count++
 }
 
-func (l *Loader) flushRemarks() {
-	for _, text := range slices.Sorted(maps.Keys(l.remarks)) {
-		about := l.remarks[text].example
-		if others := l.remarks[text].count - 1; others > 0 {
+func (l *Loader) flushWarnings() {
+	for _, text := range slices.Sorted(maps.Keys(l.warnings)) {
+		about := l.warnings[text].example
+		if others := l.warnings[text].count - 1; others > 0 {
 			about += fmt.Sprintf(" and %d more", others)
 		}
 		l.warn(about + ": " + text)
 	}
-	clear(l.remarks)
+	clear(l.warnings)
 }

@@ -16,44 +16,44 @@ import (
 )
 
 // Restore recreates a cluster's own objects, with their statuses and their references to one another, so that the
-// controllers find nothing to do. It also creates the made-up objects. No controller may run until it returns, and the
+// controllers find nothing to do. It also creates the synthetic objects. No controller may run until it returns, and the
 // server must not admit pods a second time.
-func (l *Loader) Restore(ctx context.Context, facts []*manifest.Object, madeUp []kinds.Object) error {
-	defer l.flushRemarks()
+func (l *Loader) Restore(ctx context.Context, facts []*manifest.Object, synthetic []kinds.Object) error {
+	defer l.flushWarnings()
 	objects := withCurrentRevisions(facts)
-	for _, obj := range madeUp {
+	for _, obj := range synthetic {
 		objects = append(objects, &manifest.Object{Object: obj, Kind: kinds.Of(obj)})
 	}
 	// The server sets creation times afresh, so their order is all that can be kept.
 	slices.SortStableFunc(objects, func(a, b *manifest.Object) int {
 		return a.Object.GetCreationTimestamp().Compare(b.Object.GetCreationTimestamp().Time)
 	})
-	if err := l.providePrerequisites(ctx, objects); err != nil {
+	if err := l.createPrerequisites(ctx, objects); err != nil {
 		return err
 	}
 
-	var early []*manifest.Object
+	var unlinked []*manifest.Object
 	for _, kind := range kinds.All {
 		batch := ofKind(kind, objects)
 		for _, o := range batch {
 			if len(l.owners(o)) < len(o.Object.GetOwnerReferences()) || kind == kinds.PersistentVolume {
-				early = append(early, o)
+				unlinked = append(unlinked, o)
 			}
 		}
 		if err := forEach(ctx, batch, l.create); err != nil {
 			return err
 		}
 	}
-	if err := forEach(ctx, early, l.relink); err != nil {
+	if err := forEach(ctx, unlinked, l.restoreReferences); err != nil {
 		return err
 	}
-	return l.restateRevisions(ctx, objects)
+	return l.rewriteRevisions(ctx, objects)
 }
 
 func (l *Loader) create(ctx context.Context, o *manifest.Object) error {
 	obj := o.Object.DeepCopyObject().(kinds.Object)
-	if remark := adapt(obj); remark != "" {
-		l.remark(o, remark)
+	if warning := adapt(obj); warning != "" {
+		l.addWarning(o, warning)
 	}
 	obj.SetOwnerReferences(l.owners(o))
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
@@ -91,7 +91,7 @@ func (l *Loader) create(ctx context.Context, o *manifest.Object) error {
 
 func (l *Loader) restoreStatus(ctx context.Context, o *manifest.Object, content, stored *unstructured.Unstructured) error {
 	status, _ := content.Object["status"].(map[string]any)
-	// A Node keeps the status that it is created with, and these others' is the server's own business.
+	// A Node keeps the status that it is created with, and the server itself sets that of the other two.
 	if len(status) == 0 || slices.Contains([]*kinds.Kind{kinds.Node, kinds.Namespace, kinds.Service}, o.Kind) {
 		return nil
 	}
@@ -104,7 +104,7 @@ func (l *Loader) restoreStatus(ctx context.Context, o *manifest.Object, content,
 	delete(status, "qosClass") // the server works it out, and refuses a change
 	err := patch(ctx, l.collection(o), stored.GetName(), types.MergePatchType, map[string]any{"status": status}, "status")
 	if apierrors.IsInvalid(err) {
-		l.remark(o, "loaded without its status, which this Kubernetes release refuses")
+		l.addWarning(o, "loaded without its status, which this Kubernetes release refuses")
 		return nil
 	}
 	return err
@@ -127,12 +127,12 @@ func (l *Loader) newUID(old types.UID) types.UID {
 	return l.uids[old]
 }
 
-// relink mends the references that pointed at objects which were created later. One to an owner that never came is
+// restoreReferences sets the references to objects that were created after this one. One to an owner that is missing is
 // left out, or the garbage collector would delete the object.
-func (l *Loader) relink(ctx context.Context, o *manifest.Object) error {
+func (l *Loader) restoreReferences(ctx context.Context, o *manifest.Object) error {
 	owners := l.owners(o)
 	if len(owners) < len(o.Object.GetOwnerReferences()) {
-		l.remark(o, "its owner is not among the objects, so nothing will replace it")
+		l.addWarning(o, "its owner is not among the objects, so nothing will replace it")
 	}
 	change := map[string]any{}
 	if len(owners) > 0 {

@@ -20,18 +20,18 @@ import (
 // every pod if none matches. Those bytes differ between releases, and `kubectl get all` leaves revisions out.
 // So each set's current revision is written anew, from the template as this server stores it.
 
-// A family is a StatefulSet or DaemonSet and what it owns.
-type family struct {
+// An ownedSet is a StatefulSet or DaemonSet and what it owns.
+type ownedSet struct {
 	set             *manifest.Object
 	revisions, pods []*manifest.Object
 }
 
-func families(objects []*manifest.Object) []*family {
-	var all []*family
-	byUID := map[types.UID]*family{}
+func ownedSets(objects []*manifest.Object) []*ownedSet {
+	var all []*ownedSet
+	byUID := map[types.UID]*ownedSet{}
 	for _, o := range objects {
 		if o.Kind == kinds.StatefulSet || o.Kind == kinds.DaemonSet {
-			all = append(all, &family{set: o})
+			all = append(all, &ownedSet{set: o})
 			byUID[o.Object.GetUID()] = all[len(all)-1]
 		}
 	}
@@ -53,7 +53,7 @@ func families(objects []*manifest.Object) []*family {
 // withCurrentRevisions adds a revision, still empty, to each set that came without any.
 func withCurrentRevisions(facts []*manifest.Object) []*manifest.Object {
 	objects := slices.Clone(facts)
-	for _, f := range families(facts) {
+	for _, f := range ownedSets(facts) {
 		if len(f.revisions) == 0 {
 			if revision := f.impliedRevision(); revision != nil {
 				objects = append(objects, &manifest.Object{Object: revision, Kind: kinds.ControllerRevision, Source: f.set.Source})
@@ -64,7 +64,7 @@ func withCurrentRevisions(facts []*manifest.Object) []*manifest.Object {
 }
 
 // impliedRevision is the revision that the set's status, or else its newest pod, says is current.
-func (f *family) impliedRevision() *appsv1.ControllerRevision {
+func (f *ownedSet) impliedRevision() *appsv1.ControllerRevision {
 	set := f.set.Object
 	var hash string
 	if len(f.pods) > 0 {
@@ -95,17 +95,17 @@ func (f *family) impliedRevision() *appsv1.ControllerRevision {
 	}
 }
 
-func (l *Loader) restateRevisions(ctx context.Context, objects []*manifest.Object) error {
-	for _, f := range families(objects) {
-		if err := l.restateRevision(ctx, f); err != nil {
+func (l *Loader) rewriteRevisions(ctx context.Context, objects []*manifest.Object) error {
+	for _, f := range ownedSets(objects) {
+		if err := l.rewriteRevision(ctx, f); err != nil {
 			return failure(f.set, err)
 		}
 	}
 	return nil
 }
 
-// restateRevision deletes and creates, because a revision's data cannot be changed.
-func (l *Loader) restateRevision(ctx context.Context, f *family) error {
+// rewriteRevision deletes and creates, because a revision's data cannot be changed.
+func (l *Loader) rewriteRevision(ctx context.Context, f *ownedSet) error {
 	if len(f.revisions) == 0 {
 		return nil
 	}

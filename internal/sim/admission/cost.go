@@ -153,7 +153,7 @@ func podScopes(pod *v1.Pod) map[v1.ResourceQuotaScope][]string {
 		return nil
 	}
 	crossesNamespaces := false
-	for term := range podAffinityTerms(&pod.Spec) {
+	for term := range kube.PodAffinityTerms(&pod.Spec) {
 		crossesNamespaces = crossesNamespaces || len(term.Namespaces) > 0 || term.NamespaceSelector != nil
 	}
 	terminating, bestEffort := pod.Spec.ActiveDeadlineSeconds != nil, kube.QOSClass(pod) == v1.PodQOSBestEffort

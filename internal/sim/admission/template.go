@@ -2,7 +2,6 @@ package admission
 
 import (
 	"cmp"
-	"iter"
 	"maps"
 	"reflect"
 
@@ -172,7 +171,7 @@ func mergeLabelKeys(pod *v1.Pod) (keys []string) {
 			}
 		}
 	}
-	for term := range podAffinityTerms(spec) {
+	for term := range kube.PodAffinityTerms(spec) {
 		merge(term.LabelSelector, metav1.LabelSelectorOpIn, term.MatchLabelKeys)
 		merge(term.LabelSelector, metav1.LabelSelectorOpNotIn, term.MismatchLabelKeys)
 	}
@@ -180,30 +179,6 @@ func mergeLabelKeys(pod *v1.Pod) (keys []string) {
 		merge(constraint.LabelSelector, metav1.LabelSelectorOpIn, constraint.MatchLabelKeys)
 	}
 	return keys
-}
-
-// podAffinityTerms yields every term, required or preferred, of affinity and of anti-affinity.
-func podAffinityTerms(spec *v1.PodSpec) iter.Seq[v1.PodAffinityTerm] {
-	return func(yield func(v1.PodAffinityTerm) bool) {
-		if spec.Affinity == nil {
-			return
-		}
-		for _, affinity := range [...]*v1.PodAffinity{spec.Affinity.PodAffinity, (*v1.PodAffinity)(spec.Affinity.PodAntiAffinity)} {
-			if affinity == nil {
-				continue
-			}
-			for _, term := range affinity.RequiredDuringSchedulingIgnoredDuringExecution {
-				if !yield(term) {
-					return
-				}
-			}
-			for _, preferred := range affinity.PreferredDuringSchedulingIgnoredDuringExecution {
-				if !yield(preferred.PodAffinityTerm) {
-					return
-				}
-			}
-		}
-	}
 }
 
 // readmitPod restores what admission gave a pod, which its manifest lacks when it is applied again.

@@ -165,7 +165,7 @@ func applicable(written []byte) (map[string]any, error) {
 		delete(metadata, name)
 	}
 	unstructured.RemoveNestedField(metadata, "annotations", v1.LastAppliedConfigAnnotation)
-	// Were the map missing, dropping a manifest's last annotation would drop everybody else's too.
+	// Without the map, removing a manifest's last annotation would remove all the object's annotations.
 	if metadata["annotations"] == nil {
 		metadata["annotations"] = map[string]any{}
 	}

@@ -30,6 +30,6 @@ type Cluster interface {
 	// Wait lets the controllers and the scheduler act. If that changes nothing, it runs the clock to the next
 	// timer within limit, where 0 is no limit. It reports no change only if none can come within limit.
 	Wait(limit time.Duration) (waited time.Duration, changed bool)
-	// LoseNodes makes these nodes' kubelets fall silent.
+	// LoseNodes stops these nodes' kubelets from reporting.
 	LoseNodes(names []string)
 }

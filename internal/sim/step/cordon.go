@@ -9,7 +9,7 @@ import (
 	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
-// parseNodes reads the arguments of a verb that is about nodes without saying so.
+// parseNodes reads the arguments of a verb that takes the names of nodes without the word "nodes".
 func (f *targetFlags) parseNodes(args []string) (*targets, error) {
 	if len(args) == 0 && !f.selecting() {
 		return nil, errors.New("name a node, or choose some with -l")

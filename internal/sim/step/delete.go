@@ -16,7 +16,7 @@ var propagations = map[string]metav1.DeletionPropagation{
 	"orphan":     metav1.DeletePropagationOrphan, "false": metav1.DeletePropagationOrphan,
 }
 
-type deletion struct {
+type deleteOptions struct {
 	targets              *targets
 	options              metav1.DeleteOptions
 	ignoreNotFound, wait bool
@@ -24,7 +24,7 @@ type deletion struct {
 }
 
 func deleteVerb(c *command) func([]string) (action, error) {
-	var d deletion
+	var d deleteOptions
 	chosen := c.targetFlags().withSelector().withAll().withFiles().withQueries()
 	grace := c.flags.Int64("grace-period", -1, "")
 	force := c.flags.Bool("force", false, "")
@@ -67,7 +67,7 @@ func gracePeriod(seconds int64) *int64 {
 	return new(min(seconds, century))
 }
 
-func (d deletion) run(s *session) {
+func (d deleteOptions) run(s *session) {
 	// kubectl is quicker than the garbage collector, so it finds an object even if its owner is deleted first.
 	found, missing := d.targets.find(s)
 	if !d.ignoreNotFound {
@@ -94,7 +94,7 @@ func (d deletion) run(s *session) {
 	}
 }
 
-func (d deletion) remove(s *session, obj kinds.Object) error {
+func (d deleteOptions) remove(s *session, obj kinds.Object) error {
 	name := obj.GetName()
 	_, isSystemClass := kube.SystemPriority(name)
 	switch {

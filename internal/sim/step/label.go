@@ -13,14 +13,14 @@ import (
 	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
-type labelling struct {
+type labelOptions struct {
 	set       labels.Set
 	remove    []string
 	overwrite bool
 }
 
 func labelVerb(c *command) func([]string) (action, error) {
-	l := labelling{set: labels.Set{}}
+	l := labelOptions{set: labels.Set{}}
 	chosen := c.targetFlags().withSelector().withAll().withFiles().withQueries()
 	c.flags.BoolVar(&l.overwrite, "overwrite", false, "")
 	return func(args []string) (action, error) {
@@ -40,7 +40,7 @@ func labelVerb(c *command) func([]string) (action, error) {
 	}
 }
 
-// splitChanges parts the objects from the changes that follow them, which hold one of marks or end in a dash.
+// splitChanges separates the objects from the changes that follow them, which hold one of marks or end in a dash.
 func splitChanges(args []string, noun, marks string) (resources, changes []string, err error) {
 	isChange := func(arg string) bool { return strings.ContainsAny(arg, marks) || strings.HasSuffix(arg, "-") }
 	first := slices.IndexFunc(args, isChange)
@@ -55,7 +55,7 @@ func splitChanges(args []string, noun, marks string) (resources, changes []strin
 	return args[:first], args[first:], nil
 }
 
-func (l *labelling) parse(changes []string) error {
+func (l *labelOptions) parse(changes []string) error {
 	for _, change := range changes {
 		key, value, sets := strings.Cut(change, "=")
 		if sets {
@@ -64,8 +64,8 @@ func (l *labelling) parse(changes []string) error {
 			key = strings.TrimSuffix(change, "-")
 			l.remove = append(l.remove, key)
 		}
-		if faults := slices.Concat(content.IsLabelKey(key), content.IsLabelValue(value)); len(faults) > 0 {
-			return fmt.Errorf("invalid label %q: %s", change, strings.Join(faults, "; "))
+		if problems := slices.Concat(content.IsLabelKey(key), content.IsLabelValue(value)); len(problems) > 0 {
+			return fmt.Errorf("invalid label %q: %s", change, strings.Join(problems, "; "))
 		}
 	}
 	if slices.ContainsFunc(l.remove, l.set.Has) {
@@ -74,7 +74,7 @@ func (l *labelling) parse(changes []string) error {
 	return nil
 }
 
-func (l *labelling) apply(s *session, obj kinds.Object) (done string, err error) {
+func (l *labelOptions) apply(s *session, obj kinds.Object) (done string, err error) {
 	before := obj.GetLabels()
 	var taken []string
 	for _, key := range slices.Sorted(maps.Keys(l.set)) {

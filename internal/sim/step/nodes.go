@@ -31,7 +31,7 @@ func loseVerb(c *command) func([]string) (action, error) {
 			if len(names) > 0 {
 				s.LoseNodes(names)
 			} else if len(s.Refusals) == 0 {
-				// Surviving the loss of a misspelt zone must not pass for good news.
+				// Otherwise a misspelt zone would look like one whose loss does no harm.
 				s.refuse(fmt.Errorf("no node matches %q", chosen.selector))
 			}
 		}, err
@@ -81,7 +81,7 @@ func (s *session) addNodes(model *v1.Node, count int) {
 	}
 }
 
-// nodeLike is a fresh node from model's pool: its size, labels and taints, but not its images or its troubles.
+// nodeLike is a fresh node from model's pool: its size, labels and taints, but not its images, its conditions or its transient taints.
 func nodeLike(model *v1.Node, name string) *v1.Node {
 	model = model.DeepCopy()
 	node := kinds.Node.New().(*v1.Node)
@@ -94,7 +94,7 @@ func nodeLike(model *v1.Node, name string) *v1.Node {
 			node.Labels[key] = name
 		}
 	}
-	node.Spec.Taints = slices.DeleteFunc(model.Spec.Taints, isPassing)
+	node.Spec.Taints = slices.DeleteFunc(model.Spec.Taints, isTransient)
 	node.Status = v1.NodeStatus{
 		Capacity: model.Status.Capacity, Allocatable: model.Status.Allocatable, NodeInfo: model.Status.NodeInfo,
 		Features: model.Status.Features, DeclaredFeatures: model.Status.DeclaredFeatures, RuntimeHandlers: model.Status.RuntimeHandlers,
@@ -102,8 +102,8 @@ func nodeLike(model *v1.Node, name string) *v1.Node {
 	return node
 }
 
-// isPassing reports whether a controller put the taint there for the state that one node is in.
-func isPassing(taint v1.Taint) bool {
+// isTransient reports whether a controller put the taint there for the state that one node is in.
+func isTransient(taint v1.Taint) bool {
 	return slices.Contains([]string{
 		v1.TaintNodeNotReady, v1.TaintNodeUnreachable, v1.TaintNodeUnschedulable, v1.TaintNodeMemoryPressure, v1.TaintNodeDiskPressure,
 		v1.TaintNodePIDPressure, v1.TaintNodeNetworkUnavailable, v1.TaintNodeOutOfService,

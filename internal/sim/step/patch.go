@@ -132,7 +132,7 @@ func checkOperations(operations jsonpatch.Patch) error {
 	return nil
 }
 
-// checkFields refuses a misspelt field. The server only warns of it, and a plan that went on would be wrong with confidence.
+// checkFields refuses a misspelt field. The server only warns of it, and a plan that went on would give a wrong answer.
 func checkFields(body []byte, targets []*kinds.Kind) error {
 	var fields map[string]any
 	if err := json.Unmarshal(body, &fields); err != nil {
@@ -155,7 +155,7 @@ func checkFields(body []byte, targets []*kinds.Kind) error {
 	return nil
 }
 
-// dropDirectives removes $patch, $retainKeys and their kin.
+// dropDirectives removes $patch, $retainKeys and the other directives of a strategic merge patch.
 func dropDirectives(value any) {
 	switch v := value.(type) {
 	case map[string]any:

@@ -92,7 +92,7 @@ func (s *session) awaitDeletion(objects []kinds.Object, t *timer) []kinds.Object
 	return slices.DeleteFunc(slices.Clone(objects), gone)
 }
 
-// outcome words how a wait ended badly.
+// outcome says why a wait ended before the objects were gone.
 func (t *timer) outcome() string {
 	if t.limit == 0 {
 		return "kubectl would wait for ever"

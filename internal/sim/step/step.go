@@ -172,8 +172,8 @@ func (c *command) parse(line string) (action, error) {
 	if c.namespace == "" {
 		c.namespace = metav1.NamespaceDefault
 	}
-	if faults := validation.IsDNS1123Label(c.namespace); len(faults) > 0 {
-		return nil, fmt.Errorf("invalid namespace %q: %s", c.namespace, faults[0])
+	if problems := validation.IsDNS1123Label(c.namespace); len(problems) > 0 {
+		return nil, fmt.Errorf("invalid namespace %q: %s", c.namespace, problems[0])
 	}
 	for _, name := range connectionFlags {
 		if c.flags.Changed(name) {

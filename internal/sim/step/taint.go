@@ -13,13 +13,13 @@ import (
 	"github.com/berth-sched/berth/internal/text/suggest"
 )
 
-type tainting struct {
+type taintOptions struct {
 	add, remove []v1.Taint
 	overwrite   bool
 }
 
 func taintVerb(c *command) func([]string) (action, error) {
-	var change tainting
+	var change taintOptions
 	chosen := c.targetFlags().withSelector().withAll()
 	c.flags.BoolVar(&change.overwrite, "overwrite", false, "")
 	return func(args []string) (action, error) {
@@ -44,7 +44,7 @@ func matching(pattern v1.Taint) func(v1.Taint) bool {
 	}
 }
 
-func (t *tainting) parse(changes []string) error {
+func (t *taintOptions) parse(changes []string) error {
 	for _, change := range changes {
 		text, removes := strings.CutSuffix(change, "-")
 		taint, err := parseTaint(text)
@@ -74,9 +74,9 @@ func parseTaint(text string) (v1.Taint, error) {
 	pair, effect, hasEffect := strings.Cut(text, ":")
 	key, value, hasValue := strings.Cut(pair, "=")
 	effects := []string{string(v1.TaintEffectNoSchedule), string(v1.TaintEffectPreferNoSchedule), string(v1.TaintEffectNoExecute)}
-	switch faults := slices.Concat(content.IsLabelKey(key), content.IsLabelValue(value)); {
-	case len(faults) > 0:
-		return v1.Taint{}, errors.New(strings.Join(faults, "; "))
+	switch problems := slices.Concat(content.IsLabelKey(key), content.IsLabelValue(value)); {
+	case len(problems) > 0:
+		return v1.Taint{}, errors.New(strings.Join(problems, "; "))
 	case hasValue && !hasEffect:
 		return v1.Taint{}, errors.New("a taint is KEY=VALUE:EFFECT")
 	case hasEffect && !slices.Contains(effects, effect):
@@ -85,7 +85,7 @@ func parseTaint(text string) (v1.Taint, error) {
 	return v1.Taint{Key: key, Value: value, Effect: v1.TaintEffect(effect)}, nil
 }
 
-func (t *tainting) apply(node *v1.Node) (done string, err error) {
+func (t *taintOptions) apply(node *v1.Node) (done string, err error) {
 	kept := node.Spec.Taints
 	var taken []string
 	for _, taint := range t.add {

@@ -171,8 +171,8 @@ var categoryAll = []*kinds.Kind{
 	kinds.Pod, kinds.ReplicationController, kinds.Service, kinds.DaemonSet, kinds.Deployment, kinds.ReplicaSet, kinds.StatefulSet, kinds.Job,
 }
 
-// unplayed are everyday kinds that a plan does not hold, so that naming one is no mistake.
-var unplayed = strings.Fields(`cm configmap secret sa serviceaccount ing ingress ingresses ep endpoint endpointslice ev event
+// unsimulated are everyday kinds that a plan does not hold, so that naming one is no mistake.
+var unsimulated = strings.Fields(`cm configmap secret sa serviceaccount ing ingress ingresses ep endpoint endpointslice ev event
 	netpol networkpolicy networkpolicies role rolebinding clusterrole clusterrolebinding cj cronjob hpa horizontalpodautoscaler`)
 
 func (c *command) lookUp(spellings string) (found []*kinds.Kind, err error) {
@@ -183,7 +183,7 @@ func (c *command) lookUp(spellings string) (found []*kinds.Kind, err error) {
 			found = append(found, kind)
 		case spelling == "all":
 			found = append(found, categoryAll...)
-		case slices.Contains(unplayed, word) || slices.Contains(unplayed, strings.TrimSuffix(word, "s")):
+		case slices.Contains(unsimulated, word) || slices.Contains(unsimulated, strings.TrimSuffix(word, "s")):
 			c.warn("a plan holds no %s, so the step does nothing to them", spelling)
 		default:
 			var known []string

@@ -1,6 +1,7 @@
 package step
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/berth-sched/berth/internal/input/manifest"
+	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/kube/validation"
 )
@@ -73,13 +75,13 @@ func restart(obj kinds.Object) (done string, err error) {
 	return "restarted", nil
 }
 
-type resizing struct {
+type setResourcesOptions struct {
 	containers string
 	resources  v1.ResourceRequirements
 }
 
 func setResourcesVerb(c *command) func([]string) (action, error) {
-	var r resizing
+	var r setResourcesOptions
 	chosen := c.targetFlags().withSelector().withAll().withFiles()
 	c.flags.StringVarP(&r.containers, "containers", "c", "*", "")
 	requests, limits := c.flags.String("requests", "", ""), c.flags.String("limits", "", "")
@@ -125,13 +127,8 @@ func parseResources(text string) (v1.ResourceList, error) {
 	return pod.(*v1.Pod).Spec.Overhead, nil
 }
 
-func (r *resizing) apply(obj kinds.Object) (done string, err error) {
-	spec := &v1.PodSpec{}
-	if pod, ok := obj.(*v1.Pod); ok {
-		spec = &pod.Spec
-	} else if template := kinds.PodTemplate(obj); template != nil {
-		spec = &template.Spec
-	}
+func (r *setResourcesOptions) apply(obj kinds.Object) (done string, err error) {
+	spec := cmp.Or(kinds.PodSpec(obj), &v1.PodSpec{})
 	overlay := func(list, changes v1.ResourceList) v1.ResourceList {
 		if list == nil {
 			return changes.DeepCopy()
@@ -140,14 +137,12 @@ func (r *resizing) apply(obj kinds.Object) (done string, err error) {
 		return list
 	}
 	found := false
-	for _, containers := range [][]v1.Container{spec.InitContainers, spec.Containers} {
-		for i := range containers {
-			// A malformed pattern matches no container, which is refused below.
-			if matches, _ := path.Match(r.containers, containers[i].Name); matches {
-				own := &containers[i].Resources
-				own.Requests, own.Limits = overlay(own.Requests, r.resources.Requests), overlay(own.Limits, r.resources.Limits)
-				found = true
-			}
+	for container := range kube.Containers(spec) {
+		// A malformed pattern matches no container, which is refused below.
+		if matches, _ := path.Match(r.containers, container.Name); matches {
+			own := &container.Resources
+			own.Requests, own.Limits = overlay(own.Requests, r.resources.Requests), overlay(own.Limits, r.resources.Limits)
+			found = true
 		}
 	}
 	if !found {
