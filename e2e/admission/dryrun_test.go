@@ -54,7 +54,7 @@ func compare(want kinds.Object, theirs error, got kinds.Object, ours error) (acc
 	return true, nil
 }
 
-func (w *twin) compareCreate(t *testing.T, obj kinds.Object) (accepted bool, _ error) {
+func (w *mirroredChain) compareCreate(t *testing.T, obj kinds.Object) (accepted bool, _ error) {
 	t.Helper()
 	want, theirs := send(t, "POST", obj, true)
 	if apierrors.IsAlreadyExists(theirs) {
@@ -68,7 +68,7 @@ func (w *twin) compareCreate(t *testing.T, obj kinds.Object) (accepted bool, _ e
 }
 
 func TestDefaultsAreTheServers(t *testing.T) {
-	w := newTwin(t)
+	w := newMirroredChain(t)
 	for _, doc := range append(load(t, "defaults.yaml"), load(t, "valid.yaml")...) {
 		obj := mustType(t, doc, "plain")
 		if accepted, err := w.compareCreate(t, obj); err != nil || !accepted {
@@ -84,7 +84,7 @@ func forMutants(t *testing.T, corpus []document, try func(random *rand.Rand, ori
 	// Each document is chosen as often as it is large.
 	var deck []int
 	for i, doc := range corpus {
-		for range sitesOf("", "", doc, nil) {
+		for range locationsOf("", "", doc, nil) {
 			deck = append(deck, i)
 		}
 	}
@@ -112,7 +112,7 @@ func forMutants(t *testing.T, corpus []document, try func(random *rand.Rand, ori
 }
 
 func TestNewMutantsGetTheServersVerdict(t *testing.T) {
-	w := newTwin(t)
+	w := newMirroredChain(t)
 	forMutants(t, load(t, "valid.yaml"), func(random *rand.Rand, _ int, mutant document) (tried, accepted bool, _ error) {
 		obj, err := typed(mutant, pick(random, []string{"plain", "plain", "ranged"}))
 		// The server makes up a name for a LimitRange, but kubectl would not send one that has none.
@@ -132,7 +132,7 @@ func defaultedDifferently(pod *v1.Pod) bool {
 }
 
 func TestChangedMutantsGetTheServersVerdict(t *testing.T) {
-	w := newTwin(t)
+	w := newMirroredChain(t)
 	corpus := load(t, "valid.yaml")
 	var stored []kinds.Object
 	for i, doc := range corpus {

@@ -136,16 +136,16 @@ func send(t *testing.T, method string, obj kinds.Object, dryRun bool) (kinds.Obj
 	return answer, nil
 }
 
-// A twin is a Chain that is told of all that a test stores on the server.
-type twin struct {
+// A mirroredChain is a Chain that is told of all that a test stores on the server.
+type mirroredChain struct {
 	*admission.Chain
 	stored []runtime.Object
 }
 
-// newTwin stores the policies, and waits until the server's plugins have seen them.
-func newTwin(t *testing.T) *twin {
+// newMirroredChain stores the policies, and waits until the server's plugins have seen them.
+func newMirroredChain(t *testing.T) *mirroredChain {
 	t.Helper()
-	w := &twin{}
+	w := &mirroredChain{}
 	w.Chain = admission.New(func(namespace string) iter.Seq[runtime.Object] {
 		return slices.Values(slices.DeleteFunc(slices.Clone(w.stored), func(obj runtime.Object) bool { return obj.(kinds.Object).GetNamespace() != namespace }))
 	})
@@ -164,7 +164,7 @@ func newTwin(t *testing.T) *twin {
 }
 
 // store creates obj on the server, unless an earlier test has.
-func (w *twin) store(t *testing.T, obj kinds.Object) kinds.Object {
+func (w *mirroredChain) store(t *testing.T, obj kinds.Object) kinds.Object {
 	t.Helper()
 	stored, err := send(t, "GET", obj, false)
 	if err != nil {

@@ -13,32 +13,32 @@ import (
 // A document is an object as JSON has it.
 type document = map[string]any
 
-// A site is one value in a document, and the way to change it.
-type site struct {
+// A location is one value in a document, and the way to change it.
+type location struct {
 	path, key string
 	value     any
 	set       func(any)
 	remove    func()
 }
 
-// sitesOf lists the values in a fixed order, leaving out those that say what and where the object is.
-func sitesOf(path, key string, value any, set func(any)) (sites []site) {
+// locationsOf lists the values in a fixed order, leaving out those that say what and where the object is.
+func locationsOf(path, key string, value any, set func(any)) (locations []location) {
 	switch v := value.(type) {
 	case document:
 		for _, name := range slices.Sorted(maps.Keys(v)) {
 			if slices.Contains([]string{"apiVersion", "kind", "namespace", "mountPath", "hostIP", "uid", "resourceVersion"}, name) {
 				continue
 			}
-			s := site{path + "." + name, name, v[name], func(x any) { v[name] = x }, func() { delete(v, name) }}
-			sites = append(append(sites, s), sitesOf(s.path, name, s.value, s.set)...)
+			s := location{path + "." + name, name, v[name], func(x any) { v[name] = x }, func() { delete(v, name) }}
+			locations = append(append(locations, s), locationsOf(s.path, name, s.value, s.set)...)
 		}
 	case []any:
 		for i := range v {
-			s := site{fmt.Sprintf("%s[%d]", path, i), key, v[i], func(x any) { v[i] = x }, func() { set(slices.Delete(v, i, i+1)) }}
-			sites = append(append(sites, s), sitesOf(s.path, key, s.value, s.set)...)
+			s := location{fmt.Sprintf("%s[%d]", path, i), key, v[i], func(x any) { v[i] = x }, func() { set(slices.Delete(v, i, i+1)) }}
+			locations = append(append(locations, s), locationsOf(s.path, key, s.value, s.set)...)
 		}
 	}
-	return sites
+	return locations
 }
 
 var (
@@ -70,7 +70,7 @@ type mutator struct{ seen map[string][]any }
 func newMutator(corpus []document) *mutator {
 	m := &mutator{seen: map[string][]any{}}
 	for _, doc := range corpus {
-		for _, s := range sitesOf("", "", doc, nil) {
+		for _, s := range locationsOf("", "", doc, nil) {
 			// Whole specs and metadata would bring in what the kind does not have.
 			if !slices.Contains([]string{"spec", "metadata", "status", "template"}, s.key) {
 				m.seen[s.key] = append(m.seen[s.key], s.value)
@@ -87,7 +87,7 @@ func pick[T any](random *rand.Rand, items []T) T { return items[random.IntN(len(
 
 // mutate changes one value, and says how.
 func (m *mutator) mutate(random *rand.Rand, doc document) string {
-	s := pick(random, sitesOf("", "", doc, nil))
+	s := pick(random, locationsOf("", "", doc, nil))
 	value := s.value
 	switch roll := random.IntN(10); {
 	case roll < 2:

@@ -50,7 +50,7 @@ func randomObject(random *rand.Rand, name string) string {
 
 // Objects come and go under each quota. berth refuses the same ones in the same words, and counts as the quota controller does.
 func TestQuotasRefuseAndCountAsTheServers(t *testing.T) {
-	w := newTwin(t)
+	w := newMirroredChain(t)
 	for i, spec := range quotaSpecs {
 		random, namespace := rand.New(rand.NewPCG(*firstSeed, uint64(i))), fmt.Sprint("quota-", i)
 		object := func(text string) kinds.Object { return mustType(t, parse(t, text)[0], namespace) }
@@ -85,7 +85,7 @@ func TestQuotasRefuseAndCountAsTheServers(t *testing.T) {
 	}
 }
 
-func awaitSameUse(t *testing.T, w *twin, quota *v1.ResourceQuota) {
+func awaitSameUse(t *testing.T, w *mirroredChain, quota *v1.ResourceQuota) {
 	t.Helper()
 	harness.Eventually(t, func() error {
 		counted, err := send(t, "GET", quota, false)

@@ -102,8 +102,8 @@ func (p placement) room(node *v1.Node, without string) (free int64, apps []strin
 	return free, apps
 }
 
-// obstacle says what keeps a pod of the burst off a node, given all the other pods.
-func (p placement) obstacle(pod *v1.Pod, node *v1.Node) string {
+// blocker says what keeps a pod of the burst off a node, given all the other pods.
+func (p placement) blocker(pod *v1.Pod, node *v1.Node) string {
 	free, apps := p.room(node, pod.Name)
 	switch app := pod.Labels["app"]; {
 	case milliCPU(pod) > free:
@@ -118,12 +118,12 @@ func (p placement) obstacle(pod *v1.Pod, node *v1.Node) string {
 	return ""
 }
 
-// breach finds a bound pod that may not be where it is.
-func (p placement) breach() error {
+// misplacedPod finds a bound pod that may not be where it is.
+func (p placement) misplacedPod() error {
 	for _, pod := range p.pods {
 		for _, node := range p.nodes {
-			if pod.Spec.NodeName == node.Name && p.obstacle(&pod, &node) != "" {
-				return fmt.Errorf("%s is on %s despite %s", pod.Name, node.Name, p.obstacle(&pod, &node))
+			if pod.Spec.NodeName == node.Name && p.blocker(&pod, &node) != "" {
+				return fmt.Errorf("%s is on %s despite %s", pod.Name, node.Name, p.blocker(&pod, &node))
 			}
 		}
 	}
@@ -136,7 +136,7 @@ func (p placement) unfinished() error {
 		if pod.Spec.NodeName != "" {
 			continue
 		}
-		if i := slices.IndexFunc(p.nodes, func(n v1.Node) bool { return p.obstacle(&pod, &n) == "" }); i >= 0 {
+		if i := slices.IndexFunc(p.nodes, func(n v1.Node) bool { return p.blocker(&pod, &n) == "" }); i >= 0 {
 			return fmt.Errorf("%s fits on %s but is pending: %+v", pod.Name, p.nodes[i].Name, pod.Status)
 		}
 		if condition(&pod, v1.PodScheduled).Reason != v1.PodReasonUnschedulable {
@@ -146,13 +146,13 @@ func (p placement) unfinished() error {
 	return nil
 }
 
-// wantSound waits for the burst to settle, and checks everything that must hold after any fault.
-func (b *berth) wantSound() {
+// wantConsistent waits for the burst to settle, and checks everything that must hold after any fault.
+func (b *berth) wantConsistent() {
 	b.c.Helper()
 	var settled placement
 	b.c.eventually(func() error {
 		settled = b.c.placement()
-		b.c.must(settled.breach())
+		b.c.must(settled.misplacedPod())
 		return settled.unfinished()
 	})
 	bound := len(slices.DeleteFunc(slices.Clone(settled.pods), func(p v1.Pod) bool { return p.Spec.NodeName == "" }))

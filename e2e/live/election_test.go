@@ -18,8 +18,8 @@ const leading = `leader_election_master_status{name="kube-scheduler"}`
 var (
 	// quickElection hands over in seconds. On a busy machine a leader may lose its Lease by accident, and win it back.
 	quickElection = []string{"--leader-elect", "--leader-elect-lease-duration=4s", "--leader-elect-renew-deadline=3s", "--leader-elect-retry-period=200ms"}
-	// patientElection has a Lease that no test can outwait.
-	patientElection = []string{"--leader-elect", "--leader-elect-lease-duration=1h", "--leader-elect-renew-deadline=30m", "--leader-elect-retry-period=200ms"}
+	// slowElection has a Lease that no test can outwait.
+	slowElection = []string{"--leader-elect", "--leader-elect-lease-duration=1h", "--leader-elect-renew-deadline=30m", "--leader-elect-retry-period=200ms"}
 )
 
 func isLease(r *http.Request) bool { return strings.Contains(r.URL.Path, "/leases") }
@@ -39,7 +39,7 @@ func (c *cluster) giveLeaseTo(holder string) {
 
 func TestTerminationFinishesBindingsAndReleasesTheLease(t *testing.T) {
 	c := newCluster(t)
-	leader, p, release := c.midBurst(patientElection...)
+	leader, p, release := c.midBurst(slowElection...)
 	leader.signal(syscall.SIGTERM)
 	leader.awaitLog("Finishing")
 	if c.holder("kube-scheduler") == "" {
@@ -54,18 +54,18 @@ func TestTerminationFinishesBindingsAndReleasesTheLease(t *testing.T) {
 	if holder := c.holder("kube-scheduler"); holder != "" {
 		t.Fatalf("the Lease still belongs to %s", holder)
 	}
-	c.startBerth(patientElection...).wantSound()
+	c.startBerth(slowElection...).wantConsistent()
 }
 
 func TestNewLeaderDoesNotTrustALaggingWatch(t *testing.T) {
 	c := newCluster(t)
 	c.addNode("only", "1")
 	c.addPod("humble", "1", selecting("disk", "ssd"))
-	leader := c.startBerth(patientElection...)
+	leader := c.startBerth(slowElection...)
 	leader.awaitMetric(leading, 1)
 	p := c.startProxy()
 	p.inject(func(_ http.ResponseWriter, r *http.Request) bool { return isPodWatch(r) && stall(r) })
-	standby := c.startBerth(append(patientElection, p.flag)...)
+	standby := c.startBerth(append(slowElection, p.flag)...)
 
 	// The standby sees the label that the waiting pod wants, but not the pod that has taken the room.
 	c.addPod("unseen", "1")
@@ -79,7 +79,7 @@ func TestNewLeaderDoesNotTrustALaggingWatch(t *testing.T) {
 func TestLeaderStopsWhenItsLeaseIsTaken(t *testing.T) {
 	c := newCluster(t)
 	c.addNode("only", "1")
-	b := c.startBerth(patientElection...)
+	b := c.startBerth(slowElection...)
 	b.awaitMetric(leading, 1)
 	c.giveLeaseTo("kube-scheduler-on-another-host")
 	b.awaitMetric(leading, 0)
@@ -104,7 +104,7 @@ func TestLeaderStopsWhenItCannotRenew(t *testing.T) {
 	c.addPod("web", "1")
 	b.awaitMetric(`scheduler_pending_pods{queue="active"}`, 1)
 	c.wantUntouched("web")
-	p.heal()
+	p.clearFaults()
 	c.awaitBound("web", "only")
 }
 
@@ -117,7 +117,7 @@ func TestPausedLeaderBindsNothingOnWaking(t *testing.T) {
 	paused.awaitLog("msg=Scheduling")
 	paused.signal(syscall.SIGSTOP)
 	p.inject(func(_ http.ResponseWriter, r *http.Request) bool { return isLease(r) && stall(r) })
-	c.startBerth(patientElection...).awaitMetric(leading, 1)
+	c.startBerth(slowElection...).awaitMetric(leading, 1)
 	c.addPod("web", "1", scheduledBy("sleeper"))
 	paused.signal(syscall.SIGCONT)
 	paused.awaitLog("Stopped scheduling")

@@ -39,7 +39,7 @@ func TestKilledMidBurst(t *testing.T) {
 	first, _, release := c.midBurst()
 	release()
 	first.kill()
-	c.startBerth().wantSound()
+	c.startBerth().wantConsistent()
 	c.wantSpreadEven()
 }
 
@@ -51,7 +51,7 @@ func TestLeaderKilledMidBurst(t *testing.T) {
 	release()
 	leader.kill()
 	standby.awaitMetric(leading, 1)
-	standby.wantSound()
+	standby.wantConsistent()
 	c.wantSpreadEven()
 }
 
@@ -66,7 +66,7 @@ func TestAPIServerRestartsMidBurst(t *testing.T) {
 	b.awaitLog("connection refused")
 	c.must(plane.Processes.Restart(c.ctx, programs.APIServer))
 	c.addBurstPods(burstPods-30, burstPods)
-	b.wantSound()
+	b.wantConsistent()
 	c.wantSpreadEven()
 }
 
@@ -100,7 +100,7 @@ func TestWatchesExpire(t *testing.T) {
 	})
 	p.cutWatches()
 
-	// Only a new list can show berth these: a node and pods gone, namesakes, and a pod bound by someone else.
+	// Only a new list can show berth these: a node and pods gone, new objects with old names, and a pod bound by someone else.
 	c.must(c.Nodes().Delete(c.ctx, "leaving", immediately))
 	for i := range 20 {
 		c.removePod(burstPod(i).Name)
@@ -112,7 +112,7 @@ func TestWatchesExpire(t *testing.T) {
 	c.eventually(func() error { return c.placement().unfinished() })
 	p.awaitCount(isPodList, 2)
 	c.addBurstPods(40, burstPods+30)
-	b.wantSound()
+	b.wantConsistent()
 }
 
 func TestBindingsFail(t *testing.T) {
@@ -139,7 +139,7 @@ func TestBindingsFail(t *testing.T) {
 		return false
 	})
 	b := c.startBerth(p.flag)
-	b.wantSound()
+	b.wantConsistent()
 	c.wantSpreadEven()
 	c.wantOneScheduledEventEach()
 }
@@ -220,7 +220,7 @@ func TestRefusedBindingIsReportedAndRetried(t *testing.T) {
 	c.startBerth(p.flag)
 	c.addPod("web", "1")
 	c.awaitPending("web", v1.PodReasonSchedulerError, "a webhook says no")
-	p.heal()
+	p.clearFaults()
 	c.awaitBound("web", "only")
 }
 
@@ -248,7 +248,7 @@ func TestPodsDeletedAndRecreatedInFlight(t *testing.T) {
 	b, _, release := c.midBurst()
 	for i := 0; i < burstPods; i += 2 {
 		c.removePod(burstPod(i).Name)
-		// A namesake that fits nowhere would show a binding that was meant for the pod before it.
+		// A new pod of the same name that fits nowhere would show a binding that was meant for the pod before it.
 		switch i % 6 {
 		case 0:
 			c.addPod(burstPod(i).Name, "400m", selecting("disk", "tape"))
@@ -257,7 +257,7 @@ func TestPodsDeletedAndRecreatedInFlight(t *testing.T) {
 		}
 	}
 	release()
-	b.wantSound()
+	b.wantConsistent()
 }
 
 func TestNodesRemovedInFlight(t *testing.T) {
@@ -270,7 +270,7 @@ func TestNodesRemovedInFlight(t *testing.T) {
 	release()
 	// The pods that went to those nodes must count again when one of them comes back.
 	c.addNode(burstNode(0), "4", func(n *v1.Node) { n.Labels[v1.LabelTopologyZone] = "zone-0"; n.Labels["disk"] = "ssd" })
-	b.wantSound()
+	b.wantConsistent()
 }
 
 func TestNoRetryNamesANodeThatWasRemovedOrTainted(t *testing.T) {
@@ -299,7 +299,7 @@ func TestNoRetryNamesANodeThatWasRemovedOrTainted(t *testing.T) {
 			p.awaitCount(isBinding, 1)
 			spoil(c)
 			c.addNode("second", "1")
-			// Nodes come down one watch, so berth has seen the first one's fate once it knows the second.
+			// Nodes arrive on one watch, so berth has seen what became of the first once it knows the second.
 			c.addPod("marker", "0", selecting(v1.LabelHostname, "second"))
 			c.awaitBound("marker", "second")
 			close(answer)
@@ -344,7 +344,7 @@ func TestEventsAndStatusesOutlastFailures(t *testing.T) {
 	c.addPod("small", "1")
 	c.addPod("large", "2")
 	p.awaitCount(isReport, 6)
-	p.heal()
+	p.clearFaults()
 	c.awaitUnschedulable("large", "Insufficient cpu")
 	b.awaitQuiet()
 	c.wantOneScheduledEventEach()

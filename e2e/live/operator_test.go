@@ -60,7 +60,7 @@ func TestDeployBesideKubeScheduler(t *testing.T) {
 	leader.awaitMetric(`leader_election_master_status{name="berth"}`, 1)
 	standby := c.launch("--kubeconfig=" + account).awaitReady()
 
-	stock, ours := c.story(v1.DefaultSchedulerName), c.story("berth")
+	stock, ours := c.bindAndPreempt(v1.DefaultSchedulerName), c.bindAndPreempt("berth")
 	if diff := cmp.Diff(stock, ours); diff != "" {
 		t.Errorf("what was written differs (-kube-scheduler +berth):\n%s", diff)
 	}
@@ -85,8 +85,8 @@ func TestDeployBesideKubeScheduler(t *testing.T) {
 	}
 }
 
-// story has a scheduler bind a pod and then preempt it, and returns all that it wrote, in terms that do not name the scheduler.
-func (c *cluster) story(scheduler string) []string {
+// bindAndPreempt has a scheduler bind a pod and then preempt it, and returns all that it wrote, in terms that do not name the scheduler.
+func (c *cluster) bindAndPreempt(scheduler string) []string {
 	node, victim, urgent := "of-"+scheduler, "victim-"+scheduler, "urgent-"+scheduler
 	c.addNode(node, "1")
 	mine := []podChange{scheduledBy(scheduler), selecting(v1.LabelHostname, node)}

@@ -94,7 +94,7 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (p *proxy) inject(f fault) { p.fault.Store(&f) }
-func (p *proxy) heal()          { p.fault.Store(nil) }
+func (p *proxy) clearFaults()   { p.fault.Store(nil) }
 
 func (p *proxy) cutWatches() {
 	p.mu.Lock()

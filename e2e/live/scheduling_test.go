@@ -19,7 +19,7 @@ func TestBurst(t *testing.T) {
 	c := newCluster(t)
 	b := c.startBerth()
 	c.addBurst()
-	b.wantSound()
+	b.wantConsistent()
 	c.wantSpreadEven()
 	c.wantOneScheduledEventEach()
 }
@@ -140,7 +140,7 @@ func TestPlacesByPriorityOnceAllIsRead(t *testing.T) {
 		}
 	}
 	c.wantUntouched("b-important")
-	p.heal()
+	p.clearFaults()
 	c.awaitBound("b-important", "only")
 	c.awaitUnschedulable("a-humble", "Insufficient cpu")
 }

@@ -42,7 +42,7 @@ func measureBurst(ctx context.Context, who contender, given settings) (result bu
 	}
 	var s *scheduler
 	if who == ceiling {
-		err = c.bindBlindly(ctx, pods, w.nodes)
+		err = c.bindRoundRobin(ctx, pods, w.nodes)
 	} else {
 		ctx, s, err = c.startScheduler(ctx, who)
 	}
@@ -86,8 +86,8 @@ func (c *cluster) createPods(ctx context.Context, w workload) ([]*v1.Pod, error)
 	})
 }
 
-// bindBlindly deals the pods over the nodes, as kube-scheduler's user, so that it passes the same authorisation and fairness.
-func (c *cluster) bindBlindly(ctx context.Context, pods []*v1.Pod, nodes []*v1.Node) error {
+// bindRoundRobin spreads the pods over the nodes, as kube-scheduler's user, so that it passes the same authorisation and fairness.
+func (c *cluster) bindRoundRobin(ctx context.Context, pods []*v1.Pod, nodes []*v1.Node) error {
 	config, err := c.plane.Processes.Config(controlplane.SchedulerUser)
 	if err != nil {
 		return err
@@ -142,7 +142,7 @@ func (c *cluster) timeSingles(ctx context.Context, w workload, n int) ([]time.Du
 	for i := range delays {
 		// The cluster is idle again once the last pod's event is written.
 		time.Sleep(20 * time.Millisecond)
-		pod, began := w.novelPod(i), time.Now()
+		pod, began := w.uniquePod(i), time.Now()
 		if _, err := c.createPod(ctx, pod); err != nil {
 			return nil, err
 		}

@@ -27,8 +27,8 @@ const (
 	namespace = metav1.NamespaceDefault
 	// parallelRequests saturates the API server.
 	parallelRequests = 64
-	// patience bounds the wait for any one binding.
-	patience = 30 * time.Minute
+	// bindingTimeout bounds the wait for any one binding.
+	bindingTimeout = 30 * time.Minute
 )
 
 // cluster is an etcd and an API server with no controllers, so that the scheduler is their only other client.
@@ -131,8 +131,8 @@ func (c *cluster) awaitBinding(ctx context.Context, pod *v1.Pod) (time.Time, err
 	select {
 	case at := <-c.bindingOf(pod.Name):
 		return at, nil
-	case <-time.After(patience):
-		return time.Time{}, fmt.Errorf("pod %s was not bound within %v", pod.Name, patience)
+	case <-time.After(bindingTimeout):
+		return time.Time{}, fmt.Errorf("pod %s was not bound within %v", pod.Name, bindingTimeout)
 	case <-ctx.Done():
 		return time.Time{}, context.Cause(ctx)
 	}

@@ -16,9 +16,9 @@ import (
 
 type settings struct {
 	nodes, pods int
-	// singles is the number of pods whose delay is timed, and churn the number that come and go.
-	singles, churn int
-	profiles       string
+	// singles is the number of pods whose delay is timed, and turnover the number that come and go.
+	singles, turnover int
+	profiles          string
 }
 
 func main() {
@@ -26,15 +26,15 @@ func main() {
 	flag.IntVar(&given.nodes, "nodes", 5000, "nodes in the burst")
 	flag.IntVar(&given.pods, "pods", 5000, "pods in the burst; 0 skips the burst and the delay")
 	flag.IntVar(&given.singles, "singles", 200, "pods created one at a time, to time the delay")
-	flag.IntVar(&given.churn, "churn", 50_000, "pods of ever new shapes that come and go; 0 skips them")
+	flag.IntVar(&given.turnover, "churn", 50_000, "pods of ever new shapes that come and go; 0 skips them")
 	flag.StringVar(&given.profiles, "profiles", "", "a folder for berth's heap and CPU profiles of the burst; taking them spoils the figures")
 	flag.Parse()
 	log.SetFlags(log.Ltime)
 	if given.pods != 0 && (given.pods < 2 || given.nodes < fewestNodes || given.pods > given.nodes*5 || given.singles < 1) {
 		log.Fatalf("the burst needs at least 2 pods, %d nodes, a node for every 5 pods, and 1 single", fewestNodes)
 	}
-	if given.churn != 0 && given.churn < churnSamples {
-		log.Fatalf("the churn needs at least %d pods", churnSamples)
+	if given.turnover != 0 && given.turnover < turnoverSamples {
+		log.Fatalf("the churn needs at least %d pods", turnoverSamples)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	report, err := measure(ctx, given)
@@ -59,11 +59,11 @@ func measure(ctx context.Context, given settings) (*report, error) {
 		}
 		r.bursts = bursts
 	}
-	if given.churn == 0 {
+	if given.turnover == 0 {
 		return r, nil
 	}
-	log.Printf("berth: %d pods come and go", given.churn)
+	log.Printf("berth: %d pods come and go", given.turnover)
 	var err error
-	r.churn, err = measureChurn(ctx, given.churn)
+	r.turnover, err = measureTurnover(ctx, given.turnover)
 	return r, err
 }

@@ -11,13 +11,13 @@ import (
 	"time"
 )
 
-// flatGrowth is the most that the live heap may grow from the first half of the churn to the second.
+// flatGrowth is the most that the live heap may grow from the first half of the turnover to the second.
 const flatGrowth = 1.15
 
 type report struct {
-	given  settings
-	bursts map[contender]burst
-	churn  []memorySample
+	given    settings
+	bursts   map[contender]burst
+	turnover []memorySample
 }
 
 type target struct {
@@ -34,15 +34,15 @@ func (r *report) print(out io.Writer) bool {
 		r.printBursts(w)
 		targets = r.burstTargets()
 	}
-	if r.churn != nil {
+	if r.turnover != nil {
 		fmt.Fprintln(w, "pods come and gone\tlargest live heap\tresident")
-		for samples := range slices.Chunk(r.churn, churnSamples/10) {
+		for samples := range slices.Chunk(r.turnover, turnoverSamples/10) {
 			last := samples[len(samples)-1]
 			fmt.Fprintf(w, "%d\t%s\t%s\n", last.pods, mebibytes(largestHeap(samples)), mebibytes(last.resident))
 		}
 		fmt.Fprintln(w)
-		half := len(r.churn) / 2
-		growth := largestHeap(r.churn[half:]) / largestHeap(r.churn[:half])
+		half := len(r.turnover) / 2
+		growth := largestHeap(r.turnover[half:]) / largestHeap(r.turnover[:half])
 		targets = append(targets, target{"live heap, second half against first", times(growth), "at most " + times(flatGrowth), growth <= flatGrowth})
 	}
 	for _, t := range targets {

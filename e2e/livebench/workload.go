@@ -49,8 +49,8 @@ func newWorkload(nodes, pods int) workload {
 	return w
 }
 
-// novelPod returns a pod of the mix with labels, selectors, an image and requests that no other has.
-func (w workload) novelPod(i int) *v1.Pod {
+// uniquePod returns a pod of the mix with labels, selectors, an image and requests that no other has.
+func (w workload) uniquePod(i int) *v1.Pod {
 	name := fmt.Sprint("novel-", i)
 	labels := map[string]string{"app": name}
 	spec := w.sets[i%len(w.sets)].Spec.Template.Spec.DeepCopy()

@@ -6,20 +6,20 @@ import (
 	"strings"
 )
 
-// A world is a random cluster in which no tie, score or race can change where pods end up:
+// A randomCluster is one in which no tie, score or race can change where pods end up:
 //   - each workload asks for a resource of its own, so that none takes another's room, but for vip, which preempts filler;
 //   - each template can run on one node only, but for agent and herd, which fill every node that they can.
-type world struct {
+type randomCluster struct {
 	*rand.Rand
 	revision int
 }
 
 var nodeNames = []string{"n1", "n2", "n3"}
 
-func (w *world) pick(choices ...string) string { return choices[w.IntN(len(choices))] }
-func (w *world) node() string                  { return w.pick(nodeNames...) }
+func (w *randomCluster) pick(choices ...string) string { return choices[w.IntN(len(choices))] }
+func (w *randomCluster) node() string                  { return w.pick(nodeNames...) }
 
-func (w *world) cluster() string {
+func (w *randomCluster) cluster() string {
 	docs := []string{
 		`{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: vip}, value: 100}`,
 		`{apiVersion: v1, kind: Namespace, metadata: {name: capped}}`,
@@ -34,7 +34,7 @@ func (w *world) cluster() string {
 	return strings.Join(docs, "\n---\n")
 }
 
-func (w *world) podSpec(resource, home, extra string) string {
+func (w *randomCluster) podSpec(resource, home, extra string) string {
 	if home != "" {
 		home = "home: " + home + ", "
 	}
@@ -52,12 +52,12 @@ func workload(kind, namespace, name, fields, podSpec string) string {
 		version, kind, name, namespace, selector, fields, podSpec)
 }
 
-func (w *world) strategy() string {
+func (w *randomCluster) strategy() string {
 	return w.pick("", "strategy: {type: Recreate}, ", "strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}, ",
 		"strategy: {rollingUpdate: {maxSurge: 50%, maxUnavailable: 0}}, ", "strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 40%}}, ")
 }
 
-func (w *world) workloads() string {
+func (w *randomCluster) workloads() string {
 	contested := w.node()
 	return strings.Join([]string{
 		workload("Deployment", "default", "web", "replicas: 3, "+w.strategy(), w.podSpec("web", w.node(), "")),
@@ -75,7 +75,7 @@ func (w *world) workloads() string {
 }
 
 // step returns a command that may well be refused.
-func (w *world) step() string {
+func (w *randomCluster) step() string {
 	rolling := w.pick("deploy/web", "deploy/web", "-n capped deploy/api", "sts/db")
 	w.revision++
 	template := func(spec string) string {
@@ -97,7 +97,7 @@ func (w *world) step() string {
 		fmt.Sprintf("cordon %s", w.node()),
 		"uncordon -l home",
 		fmt.Sprintf("drain %s --ignore-daemonsets %s", w.node(), w.pick("", "--force", "--force")),
-		// kubectl can wait for ever for a StatefulSet's pod to go, when its namesake comes quickly.
+		// kubectl can wait for ever for a StatefulSet's pod to go, when a new pod of its name comes quickly.
 		fmt.Sprintf("delete pods --wait=false -A -l app=%s", w.pick("web", "api", "db", "herd", "agent", "filler")),
 	)
 }

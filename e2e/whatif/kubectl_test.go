@@ -52,7 +52,7 @@ func TestStepsDoWhatKubectlDoes(t *testing.T) {
 		}
 	}
 	harness.Eventually(t, func() error {
-		if got, want := censusOf(s.pods(t)).String(), censusOf(p.pods()).String(); got != want {
+		if got, want := countPods(s.pods(t)).String(), countPods(p.pods()).String(); got != want {
 			return fmt.Errorf("the sandbox ends with\n%sand the plan with\n%s", got, want)
 		}
 		return nil

@@ -32,7 +32,7 @@ func TestLosingANodeIsWhatFollowsItsSilence(t *testing.T) {
 
 	s.Kubectl(t, "annotate", "node", "lost", "sandbox.berth.dev/silent=true")
 	p.play(t, "lose nodes lost")
-	after := censusOf(p.pods())
+	after := countPods(p.pods())
 	for _, key := range []string{"web rev= cpu=0 Terminating lost", "web rev= cpu=0 Running spare", "db-0 rev= cpu=0 Terminating lost", "patient rev= cpu=0 Running lost"} {
 		if after[key] == 0 {
 			t.Errorf("the plan has no %q:\n%s", key, after)

@@ -95,11 +95,11 @@ func (s sandbox) addNodes(t *testing.T, file string) {
 	})
 }
 
-// A census counts pods that are alike in all that ties and random names leave alone.
-type census map[string]int
+// podCounts counts pods by what neither a tie nor a random name can change.
+type podCounts map[string]int
 
-func censusOf(pods []*v1.Pod) census {
-	c := census{}
+func countPods(pods []*v1.Pod) podCounts {
+	c := podCounts{}
 	for _, pod := range pods {
 		state := string(pod.Status.Phase)
 		if pod.DeletionTimestamp != nil {
@@ -114,7 +114,7 @@ func censusOf(pods []*v1.Pod) census {
 	return c
 }
 
-func (c census) String() string {
+func (c podCounts) String() string {
 	var lines []string
 	for _, key := range slices.Sorted(maps.Keys(c)) {
 		lines = append(lines, fmt.Sprintf("%d of %s\n", c[key], key))
@@ -126,7 +126,7 @@ func (c census) String() string {
 func (s sandbox) await(t *testing.T, p plan, context string) {
 	t.Helper()
 	const steady = 1500 * time.Millisecond
-	want, last, since := censusOf(p.pods()).String(), "", time.Now()
+	want, last, since := countPods(p.pods()).String(), "", time.Now()
 	// The pods of a node that was deleted are collected after about a minute.
 	harness.Within(t, 90*time.Second, func() error {
 		pods := s.pods(t)
@@ -137,7 +137,7 @@ func (s sandbox) await(t *testing.T, p plan, context string) {
 		if now != last {
 			last, since = now, time.Now()
 		}
-		if diff := cmp.Diff(strings.Split(censusOf(pods).String(), "\n"), strings.Split(want, "\n")); diff != "" {
+		if diff := cmp.Diff(strings.Split(countPods(pods).String(), "\n"), strings.Split(want, "\n")); diff != "" {
 			return fmt.Errorf("%s\nthe pods differ (-sandbox +plan):\n%s", context, diff)
 		}
 		if time.Since(since) < steady {

@@ -25,7 +25,7 @@ func TestRandomStepsEndAsInASandbox(t *testing.T) {
 }
 
 func playRandomSteps(t *testing.T, seed uint64) {
-	w := &world{Rand: rand.New(rand.NewPCG(seed, 0))}
+	w := &randomCluster{Rand: rand.New(rand.NewPCG(seed, 0))}
 	s, p := newSandbox(t), newPlan()
 	cluster, workloads := writeFile(t, "cluster.yaml", w.cluster()), w.workloads()
 	s.addNodes(t, cluster)
@@ -34,7 +34,7 @@ func playRandomSteps(t *testing.T, seed uint64) {
 	story := fmt.Sprintf("replay: go test ./e2e/whatif -run TestRandomSteps -seed %d -steps %d\n%s\n", seed, *stepCount, workloads)
 	command, moves := "apply -f "+writeFile(t, "workloads.yaml", workloads), 0
 	for range *stepCount + 1 {
-		before := censusOf(p.pods()).String()
+		before := countPods(p.pods()).String()
 		ours := p.play(t, command)
 		refused := len(ours.Refusals) > 0
 		// A plan sees that a drain is stuck for good; kubectl has to be told when to give up.
@@ -46,7 +46,7 @@ func playRandomSteps(t *testing.T, seed uint64) {
 			t.Fatalf("%s\nkubectl ends with %d: %s\nberth refuses: %v", story, theirs.Status, theirs.Stderr, ours.Refusals)
 		}
 		s.await(t, p, story+"\n\nbefore the last step:\n"+before)
-		if censusOf(p.pods()).String() != before {
+		if countPods(p.pods()).String() != before {
 			moves++
 		}
 		command = w.step()

@@ -29,7 +29,7 @@ type inputFlags struct {
 	read       manifest.Options
 	live       bool
 	connection connectionFlags
-	madeUp     synthetic.Cluster
+	synthetic  synthetic.Cluster
 	nodeSize   string
 	config     string
 	seed       uint64
@@ -43,9 +43,9 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 	set.BoolVar(&f.live, "live", false, "start from the cluster that the kubeconfig names, read-only; implied without -f and -k")
 	f.connection.register(cmd)
 	set.StringVarP(&f.read.Namespace, "namespace", "n", "", "the namespace of objects and steps that name none")
-	set.IntVar(&f.madeUp.Nodes, "nodes", 0, "make up this many nodes, over three zones")
+	set.IntVar(&f.synthetic.Nodes, "nodes", 0, "make up this many nodes, over three zones")
 	set.StringVar(&f.nodeSize, "node-size", "", "their `size`, as in cpu=8,memory=32Gi (default cpu=4,memory=16Gi,pods=110)")
-	set.StringVar(&f.madeUp.ControlPlane, "control-plane", "", "make up one more node with this `name`, labelled and tainted as kubeadm's is")
+	set.StringVar(&f.synthetic.ControlPlane, "control-plane", "", "make up one more node with this `name`, labelled and tainted as kubeadm's is")
 	set.StringVar(&f.config, "config", "", "a KubeSchedulerConfiguration `file`")
 	set.Uint64Var(&f.seed, "seed", 0, "breaks ties; the same input and seed give the same result")
 }
@@ -60,7 +60,7 @@ type loadedInput struct {
 
 // load reads the input, and prints its warnings.
 func (f *inputFlags) load(ctx context.Context, streams genericiooptions.IOStreams) (*loadedInput, error) {
-	madeUp, err := f.madeUpObjects()
+	generated, err := f.syntheticObjects()
 	if err != nil {
 		return nil, err
 	}
@@ -81,10 +81,10 @@ func (f *inputFlags) load(ctx context.Context, streams genericiooptions.IOStream
 	if err != nil {
 		return nil, err
 	}
-	if cluster != nil || slices.ContainsFunc(input.Objects, displacesMadeUpClass) {
-		madeUp = slices.DeleteFunc(madeUp, func(o *manifest.Object) bool { return o.Kind == kinds.StorageClass })
+	if cluster != nil || slices.ContainsFunc(input.Objects, replacesSyntheticClass) {
+		generated = slices.DeleteFunc(generated, func(o *manifest.Object) bool { return o.Kind == kinds.StorageClass })
 	}
-	input.Objects = append(madeUp, input.Objects...)
+	input.Objects = append(generated, input.Objects...)
 	if !slices.ContainsFunc(input.Objects, func(o *manifest.Object) bool { return o.Kind == kinds.Node }) {
 		return nil, errors.New("the input has no nodes; make some up with --nodes 3, or start from a cluster with --live")
 	}
@@ -100,7 +100,7 @@ func (f *inputFlags) connect(ctx context.Context) (cluster *fetch.Cluster, names
 	switch {
 	case f.live || !errors.Is(err, errNoKubeconfig):
 		return cluster, namespace, err
-	case f.madeUp.Nodes > 0:
+	case f.synthetic.Nodes > 0:
 		return nil, "", nil // Steps may bring the manifests.
 	}
 	return nil, "", fmt.Errorf("there is no input: neither -f nor -k names manifests, and %w", err)
@@ -131,8 +131,8 @@ func printWarnings(out io.Writer, warnings []string) {
 	}
 }
 
-func (f *inputFlags) madeUpObjects() ([]*manifest.Object, error) {
-	cluster := f.madeUp
+func (f *inputFlags) syntheticObjects() ([]*manifest.Object, error) {
+	cluster := f.synthetic
 	if f.nodeSize != "" {
 		var err error
 		if cluster.Size, err = synthetic.ParseSize(f.nodeSize); err != nil {
@@ -153,8 +153,8 @@ func (f *inputFlags) madeUpObjects() ([]*manifest.Object, error) {
 	return objects, nil
 }
 
-// displacesMadeUpClass reports whether the input brings its own default class, or one of the same name.
-func displacesMadeUpClass(o *manifest.Object) bool {
+// replacesSyntheticClass reports whether the input brings its own default class, or one of the same name.
+func replacesSyntheticClass(o *manifest.Object) bool {
 	class, ok := o.Object.(*storagev1.StorageClass)
 	return ok && (class.Name == synthetic.StorageClass().Name || class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true")
 }

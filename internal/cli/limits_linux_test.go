@@ -32,7 +32,7 @@ func TestLimitsAreNamed(t *testing.T) {
 		{name: "replicas past 32 bits", input: edited("replicas: 5", "replicas: 4294967301"), says: "spec.replicas"},
 		{name: "replicas in all", input: manyWorkloads, says: "2000000"},
 		{name: "replicas of a step", input: cleanFile, flags: []string{"--then", "scale deploy/web --replicas=2000000000"}, says: "2000000"},
-		{name: "made-up nodes", input: cleanFile, flags: []string{"--nodes", "2000000000"}, says: "200000"},
+		{name: "synthetic nodes", input: cleanFile, flags: []string{"--nodes", "2000000000"}, says: "200000"},
 		{name: "added nodes", input: cleanFile, flags: []string{"--then", "add nodes 2000000000 --like a"}, says: "200000"},
 		{name: "aliases", input: billionLaughs(), says: "alias expansion"},
 		{name: "alias of itself", input: "kind: &a [*a]", says: "alias"},

@@ -16,7 +16,7 @@ func keepHeapSmall() {
 	}
 }
 
-// keepLargeHeapSmall leaves the pace alone until the heap is large enough to matter.
+// keepLargeHeapSmall leaves the collector's setting alone until the heap is large enough to matter.
 var keepLargeHeapSmall = sync.OnceFunc(func() { checkHeap(256 << 20) })
 
 func checkHeap(large uint64) {

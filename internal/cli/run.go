@@ -74,7 +74,7 @@ type runFlags struct {
 }
 
 // ignoredFlags are kube-scheduler's flags that mean nothing to berth. They are accepted, with a warning, so that its
-// command line can stay as it is. The value says whether the flag can stand without one.
+// command line can stay as it is. A flag maps to true if it needs no value.
 var ignoredFlags = map[string]bool{
 	"allow-metric-labels": false, "allow-metric-labels-manifest": false, "disabled-metrics": false, "show-hidden-metrics-for-version": false,
 	"authentication-skip-lookup": true, "authentication-tolerate-lookup-failure": true, "authentication-token-webhook-cache-ttl": false,

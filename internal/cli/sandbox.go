@@ -49,7 +49,7 @@ berth schedules, and plays the kubelets. No container runs.`,
 }
 
 func (s *sandboxCommands) locate(cmd *cobra.Command, _ []string) (err error) {
-	// An unset shell variable must not turn a command meant for one sandbox on the default one.
+	// An unset shell variable must not make a command that is meant for one sandbox act on the default one.
 	if s.dir == "" && cmd.Flags().Changed("dir") {
 		return errors.New("--dir is empty")
 	}

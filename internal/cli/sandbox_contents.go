@@ -62,31 +62,31 @@ func (f *contentFlags) describe(cmd *cobra.Command) string {
 	return printable.Command(words...)
 }
 
-func (f *contentFlags) seed(cmd *cobra.Command, streams genericiooptions.IOStreams) (seed sandbox.Seed, err error) {
+func (f *contentFlags) initialObjects(cmd *cobra.Command, streams genericiooptions.IOStreams) (initial sandbox.InitialObjects, err error) {
 	if len(f.files) > 0 {
-		if seed.Files, err = f.read(cmd, streams); err != nil {
-			return seed, err
+		if initial.Files, err = f.read(cmd, streams); err != nil {
+			return initial, err
 		}
 	}
 	cluster := f.cluster
-	hasNodes := slices.ContainsFunc(seed.Files, func(o *manifest.Object) bool { return o.Kind == kinds.Node })
+	hasNodes := slices.ContainsFunc(initial.Files, func(o *manifest.Object) bool { return o.Kind == kinds.Node })
 	if !cmd.Flags().Changed("nodes") && len(cluster.NodeNames) == 0 && !hasNodes {
 		cluster.Nodes = defaultSandboxNodes
 	}
 	if f.size != "" {
 		if cluster.Size, err = synthetic.ParseSize(f.size); err != nil {
-			return seed, fmt.Errorf("--node-size: %w", err)
+			return initial, fmt.Errorf("--node-size: %w", err)
 		}
 	}
 	objects, err := cluster.Objects()
 	if err != nil {
-		return seed, err
+		return initial, err
 	}
-	seed.MadeUp = slices.DeleteFunc(objects, func(obj kinds.Object) bool { return kinds.Of(obj) != kinds.Node })
-	if !slices.ContainsFunc(seed.Files, rulesOutDefaultClass) {
-		seed.MadeUp = append(seed.MadeUp, synthetic.StorageClass())
+	initial.Synthetic = slices.DeleteFunc(objects, func(obj kinds.Object) bool { return kinds.Of(obj) != kinds.Node })
+	if !slices.ContainsFunc(initial.Files, rulesOutDefaultClass) {
+		initial.Synthetic = append(initial.Synthetic, synthetic.StorageClass())
 	}
-	return seed, checkNodeNames(seed)
+	return initial, checkNodeNames(initial)
 }
 
 func (f *contentFlags) read(cmd *cobra.Command, streams genericiooptions.IOStreams) ([]*manifest.Object, error) {
@@ -104,21 +104,21 @@ func (f *contentFlags) read(cmd *cobra.Command, streams genericiooptions.IOStrea
 	return input.Objects, nil
 }
 
-// rulesOutDefaultClass is true of a default class of the user's, and of a claim that waits for want of one: the volume
-// controller would hand it a new default, and its pod would move.
+// rulesOutDefaultClass is true of a default class of the user's, and of a claim that is pending because there is none: the volume
+// controller would give it a new default, and its pod would move.
 func rulesOutDefaultClass(o *manifest.Object) bool {
 	claim, isClaim := o.Object.(*v1.PersistentVolumeClaim)
-	return displacesMadeUpClass(o) || isClaim && o.Fact && claim.Spec.StorageClassName == nil && claim.Spec.VolumeName == ""
+	return replacesSyntheticClass(o) || isClaim && o.Fact && claim.Spec.StorageClassName == nil && claim.Spec.VolumeName == ""
 }
 
-func checkNodeNames(seed sandbox.Seed) error {
-	madeUp := map[string]bool{}
-	for _, obj := range seed.MadeUp {
-		madeUp[obj.GetName()] = kinds.Of(obj) == kinds.Node
+func checkNodeNames(initial sandbox.InitialObjects) error {
+	isSynthetic := map[string]bool{}
+	for _, obj := range initial.Synthetic {
+		isSynthetic[obj.GetName()] = kinds.Of(obj) == kinds.Node
 	}
 	var clashes []error
-	for _, o := range seed.Files {
-		if o.Kind == kinds.Node && o.Fact && madeUp[o.Object.GetName()] {
+	for _, o := range initial.Files {
+		if o.Kind == kinds.Node && o.Fact && isSynthetic[o.Object.GetName()] {
 			clashes = append(clashes, fmt.Errorf("%s: %s: a made-up node has this name too; use --node-names", o.Source, o))
 		}
 	}

@@ -63,9 +63,9 @@ The first run installs Kubernetes into berth's cache. A sandbox remembers its fl
 
 func (f *upFlags) request(cmd *cobra.Command, s *sandboxCommands) (sandbox.Request, error) {
 	request := sandbox.Request{
-		Contents:   f.contents.describe(cmd),
-		Seed:       func() (sandbox.Seed, error) { return f.contents.seed(cmd, s.IOStreams) },
-		Kubernetes: f.kubernetesVersion, Programs: f.programs, Scheduler: f.scheduler, Progress: s.ErrOut,
+		Contents:       f.contents.describe(cmd),
+		InitialObjects: func() (sandbox.InitialObjects, error) { return f.contents.initialObjects(cmd, s.IOStreams) },
+		Kubernetes:     f.kubernetesVersion, Programs: f.programs, Scheduler: f.scheduler, Progress: s.ErrOut,
 	}
 	if !slices.Contains([]string{"", sandbox.SchedulerBerth, sandbox.SchedulerStock}, f.scheduler) {
 		return request, fmt.Errorf("--scheduler is %q, not %s or %s", f.scheduler, sandbox.SchedulerBerth, sandbox.SchedulerStock)

@@ -33,7 +33,7 @@ func (f Folder) Down(ctx context.Context) (wasRunning bool, err error) {
 	if pid <= 0 {
 		return true, fmt.Errorf("the sandbox in %s runs in another container or on another machine; stop it there", f)
 	}
-	// The handle follows the process and not its id. Asking again once it is open shows that it is the right one.
+	// An id can be reused, but an open handle stays with its process. So ask for the lock's holder again once it is open.
 	supervisor, err := os.FindProcess(pid)
 	if err != nil {
 		return true, err

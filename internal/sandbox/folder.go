@@ -1,6 +1,6 @@
 // Package sandbox is a local cluster: a real control plane, berth as its scheduler, and simulated nodes.
 //
-// `up` starts one detached process, the supervisor, which plays the kubelets and is the parent of every other process.
+// `up` starts one detached process, the supervisor, which simulates the kubelets and is the parent of every other process.
 // The kernel ends those when the supervisor ends, and names the supervisor as the holder of a lock on the sandbox's
 // folder. So no process id is ever trusted after being stored, and nothing is stale after a crash or a reboot.
 package sandbox
@@ -138,8 +138,8 @@ func writeJSON[T any](path string, value T) error {
 	return atomicfile.WriteBytes(path, 0o600, append(text, '\n'))
 }
 
-// checkVacant refuses to make a sandbox where it would overwrite, and later delete, something of the user's.
-func (f Folder) checkVacant() error {
+// checkUnused refuses to make a sandbox where it would overwrite, and later delete, something of the user's.
+func (f Folder) checkUnused() error {
 	for _, entry := range ownEntries {
 		if _, err := os.Lstat(f.path(entry)); err == nil {
 			return fmt.Errorf("%s is not a sandbox, and has a %q of its own; choose another --dir", f, entry)

@@ -56,7 +56,7 @@ func TestSettle(t *testing.T) {
 		"another release": {request: Request{Kubernetes: "1.29.4"}, refusal: "holds the data of Kubernetes 1.34.3"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			_, got, err := Folder("testdata/version-1").settle(c.request)
+			_, got, err := Folder("testdata/version-1").resolveSettings(c.request)
 			if c.refusal != "" {
 				if err == nil || !strings.Contains(err.Error(), c.refusal) {
 					t.Errorf("got %v", err)
@@ -92,7 +92,7 @@ func TestForeignFoldersAreLeftAlone(t *testing.T) {
 
 func TestBadInputMakesNoFolder(t *testing.T) {
 	f, mistake := Folder(filepath.Join(t.TempDir(), "new")), errors.New("bad input")
-	_, err := f.Up(t.Context(), Request{Seed: func() (Seed, error) { return Seed{}, mistake }})
+	_, err := f.Up(t.Context(), Request{InitialObjects: func() (InitialObjects, error) { return InitialObjects{}, mistake }})
 	if _, statErr := os.Stat(string(f)); !errors.Is(err, mistake) || statErr == nil {
 		t.Errorf("got %v, and for the folder %v", err, statErr)
 	}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/sandbox/controlplane"
 )
 
@@ -75,20 +76,11 @@ func (f Folder) askServer(ctx context.Context, status *Status) error {
 	}
 	status.Nodes = len(nodes.Items)
 	for i := range nodes.Items {
-		if readyCondition(&nodes.Items[i]) == v1.ConditionTrue {
+		if kube.NodeCondition(&nodes.Items[i], v1.NodeReady, "") == v1.ConditionTrue {
 			status.ReadyNodes++
 		}
 	}
 	return nil
-}
-
-func readyCondition(node *v1.Node) v1.ConditionStatus {
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == v1.NodeReady {
-			return condition.Status
-		}
-	}
-	return ""
 }
 
 // clientConfig names the context, because the user may have added others to the file and switched to one.

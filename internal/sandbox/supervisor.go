@@ -32,9 +32,9 @@ const OwnerVariable = "BERTH_SANDBOX_OWNER"
 // defaultSchedulerConfig serves the two names that `berth plan` serves.
 const defaultSchedulerConfig = "profiles: [{schedulerName: default-scheduler}, {schedulerName: berth}]"
 
-// nodesAtRealPace is the largest cluster whose kubelets renew their Leases as often as real ones do. Beyond it the
+// maxNodesAtRealHeartbeat is the largest cluster whose kubelets renew their Leases as often as real ones do. Beyond it the
 // renewals alone would occupy a small machine, so they slow down, and the node controller waits longer to match.
-const nodesAtRealPace = 1000
+const maxNodesAtRealHeartbeat = 1000
 
 type supervisor struct {
 	folder   Folder
@@ -44,15 +44,15 @@ type supervisor struct {
 
 	plane      *controlplane.ControlPlane
 	simulation sync.WaitGroup
-	published  []Process
+	listed     []Process
 }
 
-// errStopped is the supervisor's end when it was asked for.
+// errStopped is why the supervisor ends when it is asked to.
 var errStopped = errors.New("the sandbox was stopped")
 
 // Supervise is the sandbox's long-lived process. It takes the steps of the start from `up`, and then keeps the control
 // plane running until the context ends.
-func (f Folder) Supervise(ctx context.Context, orders io.Reader, replies io.Writer, logger *slog.Logger) error {
+func (f Folder) Supervise(ctx context.Context, instructions io.Reader, replies io.Writer, logger *slog.Logger) error {
 	lock, err := tryLock(f.path(supervisorLock))
 	if err != nil || lock == nil {
 		return cmp.Or(err, fmt.Errorf("the sandbox in %s is already running", f))
@@ -67,7 +67,7 @@ func (f Folder) Supervise(ctx context.Context, orders io.Reader, replies io.Writ
 	go s.stopWhenOrphaned(ctx, lock)
 
 	answers := json.NewEncoder(replies)
-	if err := s.follow(ctx, orders, answers); err != nil {
+	if err := s.serveInstructions(ctx, instructions, answers); err != nil {
 		if ctx.Err() != nil {
 			err = errStopped
 		}
@@ -79,11 +79,11 @@ func (f Folder) Supervise(ctx context.Context, orders io.Reader, replies io.Writ
 	return nil
 }
 
-// follow carries out orders until the last one.
-func (s *supervisor) follow(ctx context.Context, input io.Reader, answers *json.Encoder) error {
-	orders := make(chan order, 1)
+// serveInstructions carries out instructions until the last one.
+func (s *supervisor) serveInstructions(ctx context.Context, input io.Reader, answers *json.Encoder) error {
+	instructions := make(chan instruction, 1)
 	go func() {
-		for decoder, o := json.NewDecoder(input), (order{}); o.Step != detach; orders <- o {
+		for decoder, o := json.NewDecoder(input), (instruction{}); o.Step != detach; instructions <- o {
 			if decoder.Decode(&o) != nil {
 				s.stop(errors.New("`berth sandbox up` did not finish"))
 				return
@@ -98,8 +98,8 @@ func (s *supervisor) follow(ctx context.Context, input io.Reader, answers *json.
 			if err := s.firstFailure(); err != nil {
 				return err
 			}
-		case o := <-orders:
-			if err := errors.Join(s.carryOut(ctx, o), s.publish()); err != nil {
+		case o := <-instructions:
+			if err := errors.Join(s.execute(ctx, o), s.writeProcessList()); err != nil {
 				return err
 			}
 			if err := answers.Encode(reply{}); err != nil || o.Step == detach {
@@ -109,7 +109,7 @@ func (s *supervisor) follow(ctx context.Context, input io.Reader, answers *json.
 	}
 }
 
-func (s *supervisor) carryOut(ctx context.Context, o order) error {
+func (s *supervisor) execute(ctx context.Context, o instruction) error {
 	switch {
 	case o.Step == startAPIServer && s.plane == nil:
 		return s.startAPIServer(ctx, o)
@@ -129,8 +129,8 @@ func (s *supervisor) carryOut(ctx context.Context, o order) error {
 	return fmt.Errorf("unknown step %q", o.Step)
 }
 
-func (s *supervisor) startAPIServer(ctx context.Context, o order) (err error) {
-	if err := s.publish(); err != nil {
+func (s *supervisor) startAPIServer(ctx context.Context, o instruction) (err error) {
+	if err := s.writeProcessList(); err != nil {
 		return err
 	}
 	s.plane, err = controlplane.Start(ctx, controlplane.Options{
@@ -187,8 +187,8 @@ func (s *supervisor) startSimulation(ctx context.Context) (slowdown time.Duratio
 	if err != nil {
 		return 0, err
 	}
-	// Rounding keeps the real pace for 1,000 workers and a control-plane node.
-	slowdown = time.Duration(max(1, (len(nodes.Items)+nodesAtRealPace/2)/nodesAtRealPace))
+	// Rounding keeps the real interval for 1,000 workers and a control-plane node.
+	slowdown = time.Duration(max(1, (len(nodes.Items)+maxNodesAtRealHeartbeat/2)/maxNodesAtRealHeartbeat))
 	s.simulation.Go(func() {
 		s.stop(kubelets.Run(ctx, client, kubelets.Options{Version: version.GitVersion, Heartbeat: slowdown * kubelets.HeartbeatInterval, Logger: s.logger}))
 	})
@@ -229,7 +229,7 @@ func (s *supervisor) keepRunning(ctx context.Context) {
 		for _, name := range s.names() {
 			if failure := s.plane.Failure(name); failure != nil {
 				s.logger.Warn("restarting", "process", name, "because", failure)
-				if err := errors.Join(s.publish(), s.plane.Restart(ctx, name), s.publish()); err != nil {
+				if err := errors.Join(s.writeProcessList(), s.plane.Restart(ctx, name), s.writeProcessList()); err != nil {
 					s.logger.Error("cannot restart", "process", name, "error", err)
 					break
 				}
@@ -238,17 +238,17 @@ func (s *supervisor) keepRunning(ctx context.Context) {
 	}
 }
 
-// publish lists the processes for `status`.
-func (s *supervisor) publish() error {
+// writeProcessList lists the processes for `status`.
+func (s *supervisor) writeProcessList() error {
 	dir := string(s.folder)
 	processes := []Process{{Name: supervisorName, PID: os.Getpid(), Log: controlplane.LogPath(dir, supervisorName)}}
 	for _, name := range slices.Sorted(slices.Values(s.names())) {
 		processes = append(processes, Process{Name: name, PID: s.plane.PID(name), Log: controlplane.LogPath(dir, name)})
 	}
-	if slices.Equal(processes, s.published) {
+	if slices.Equal(processes, s.listed) {
 		return nil
 	}
-	s.published = processes
+	s.listed = processes
 	return writeJSON(s.folder.path(processesFile), processes)
 }
 

@@ -20,8 +20,8 @@ import (
 type Request struct {
 	// Contents names the cluster's first objects: the flags that describe them, in a fixed order.
 	Contents string
-	// Seed makes those objects. It is not called for a sandbox that exists.
-	Seed func() (Seed, error)
+	// InitialObjects makes those objects. It is not called for a sandbox that exists.
+	InitialObjects func() (InitialObjects, error)
 
 	Kubernetes string
 	// Programs is a folder with the control plane's programs.
@@ -53,13 +53,13 @@ const (
 // running and the stored settings are as they were.
 func (f Folder) Up(ctx context.Context, request Request) (Outcome, error) {
 	// Mistakes are found before the folder is touched, and looked for again once no other command can change it.
-	stored, _, err := f.settle(request)
+	stored, _, err := f.resolveSettings(request)
 	if err != nil {
 		return 0, err
 	}
-	var seed Seed
+	var initial InitialObjects
 	if !stored.Created {
-		if seed, err = request.Seed(); err != nil {
+		if initial, err = request.InitialObjects(); err != nil {
 			return 0, err
 		}
 	}
@@ -69,7 +69,7 @@ func (f Folder) Up(ctx context.Context, request Request) (Outcome, error) {
 	}
 	defer lock.Close()
 	wasCreated := stored.Created
-	stored, wanted, err := f.settle(request)
+	stored, wanted, err := f.resolveSettings(request)
 	if err != nil {
 		return 0, err
 	}
@@ -86,18 +86,18 @@ func (f Folder) Up(ctx context.Context, request Request) (Outcome, error) {
 	}
 
 	if !stored.Created {
-		return Created, f.start(ctx, wanted, seed, request.Progress)
+		return Created, f.start(ctx, wanted, initial, request.Progress)
 	}
-	if err := f.start(ctx, wanted, Seed{}, request.Progress); err != nil {
+	if err := f.start(ctx, wanted, InitialObjects{}, request.Progress); err != nil {
 		return 0, errors.Join(err, f.save(stored))
 	}
 	return Resumed, nil
 }
 
-// settle returns the stored settings, which are zero unless there is a sandbox to resume, and the request laid over them.
-func (f Folder) settle(request Request) (stored, wanted settings, err error) {
+// resolveSettings returns the stored settings, which are zero unless there is a sandbox to resume, and those that result from the request.
+func (f Folder) resolveSettings(request Request) (stored, wanted settings, err error) {
 	if stored, err = f.settings(); errors.Is(err, ErrNoSandbox) {
-		err = f.checkVacant()
+		err = f.checkUnused()
 	}
 	if err != nil {
 		return stored, wanted, err
@@ -141,7 +141,7 @@ func (f Folder) settle(request Request) (stored, wanted settings, err error) {
 	return stored, wanted, err
 }
 
-func (f Folder) start(ctx context.Context, s settings, seed Seed, progress io.Writer) error {
+func (f Folder) start(ctx context.Context, s settings, initial InitialObjects, progress io.Writer) error {
 	// The supervisor of an `up` that was killed may still be on its way out.
 	if _, err := f.Down(ctx); err != nil {
 		return err
@@ -168,17 +168,17 @@ func (f Folder) start(ctx context.Context, s settings, seed Seed, progress io.Wr
 	if err != nil {
 		return err
 	}
-	defer supervisor.orders.Close()
-	if err = f.bringUp(ctx, supervisor, found, seed, progress); err == nil {
+	defer supervisor.instructions.Close()
+	if err = f.bringUp(ctx, supervisor, found, initial, progress); err == nil {
 		return nil
 	}
-	// A request that fails because a process has died says less than the supervisor is about to.
+	// If a process has died, the supervisor is about to say why, which is more use than the failed request's error.
 	select {
 	case <-ctx.Done():
 	case <-time.After(time.Second):
 	}
 	err = cmp.Or(context.Cause(ctx), err)
-	_ = supervisor.orders.Close()
+	_ = supervisor.instructions.Close()
 	_, stopErr := f.Down(context.WithoutCancel(ctx))
 	if stopErr == nil {
 		<-supervisor.exited

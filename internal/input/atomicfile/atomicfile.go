@@ -1,4 +1,7 @@
 // Package atomicfile replaces a file whole or not at all.
+//
+// The libraries for this do less: google/renameio has no atomic write on Windows, moby's atomicwriter refuses
+// symbolic links and devices and ignores the umask, and natefinch/atomic renames over a link or /dev/stdout.
 package atomicfile
 
 import (

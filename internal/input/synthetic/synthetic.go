@@ -1,4 +1,4 @@
-// Package synthetic invents the nodes, and their storage, for those who come without a cluster.
+// Package synthetic makes nodes and a storage class, for a plan or a sandbox that is given no cluster.
 package synthetic
 
 import (
@@ -18,14 +18,14 @@ import (
 	"github.com/berth-sched/berth/internal/kube/validation"
 )
 
-// Provisioner is the made-up storage class's. It provisions a volume in the zone of its first pod.
+// Provisioner is the provisioner of [StorageClass]. It provisions a volume in the zone of its first pod.
 const Provisioner = "sandbox.berth.dev/zonal"
 
 const controlPlaneRole = "node-role.kubernetes.io/control-plane"
 
 var zones = []string{"zone-a", "zone-b", "zone-c"}
 
-// A Cluster describes the nodes to make up.
+// A Cluster describes the nodes to make.
 type Cluster struct {
 	// Nodes is how many to make, as node01, node02, …, unless NodeNames names them.
 	Nodes     int
@@ -36,7 +36,7 @@ type Cluster struct {
 	ControlPlane string
 }
 
-// DefaultSize returns what a made-up node can hold.
+// DefaultSize returns what a synthetic node can hold.
 func DefaultSize() v1.ResourceList {
 	return v1.ResourceList{
 		v1.ResourceCPU:              resource.MustParse("4"),
@@ -130,7 +130,7 @@ func (c Cluster) node(name, zone string) *v1.Node {
 	}
 }
 
-// StorageClass returns the default class of a made-up cluster.
+// StorageClass returns the default class of a synthetic cluster.
 func StorageClass() *storagev1.StorageClass {
 	return &storagev1.StorageClass{
 		TypeMeta:          metav1.TypeMeta{APIVersion: kinds.StorageClass.APIVersion, Kind: kinds.StorageClass.Name},

@@ -65,7 +65,7 @@ func Volume(claim *v1.PersistentVolumeClaim, class *storagev1.StorageClass, node
 
 // topologyKeys returns the labels of a node that say where a volume made for it can be used.
 func topologyKeys(claim *v1.PersistentVolumeClaim, class *storagev1.StorageClass, driver string, node *v1.Node, csiNode *storagev1.CSINode) []string {
-	// This is what a file system on the network gives, and a disk does not.
+	// A volume that many nodes can mount is a network file system, which has no topology.
 	shared := slices.Contains(claim.Spec.AccessModes, v1.ReadWriteMany)
 	if csiNode != nil {
 		for _, installed := range csiNode.Spec.Drivers {
@@ -131,7 +131,7 @@ func PlacesOf(class *storagev1.StorageClass, nodes []*v1.Node) Places {
 }
 
 // For returns the node beside which a claim that waits for no pod gets its volume, or nil. Like real provisioners, it
-// deals a StatefulSet's claims over the zones by ordinal, and keeps those of one pod together.
+// spreads a StatefulSet's claims over the zones by ordinal, and keeps those of one pod together.
 func (p Places) For(claim *v1.PersistentVolumeClaim) *v1.Node {
 	if len(p) == 0 {
 		return nil

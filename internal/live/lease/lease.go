@@ -43,7 +43,7 @@ func (o Options) Validate() error {
 	return nil
 }
 
-// Candidate stands for election, for one term after another.
+// Candidate tries to acquire the Lease, and again each time that it has lost it.
 type Candidate struct {
 	options  Options
 	leases   coordinationv1.LeasesGetter

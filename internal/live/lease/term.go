@@ -17,7 +17,7 @@ var (
 	errGivenUp    = errors.New("the Lease was given up")
 )
 
-// Term is one unbroken spell of holding the Lease.
+// Term is one continuous period of holding the Lease.
 //
 // client-go's elector alone goes on leading until its renew deadline even after it has read another holder's name,
 // and does not notice that its process was paused. A Term ends at once in both cases.

@@ -64,9 +64,9 @@ func (a *authenticator) identify(ctx context.Context, r *http.Request) (authenti
 }
 
 func (a *authenticator) byToken(ctx context.Context, token string) (authenticationv1.UserInfo, error) {
-	status, err := remember(a.tokens, []byte(token), func() (authenticationv1.TokenReviewStatus, error) {
-		question := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}
-		review, err := a.cluster.AuthenticationV1().TokenReviews().Create(ctx, question, metav1.CreateOptions{})
+	status, err := cached(a.tokens, []byte(token), func() (authenticationv1.TokenReviewStatus, error) {
+		query := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}
+		review, err := a.cluster.AuthenticationV1().TokenReviews().Create(ctx, query, metav1.CreateOptions{})
 		if err != nil {
 			return authenticationv1.TokenReviewStatus{}, err
 		}
@@ -79,7 +79,7 @@ func (a *authenticator) byToken(ctx context.Context, token string) (authenticati
 }
 
 func (a *authenticator) byCertificate(ctx context.Context, chain []*x509.Certificate) (authenticationv1.UserInfo, error) {
-	roots, err := remember(a.cas, nil, func() (*x509.CertPool, error) { return a.clientCAs(ctx) })
+	roots, err := cached(a.cas, nil, func() (*x509.CertPool, error) { return a.clientCAs(ctx) })
 	if err != nil {
 		return authenticationv1.UserInfo{}, fmt.Errorf("client CA: %w", err)
 	}

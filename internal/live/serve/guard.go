@@ -93,30 +93,30 @@ func (g *guard) admit(w http.ResponseWriter, r *http.Request) bool {
 }
 
 func (g *guard) authorize(ctx context.Context, user authenticationv1.UserInfo, verb, path string) (bool, error) {
-	question := authorizationv1.SubjectAccessReviewSpec{
+	query := authorizationv1.SubjectAccessReviewSpec{
 		User: user.Username, UID: user.UID, Groups: user.Groups, Extra: map[string]authorizationv1.ExtraValue{},
 		NonResourceAttributes: &authorizationv1.NonResourceAttributes{Verb: verb, Path: path},
 	}
 	for name, values := range user.Extra {
-		question.Extra[name] = authorizationv1.ExtraValue(values)
+		query.Extra[name] = authorizationv1.ExtraValue(values)
 	}
-	key, err := question.Marshal()
+	key, err := query.Marshal()
 	if err != nil {
 		return false, err
 	}
-	return remember(g.verdicts, key, func() (bool, error) {
-		review, err := g.cluster.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: question}, metav1.CreateOptions{})
+	return cached(g.verdicts, key, func() (bool, error) {
+		review, err := g.cluster.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: query}, metav1.CreateOptions{})
 		return err == nil && review.Status.Allowed, err
 	})
 }
 
-// remember reuses a recent answer. It keeps a digest of the question, which may be a token, and keeps no error.
-func remember[T any](answers *cache.LRUExpireCache, question []byte, ask func() (T, error)) (T, error) {
-	key := sha256.Sum256(question)
+// cached reuses a recent answer. It keeps a digest of the query, which may be a token, and keeps no error.
+func cached[T any](answers *cache.LRUExpireCache, query []byte, fetch func() (T, error)) (T, error) {
+	key := sha256.Sum256(query)
 	if answer, ok := answers.Get(key); ok {
 		return answer.(T), nil
 	}
-	answer, err := ask()
+	answer, err := fetch()
 	if err == nil {
 		answers.Add(key, answer, reviewLifetime)
 	}

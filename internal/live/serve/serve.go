@@ -1,4 +1,8 @@
 // Package serve offers health checks, metrics and profiles over TLS, and leaves it to the cluster to say who may see them.
+//
+// It sends its own TokenReviews and SubjectAccessReviews. k8s.io/apiserver's delegating authenticator and authorizer,
+// or just the two webhook packages behind them, take the binary from 41 MB to 69 MB, add 19 MiB to the memory of every
+// command, and double the instructions of its start. With CEL linked anyway, they still add 22 MB and 10 MiB.
 package serve
 
 import (

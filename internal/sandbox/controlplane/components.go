@@ -26,9 +26,9 @@ const workloadAdmission = "NamespaceLifecycle,LimitRanger,ServiceAccount,TaintNo
 
 const egressFile = "egress.yaml"
 
-// egressToNowhere keeps the API server from dialling the addresses of nodes, pods and Services. They are made up, or
+// noEgress keeps the API server from dialling the addresses of nodes, pods and Services. They are synthetic, or
 // come from a snapshot, and on the user's network may belong to real machines. `kubectl logs` shows the socket's name.
-const egressToNowhere = `apiVersion: apiserver.k8s.io/v1beta1
+const noEgress = `apiVersion: apiserver.k8s.io/v1beta1
 kind: EgressSelectorConfiguration
 egressSelections:
 - name: cluster
@@ -184,7 +184,7 @@ func (c *ControlPlane) SchedulerConfig(configuration []byte) (string, error) {
 	return path, os.WriteFile(path, text, 0o600)
 }
 
-// section lays a section of the configuration over its defaults, and returns the result.
+// section fills in the defaults of one section of the configuration, and returns that section.
 func section(config map[string]any, name string, defaults map[string]any) map[string]any {
 	given, _ := config[name].(map[string]any)
 	maps.Copy(defaults, given)

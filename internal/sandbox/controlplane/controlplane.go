@@ -77,7 +77,7 @@ func (c *ControlPlane) start(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := errors.Join(c.makeKeys(), os.WriteFile(c.configPath(egressFile), []byte(egressToNowhere), 0o600)); err != nil {
+	if err := errors.Join(c.makeKeys(), os.WriteFile(c.configPath(egressFile), []byte(noEgress), 0o600)); err != nil {
 		return err
 	}
 	ports, err := freePorts(3, c.options.Port)
@@ -121,7 +121,7 @@ func (c *ControlPlane) configPath(name string) string {
 }
 
 // Launch starts a process and returns when it is ready. If it does not get there, it is ended, and the error quotes
-// the line of its log that matters.
+// the line of its log that says why.
 func (c *ControlPlane) Launch(ctx context.Context, process Process) error {
 	if c.PID(process.Name) != 0 {
 		return fmt.Errorf("%s is already running", process.Name)
@@ -176,7 +176,7 @@ func (c *ControlPlane) PID(name string) int {
 	return 0
 }
 
-// Failure says how a process ended, with the line of its log that matters. It is nil while the process runs.
+// Failure says how a process ended, with the line of its log that says why. It is nil while the process runs.
 func (c *ControlPlane) Failure(name string) error {
 	if last := c.child(name); last != nil && !last.running() {
 		return last.failure()

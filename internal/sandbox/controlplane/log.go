@@ -25,9 +25,9 @@ func OpenLog(path string) (*os.File, Log, error) {
 	return file, log, err
 }
 
-// Failure returns an error that says what happened, quotes the line that matters, and names the file.
+// Failure returns an error that says what happened, quotes the line that says why, and names the file.
 func (l Log) Failure(what string) error {
-	if line := lineThatMatters(l.tail()); line != "" {
+	if line := exitReason(l.tail()); line != "" {
 		return fmt.Errorf("%s:\n  %s\nIts log is %s", what, line, l.path)
 	}
 	return fmt.Errorf("%s, and wrote nothing to %s", what, l.path)
@@ -45,17 +45,17 @@ func (l Log) tail() string {
 	return string(text)
 }
 
-// lastWords are the forms in which the programs give their reason for ending, the surest first. Ordinary errors come
+// exitReasons are the forms in which the programs give their reason for ending, the surest first. Ordinary errors come
 // last because a healthy API server logs several.
-var lastWords = []*regexp.Regexp{
+var exitReasons = []*regexp.Regexp{
 	regexp.MustCompile(`^(panic: |fatal error: |F\d{4} |Error: |berth: |flag provided but not defined|invalid value )|"level":"(fatal|panic)"|"command failed"`),
 	regexp.MustCompile(`^E\d{4} |"level":"error"|level=ERROR`),
 	regexp.MustCompile(`\S`),
 }
 
-func lineThatMatters(log string) string {
+func exitReason(log string) string {
 	lines := strings.Split(log, "\n")
-	for _, form := range lastWords {
+	for _, form := range exitReasons {
 		for _, line := range slices.Backward(lines) {
 			if form.MatchString(line) {
 				return fmt.Sprintf("%.600s", strings.TrimSpace(line))

@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/util/keyutil"
 )
 
-// lifetime is long because a sandbox may be resumed at any time, and its keys open nothing but itself.
+// lifetime is long because a sandbox may be resumed at any time, and its keys are valid nowhere else.
 const lifetime = 10 * 365 * 24 * time.Hour
 
 // A keyPair is a certificate and its key, in PEM.

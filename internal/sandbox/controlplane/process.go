@@ -61,7 +61,7 @@ func StartTied(command *exec.Cmd) (chan struct{}, error) {
 	command.SysProcAttr = tiedToParent()
 	started, exited := make(chan error), make(chan struct{})
 	go func() {
-		// The tie is to the thread that forked, which must therefore outlive the child.
+		// The kernel kills the child when the thread that forked it ends, so that thread must outlive it.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		defer close(exited)

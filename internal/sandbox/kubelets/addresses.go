@@ -7,8 +7,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// An addressPool deals out a range of addresses in order and then starts again. Going round keeps apart the addresses
-// that the cache has yet to see, and the cache's index guards all the older ones.
+// An addressPool hands out a range of addresses in order, and then starts again. The order keeps it from repeating an
+// address that the cache has yet to see, and the cache's index tells which older ones are in use.
 type addressPool struct {
 	first, last netip.Addr
 	holders     cache.Indexer

@@ -13,29 +13,29 @@ import (
 // eventBacklog holds the events of 50,000 pods that start at once. client-go's recorder, made for one node, keeps 1,000.
 const eventBacklog = 150_000
 
-func (f *fleet) recordStart(pod *v1.Pod) {
+func (s *simulator) recordStart(pod *v1.Pod) {
 	started := func(list string, containers []v1.Container) {
 		for i := range containers {
 			name, image := containers[i].Name, containers[i].Image
 			path := fmt.Sprintf("spec.%s{%s}", list, name)
-			f.record(pod, path, v1.EventTypeNormal, "Pulled", fmt.Sprintf("Container image %q already present on machine", image))
-			f.record(pod, path, v1.EventTypeNormal, "Created", "Created container: "+name)
-			f.record(pod, path, v1.EventTypeNormal, "Started", "Started container "+name)
+			s.record(pod, path, v1.EventTypeNormal, "Pulled", fmt.Sprintf("Container image %q already present on machine", image))
+			s.record(pod, path, v1.EventTypeNormal, "Created", "Created container: "+name)
+			s.record(pod, path, v1.EventTypeNormal, "Started", "Started container "+name)
 		}
 	}
 	started("initContainers", pod.Spec.InitContainers)
 	started("containers", pod.Spec.Containers)
 }
 
-func (f *fleet) recordStop(pod *v1.Pod) {
+func (s *simulator) recordStop(pod *v1.Pod) {
 	for i := range pod.Spec.Containers {
 		name := pod.Spec.Containers[i].Name
-		f.record(pod, "spec.containers{"+name+"}", v1.EventTypeNormal, "Killing", "Stopping container "+name)
+		s.record(pod, "spec.containers{"+name+"}", v1.EventTypeNormal, "Killing", "Stopping container "+name)
 	}
 }
 
 // record queues an event about a pod, so that no pod waits for another's events.
-func (f *fleet) record(pod *v1.Pod, fieldPath, kind, reason, message string) {
+func (s *simulator) record(pod *v1.Pod, fieldPath, kind, reason, message string) {
 	now := metav1.Now()
 	event := &v1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Namespace: pod.Namespace, Name: eventnames.GenerateEventName(pod.Name, now.UnixNano())},
@@ -46,21 +46,21 @@ func (f *fleet) record(pod *v1.Pod, fieldPath, kind, reason, message string) {
 		ReportingController: "kubelet", ReportingInstance: pod.Spec.NodeName,
 	}
 	select {
-	case f.events <- event:
+	case s.events <- event:
 	default:
-		f.Logger.Warn("too many events are waiting: dropped one", "pod", pod.Namespace+"/"+pod.Name, "reason", reason)
+		s.Logger.Warn("too many events are waiting: dropped one", "pod", pod.Namespace+"/"+pod.Name, "reason", reason)
 	}
 }
 
-func (f *fleet) sendEvents(ctx context.Context) {
+func (s *simulator) sendEvents(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case event := <-f.events:
-			_, err := f.client.CoreV1().Events(event.Namespace).Create(ctx, event, metav1.CreateOptions{})
+		case event := <-s.events:
+			_, err := s.client.CoreV1().Events(event.Namespace).Create(ctx, event, metav1.CreateOptions{})
 			if ignoreGone(err) != nil && !apierrors.HasStatusCause(err, v1.NamespaceTerminatingCause) && ctx.Err() == nil {
-				f.Logger.Warn("cannot write an event", "event", event.Namespace+"/"+event.Name, "error", err)
+				s.Logger.Warn("cannot write an event", "event", event.Namespace+"/"+event.Name, "error", err)
 			}
 		}
 	}

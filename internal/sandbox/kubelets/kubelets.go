@@ -1,4 +1,4 @@
-// Package kubelets plays the kubelet of every Node in a cluster. No container runs: it writes what a kubelet would.
+// Package kubelets simulates the kubelet of every Node in a cluster. No container runs: it writes what a kubelet would.
 package kubelets
 
 import (
@@ -40,8 +40,8 @@ type Options struct {
 	Logger    *slog.Logger
 }
 
-// A fleet is all the kubelets. They share their watches, and each node's work is done by one goroutine at a time.
-type fleet struct {
+// A simulator runs all the kubelets. They share their watches, and each node's work is done by one goroutine at a time.
+type simulator struct {
 	Options
 	client      kubernetes.Interface
 	nodes, pods cache.Indexer
@@ -51,7 +51,7 @@ type fleet struct {
 	nodeAddresses, podAddresses *addressPool
 
 	mu       sync.Mutex
-	kubelets map[string]*nodeAgent
+	kubelets map[string]*nodeKubelet
 }
 
 const (
@@ -59,7 +59,7 @@ const (
 	byAddress = "address"
 )
 
-// Run plays the kubelets until the context ends.
+// Run simulates the kubelets until the context ends.
 func Run(ctx context.Context, client kubernetes.Interface, options Options) error {
 	nodes := coreinformers.NewNodeInformer(client, 0, cache.Indexers{byAddress: func(obj any) ([]string, error) {
 		return []string{internalIP(obj.(*v1.Node))}, nil
@@ -69,22 +69,22 @@ func Run(ctx context.Context, client kubernetes.Interface, options Options) erro
 		byAddress: func(obj any) ([]string, error) { return []string{obj.(*v1.Pod).Status.PodIP}, nil },
 	}, func(list *metav1.ListOptions) { list.FieldSelector = "spec.nodeName!=" })
 
-	f := &fleet{
+	s := &simulator{
 		Options: options, client: client, nodes: nodes.GetIndexer(), pods: pods.GetIndexer(),
 		events:        make(chan *v1.Event, eventBacklog),
 		nodeAddresses: newAddressPool("172.18.0.2", "172.31.255.254", nodes.GetIndexer()),
 		podAddresses:  newAddressPool("10.244.0.2", "10.255.255.254", pods.GetIndexer()),
-		kubelets:      map[string]*nodeAgent{},
+		kubelets:      map[string]*nodeKubelet{},
 	}
 	// Heartbeats have workers of their own, so that no burst of pods can make a node miss one.
-	f.work = reconcile.New(f.sync, options.Logger.With("loop", "kubelet"))
-	f.heartbeats = reconcile.New(f.heartbeat, options.Logger.With("loop", "lease"))
+	s.work = reconcile.New(s.sync, options.Logger.With("loop", "kubelet"))
+	s.heartbeats = reconcile.New(s.heartbeat, options.Logger.With("loop", "lease"))
 	err := errors.Join(
 		reconcile.OnChange(nodes, func(node *v1.Node) {
-			f.work.Add(node.Name)
-			f.heartbeats.Add(node.Name)
+			s.work.Add(node.Name)
+			s.heartbeats.Add(node.Name)
 		}),
-		reconcile.OnChange(pods, func(pod *v1.Pod) { f.work.Add(pod.Spec.NodeName) }),
+		reconcile.OnChange(pods, func(pod *v1.Pod) { s.work.Add(pod.Spec.NodeName) }),
 	)
 	if err != nil {
 		return err
@@ -95,41 +95,41 @@ func Run(ctx context.Context, client kubernetes.Interface, options Options) erro
 	running.Go(func() { nodes.RunWithContext(ctx) })
 	running.Go(func() { pods.RunWithContext(ctx) })
 	cache.WaitForCacheSync(ctx.Done(), nodes.HasSynced, pods.HasSynced)
-	running.Go(func() { f.work.Run(ctx, 16) })
-	running.Go(func() { f.heartbeats.Run(ctx, 32) })
+	running.Go(func() { s.work.Run(ctx, 16) })
+	running.Go(func() { s.heartbeats.Run(ctx, 32) })
 	for range 4 {
-		running.Go(func() { f.sendEvents(ctx) })
+		running.Go(func() { s.sendEvents(ctx) })
 	}
 	return nil
 }
 
-// agent returns a node and its kubelet, or nils if the node is missing or silent. A kubelet that comes back starts
+// kubeletOf returns a node and its kubelet, or nils if the node is missing or silent. A kubelet that comes back starts
 // afresh from what the API server holds.
-func (f *fleet) agent(name string) (*v1.Node, *nodeAgent) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	obj, exists, _ := f.nodes.GetByKey(name) // an informer's store returns no errors
+func (s *simulator) kubeletOf(name string) (*v1.Node, *nodeKubelet) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	obj, exists, _ := s.nodes.GetByKey(name) // an informer's store returns no errors
 	if !exists || Silent(obj.(*v1.Node)) {
-		delete(f.kubelets, name)
+		delete(s.kubelets, name)
 		return nil, nil
 	}
 	node := obj.(*v1.Node)
-	if known := f.kubelets[name]; known == nil || known.nodeUID != node.UID {
-		f.kubelets[name] = &nodeAgent{fleet: f, nodeUID: node.UID}
+	if known := s.kubelets[name]; known == nil || known.nodeUID != node.UID {
+		s.kubelets[name] = &nodeKubelet{simulator: s, nodeUID: node.UID}
 	}
-	return node, f.kubelets[name]
+	return node, s.kubelets[name]
 }
 
-func (f *fleet) sync(ctx context.Context, name string) (time.Duration, error) {
-	node, agent := f.agent(name)
+func (s *simulator) sync(ctx context.Context, name string) (time.Duration, error) {
+	node, k := s.kubeletOf(name)
 	if node == nil {
 		return 0, nil
 	}
-	node, err := agent.report(ctx, node)
+	node, err := k.updateNodeStatus(ctx, node)
 	if err != nil {
 		return 0, ignoreGone(err)
 	}
-	return agent.syncPods(ctx, node)
+	return k.syncPods(ctx, node)
 }
 
 func ignoreGone(err error) error {

@@ -18,9 +18,9 @@ import (
 	"github.com/berth-sched/berth/internal/input/synthetic"
 )
 
-// A nodeAgent is the kubelet of one node.
-type nodeAgent struct {
-	*fleet
+// A nodeKubelet is the kubelet of one node.
+type nodeKubelet struct {
+	*simulator
 	nodeUID types.UID
 
 	// These belong to the work loop.
@@ -39,25 +39,25 @@ var healthyConditions = []v1.NodeCondition{
 	{Type: v1.NodeReady, Status: v1.ConditionTrue, Reason: "KubeletReady", Message: "kubelet is posting ready status"},
 }
 
-// report makes the node Ready and fills in what its status lacks. It returns the node as it now is.
-func (a *nodeAgent) report(ctx context.Context, node *v1.Node) (*v1.Node, error) {
+// updateNodeStatus makes the node Ready and fills in what its status lacks. It returns the node as it now is.
+func (k *nodeKubelet) updateNodeStatus(ctx context.Context, node *v1.Node) (*v1.Node, error) {
 	updated := *node
 	updated.Status = *node.Status.DeepCopy()
 	if internalIP(node) == "" {
-		if a.address == "" {
-			a.address = a.nodeAddresses.take()
+		if k.address == "" {
+			k.address = k.nodeAddresses.take()
 		}
-		updated.Status.Addresses = append(updated.Status.Addresses, v1.NodeAddress{Type: v1.NodeInternalIP, Address: a.address})
+		updated.Status.Addresses = append(updated.Status.Addresses, v1.NodeAddress{Type: v1.NodeInternalIP, Address: k.address})
 	}
-	describeNode(&updated, a.Version, metav1.Now())
+	completeNodeStatus(&updated, k.Version, metav1.Now())
 	if equality.Semantic.DeepEqual(&updated.Status, &node.Status) {
 		return node, nil
 	}
-	return a.client.CoreV1().Nodes().UpdateStatus(ctx, &updated, metav1.UpdateOptions{})
+	return k.client.CoreV1().Nodes().UpdateStatus(ctx, &updated, metav1.UpdateOptions{})
 }
 
-// describeNode leaves alone what the user or a snapshot has said: capacity, images, versions, and pressure.
-func describeNode(node *v1.Node, version string, now metav1.Time) {
+// completeNodeStatus leaves alone what the user or a snapshot has said: capacity, images, versions, and pressure.
+func completeNodeStatus(node *v1.Node, version string, now metav1.Time) {
 	status := &node.Status
 	if len(status.Capacity) == 0 && len(status.Allocatable) == 0 {
 		status.Capacity, status.Allocatable = synthetic.DefaultSize(), synthetic.DefaultSize()
@@ -98,32 +98,32 @@ func internalIP(node *v1.Node) string {
 }
 
 // heartbeat renews a node's Lease when that is due.
-func (f *fleet) heartbeat(ctx context.Context, name string) (time.Duration, error) {
-	node, agent := f.agent(name)
+func (s *simulator) heartbeat(ctx context.Context, name string) (time.Duration, error) {
+	node, k := s.kubeletOf(name)
 	if node == nil {
 		return 0, nil
 	}
-	if remaining := time.Until(agent.nextRenewal); remaining > 0 {
+	if remaining := time.Until(k.nextRenewal); remaining > 0 {
 		return remaining, nil
 	}
-	pause := f.Heartbeat
-	if agent.lease == nil {
-		// Nodes that start together drift apart here, instead of renewing in bursts for ever.
-		pause = wait.Jitter(f.Heartbeat/10, 9)
+	pause := s.Heartbeat
+	if k.lease == nil {
+		// A random first interval keeps nodes that start together from renewing in bursts for ever.
+		pause = wait.Jitter(s.Heartbeat/10, 9)
 	}
 	ctx, cancel := context.WithTimeout(ctx, HeartbeatInterval)
 	defer cancel()
-	lease, err := agent.renew(ctx, node)
+	lease, err := k.renew(ctx, node)
 	if err != nil {
-		agent.lease = nil
+		k.lease = nil
 		return 0, err
 	}
-	agent.lease, agent.nextRenewal = lease, time.Now().Add(pause)
+	k.lease, k.nextRenewal = lease, time.Now().Add(pause)
 	return pause, nil
 }
 
-func (a *nodeAgent) renew(ctx context.Context, node *v1.Node) (*coordinationv1.Lease, error) {
-	leases := a.client.CoordinationV1().Leases(v1.NamespaceNodeLease)
+func (k *nodeKubelet) renew(ctx context.Context, node *v1.Node) (*coordinationv1.Lease, error) {
+	leases := k.client.CoordinationV1().Leases(v1.NamespaceNodeLease)
 	lease := &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:            node.Name,
@@ -131,11 +131,11 @@ func (a *nodeAgent) renew(ctx context.Context, node *v1.Node) (*coordinationv1.L
 		},
 		Spec: coordinationv1.LeaseSpec{
 			HolderIdentity:       &node.Name,
-			LeaseDurationSeconds: new(int32(4 * a.Heartbeat / time.Second)),
+			LeaseDurationSeconds: new(int32(4 * k.Heartbeat / time.Second)),
 			RenewTime:            new(metav1.NowMicro()),
 		},
 	}
-	last := a.lease
+	last := k.lease
 	if last == nil {
 		created, err := leases.Create(ctx, lease, metav1.CreateOptions{})
 		if !apierrors.IsAlreadyExists(err) {

@@ -26,18 +26,18 @@ type write struct {
 
 // syncPods ends the pods that are due, and then admits new ones into the room that is left. It returns the time until
 // the next pod ends by itself.
-func (a *nodeAgent) syncPods(ctx context.Context, node *v1.Node) (time.Duration, error) {
+func (k *nodeKubelet) syncPods(ctx context.Context, node *v1.Node) (time.Duration, error) {
 	var failures []error
 	var next time.Duration
 	var arrived []*v1.Pod
-	for _, pod := range a.podsOn(node) {
+	for _, pod := range k.podsOn(node) {
 		var err error
 		switch {
 		case pod.DeletionTimestamp != nil:
-			err = a.remove(ctx, pod)
+			err = k.remove(ctx, pod)
 		case pod.Status.Phase == v1.PodRunning:
 			var remaining time.Duration
-			if remaining, err = a.tend(ctx, node, pod); remaining > 0 {
+			if remaining, err = k.syncRunning(ctx, node, pod); remaining > 0 {
 				next = min(cmp.Or(next, remaining), remaining)
 			}
 		case !kube.IsFinished(pod):
@@ -46,27 +46,27 @@ func (a *nodeAgent) syncPods(ctx context.Context, node *v1.Node) (time.Duration,
 		failures = append(failures, ignoreGone(err))
 	}
 	if len(arrived) > 0 {
-		failures = append(failures, a.admitAll(ctx, node, arrived))
+		failures = append(failures, k.admitAll(ctx, node, arrived))
 	}
 	return next, errors.Join(failures...)
 }
 
 // podsOn returns a node's pods with this kubelet's own writes applied.
-func (a *nodeAgent) podsOn(node *v1.Node) []*v1.Pod {
-	cached, _ := a.pods.ByIndex(byNode, node.Name) // the index exists
+func (k *nodeKubelet) podsOn(node *v1.Node) []*v1.Pod {
+	cached, _ := k.pods.ByIndex(byNode, node.Name) // the index exists
 	pods := make([]*v1.Pod, 0, len(cached))
-	ahead := map[types.UID]write{}
+	uncached := map[types.UID]write{}
 	for _, obj := range cached {
 		pod := obj.(*v1.Pod)
-		if last, ok := a.written[pod.UID]; ok && (last.deleted || isNewer(last.pod, pod)) {
-			ahead[pod.UID] = last
+		if last, ok := k.written[pod.UID]; ok && (last.deleted || isNewer(last.pod, pod)) {
+			uncached[pod.UID] = last
 			if pod = last.pod; last.deleted {
 				continue
 			}
 		}
 		pods = append(pods, pod)
 	}
-	a.written = ahead
+	k.written = uncached
 	return pods
 }
 
@@ -75,94 +75,94 @@ func isNewer(pod, than *v1.Pod) bool {
 	return order > 0
 }
 
-func (a *nodeAgent) running(node *v1.Node) []*v1.Pod {
-	return slices.DeleteFunc(a.podsOn(node), func(pod *v1.Pod) bool { return pod.Status.Phase != v1.PodRunning })
+func (k *nodeKubelet) running(node *v1.Node) []*v1.Pod {
+	return slices.DeleteFunc(k.podsOn(node), func(pod *v1.Pod) bool { return pod.Status.Phase != v1.PodRunning })
 }
 
 // admitAll takes pods in the order of their creation, as a kubelet does with those that reach it together.
-func (a *nodeAgent) admitAll(ctx context.Context, node *v1.Node, arrived []*v1.Pod) error {
+func (k *nodeKubelet) admitAll(ctx context.Context, node *v1.Node, arrived []*v1.Pod) error {
 	slices.SortFunc(arrived, func(p, q *v1.Pod) int {
 		return cmp.Or(p.CreationTimestamp.Compare(q.CreationTimestamp.Time),
 			cmp.Compare(len(p.ResourceVersion), len(q.ResourceVersion)), cmp.Compare(p.ResourceVersion, q.ResourceVersion))
 	})
 	var failures []error
 	for _, pod := range arrived {
-		failures = append(failures, ignoreGone(a.admit(ctx, node, pod)))
+		failures = append(failures, ignoreGone(k.admit(ctx, node, pod)))
 	}
 	return errors.Join(failures...)
 }
 
-func (a *nodeAgent) admit(ctx context.Context, node *v1.Node, pod *v1.Pod) error {
-	running := a.running(node)
+func (k *nodeKubelet) admit(ctx context.Context, node *v1.Node, pod *v1.Pod) error {
+	running := k.running(node)
 	victims, rejection := kubelet.Admit(node, running, pod)
 	if rejection != nil {
 		// The scheduler may have seen a new label before this cache did, and a rejection is final.
-		fresh, err := a.client.CoreV1().Nodes().Get(ctx, node.Name, metav1.GetOptions{})
+		fresh, err := k.client.CoreV1().Nodes().Get(ctx, node.Name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
 		victims, rejection = kubelet.Admit(fresh, running, pod)
 	}
 	if rejection != nil {
-		if err := a.setStatus(ctx, pod, rejectedStatus(pod, rejection, metav1.Now())); err != nil {
+		if err := k.setStatus(ctx, pod, rejectedStatus(pod, rejection, metav1.Now())); err != nil {
 			return err
 		}
-		a.record(pod, "", v1.EventTypeWarning, rejection.Reason, rejection.Detail)
+		k.record(pod, "", v1.EventTypeWarning, rejection.Reason, rejection.Detail)
 		return nil
 	}
 	for _, victim := range victims {
-		if err := a.end(ctx, victim, ending{exitCode: exitOnSIGTERM, reason: kubelet.PreemptedReason, message: kubelet.PreemptedMessage}); err != nil {
+		if err := k.end(ctx, victim, termination{exitCode: exitOnSIGTERM, reason: kubelet.PreemptedReason, message: kubelet.PreemptedMessage}); err != nil {
 			return err
 		}
 	}
-	if err := a.setStatus(ctx, pod, a.startedStatus(node, pod)); err != nil {
+	if err := k.setStatus(ctx, pod, k.startedStatus(node, pod)); err != nil {
 		return err
 	}
-	a.recordStart(pod)
+	k.recordStart(pod)
 	if _, err := runTime(pod); err != nil {
-		a.record(pod, "", v1.EventTypeWarning, "InvalidRunTime", err.Error())
+		k.record(pod, "", v1.EventTypeWarning, "InvalidRunTime", err.Error())
 	}
 	return nil
 }
 
-func (a *nodeAgent) startedStatus(node *v1.Node, pod *v1.Pod) v1.PodStatus {
+func (k *nodeKubelet) startedStatus(node *v1.Node, pod *v1.Pod) v1.PodStatus {
 	podIP := pod.Status.PodIP
 	if pod.Spec.HostNetwork {
 		podIP = internalIP(node)
 	} else if podIP == "" {
-		podIP = a.podAddresses.take()
+		podIP = k.podAddresses.take()
 	}
 	return runningStatus(pod, internalIP(node), podIP, metav1.Now())
 }
 
-// tend looks after a running pod, and returns the time until it ends by itself, if it does.
-func (a *nodeAgent) tend(ctx context.Context, node *v1.Node, pod *v1.Pod) (time.Duration, error) {
+// syncRunning updates a running pod, and returns the time until it ends by itself, if it does.
+func (k *nodeKubelet) syncRunning(ctx context.Context, node *v1.Node, pod *v1.Pod) (time.Duration, error) {
 	if len(pod.Status.ContainerStatuses) == 0 || pod.Status.StartTime == nil {
 		// A saved plan says that the pod runs, and little else.
-		return 0, a.setStatus(ctx, pod, a.startedStatus(node, pod))
+		return 0, k.setStatus(ctx, pod, k.startedStatus(node, pod))
 	}
 	var remaining time.Duration
-	if after, how, ends := lifeSpan(pod); ends {
+	if after, how, ends := plannedEnd(pod); ends {
 		if remaining = time.Until(pod.Status.StartTime.Add(after)); remaining <= 0 {
-			return 0, a.end(ctx, pod, how)
+			return 0, k.end(ctx, pod, how)
 		}
 	}
 	// The node controller marks the pods of a silent node unready, and readiness gates open and close.
 	if ready := readiness(pod, &pod.Status); ready.Status != conditionStatus(&pod.Status, v1.PodReady) {
 		status := *pod.Status.DeepCopy()
 		setCondition(&status, ready, metav1.Now())
-		return remaining, a.setStatus(ctx, pod, status)
+		return remaining, k.setStatus(ctx, pod, status)
 	}
 	return remaining, nil
 }
 
-// lifeSpan says when and how a pod ends by itself: with its run time, or at its deadline.
-func lifeSpan(pod *v1.Pod) (after time.Duration, how ending, ends bool) {
+// plannedEnd says when and how a pod ends by itself: with its run time, or at its deadline.
+func plannedEnd(pod *v1.Pod) (after time.Duration, how termination, ends bool) {
 	if length, err := runTime(pod); err == nil && length != nil {
 		after, ends = *length, true
 	}
 	if seconds := pod.Spec.ActiveDeadlineSeconds; seconds != nil && (!ends || time.Duration(*seconds)*time.Second < after) {
-		how = ending{exitCode: exitOnSIGTERM, reason: "DeadlineExceeded", message: "Pod was active on the node longer than the specified deadline"}
+		how = termination{exitCode: exitOnSIGTERM, reason: "DeadlineExceeded", message: "Pod was active on the node longer than the specified deadline"}
 		return time.Duration(*seconds) * time.Second, how, true
 	}
 	return after, how, ends
@@ -184,45 +184,45 @@ func runTime(pod *v1.Pod) (*time.Duration, error) {
 	return &length, nil
 }
 
-func (a *nodeAgent) end(ctx context.Context, pod *v1.Pod, how ending) error {
-	if err := a.setStatus(ctx, pod, endedStatus(pod, how, metav1.Now())); err != nil {
+func (k *nodeKubelet) end(ctx context.Context, pod *v1.Pod, how termination) error {
+	if err := k.setStatus(ctx, pod, endedStatus(pod, how, metav1.Now())); err != nil {
 		return err
 	}
 	if how.reason != "" {
-		a.record(pod, "", v1.EventTypeWarning, how.reason, how.message)
+		k.record(pod, "", v1.EventTypeWarning, how.reason, how.message)
 	}
 	return nil
 }
 
 // remove finishes a deletion. Containers stop at once, whatever the grace period.
-func (a *nodeAgent) remove(ctx context.Context, pod *v1.Pod) error {
+func (k *nodeKubelet) remove(ctx context.Context, pod *v1.Pod) error {
 	// Only a finalizer lets anybody see the last status. The Job controller waits for it.
 	if len(pod.Finalizers) > 0 && !kube.IsFinished(pod) {
-		if err := a.end(ctx, pod, ending{exitCode: exitOnSIGTERM}); err != nil {
+		if err := k.end(ctx, pod, termination{exitCode: exitOnSIGTERM}); err != nil {
 			return err
 		}
 	}
 	if grace := pod.DeletionGracePeriodSeconds; grace == nil || *grace > 0 {
 		options := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))}
-		if err := a.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options); ignoreGone(err) != nil {
+		if err := k.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options); ignoreGone(err) != nil {
 			return err
 		}
 	}
-	a.written[pod.UID] = write{deleted: true}
+	k.written[pod.UID] = write{deleted: true}
 	if pod.Status.Phase == v1.PodRunning {
-		a.recordStop(pod)
+		k.recordStop(pod)
 	}
 	return nil
 }
 
-func (a *nodeAgent) setStatus(ctx context.Context, pod *v1.Pod, status v1.PodStatus) error {
+func (k *nodeKubelet) setStatus(ctx context.Context, pod *v1.Pod, status v1.PodStatus) error {
 	updated := *pod
 	updated.Status = status
 	// The server keeps its own record of field owners, and need not parse a copy.
 	updated.ManagedFields = nil
-	stored, err := a.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, &updated, metav1.UpdateOptions{})
+	stored, err := k.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, &updated, metav1.UpdateOptions{})
 	if err == nil {
-		a.written[pod.UID] = write{pod: stored}
+		k.written[pod.UID] = write{pod: stored}
 	}
 	return err
 }

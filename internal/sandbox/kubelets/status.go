@@ -18,8 +18,8 @@ const (
 	exitOnSIGTERM    = 143
 )
 
-// An ending is how a pod's containers exit, and the kubelet's reason if it stopped them.
-type ending struct {
+// A termination is how a pod's containers exit, and the kubelet's reason if it stopped them.
+type termination struct {
 	exitCode        int32
 	reason, message string
 }
@@ -86,7 +86,7 @@ func stopContainer(container *v1.ContainerStatus, exitCode int32, at metav1.Time
 	}}
 }
 
-func endedStatus(pod *v1.Pod, how ending, now metav1.Time) v1.PodStatus {
+func endedStatus(pod *v1.Pod, how termination, now metav1.Time) v1.PodStatus {
 	status := *pod.Status.DeepCopy()
 	status.Phase, status.Reason, status.Message = v1.PodSucceeded, how.reason, how.message
 	unready := "PodCompleted"

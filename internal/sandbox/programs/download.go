@@ -76,9 +76,9 @@ func download(ctx context.Context, url, checksumURL, target string, progress io.
 		return fmt.Errorf("%s has no checksum for %s", checksumURL, name)
 	}
 	return get(ctx, url, func(body io.Reader, size int64) error {
-		digest, meter := sha256.New(), &meter{out: progress, name: name, size: size}
-		defer meter.finish()
-		if err := writeExecutable(target, io.TeeReader(body, io.MultiWriter(digest, meter))); err != nil {
+		digest, progressDots := sha256.New(), &progressDots{out: progress, name: name, size: size}
+		defer progressDots.finish()
+		if err := writeExecutable(target, io.TeeReader(body, io.MultiWriter(digest, progressDots))); err != nil {
 			return err
 		}
 		if actual := hex.EncodeToString(digest.Sum(nil)); !strings.EqualFold(actual, published) {
@@ -123,7 +123,7 @@ func get(ctx context.Context, url string, read func(body io.Reader, size int64) 
 	return nil
 }
 
-// A watchdog puts its timer off for as long as bytes arrive.
+// A watchdog resets its timer for as long as bytes arrive.
 type watchdog struct{ timer *time.Timer }
 
 func (w watchdog) Write(p []byte) (int, error) {
@@ -131,15 +131,15 @@ func (w watchdog) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// A meter prints a dot for each twentieth of a download, which reads well on a terminal and in a log.
-type meter struct {
+// A progressDots prints a dot for each twentieth of a download, which reads well on a terminal and in a log.
+type progressDots struct {
 	out            io.Writer
 	name           string
 	size, received int64
 	dots           int64
 }
 
-func (m *meter) Write(p []byte) (int, error) {
+func (m *progressDots) Write(p []byte) (int, error) {
 	if m.received == 0 {
 		fmt.Fprintf(m.out, "  %-32s ", m.name)
 	}
@@ -150,7 +150,7 @@ func (m *meter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (m *meter) finish() {
+func (m *progressDots) finish() {
 	if m.received > 0 {
 		fmt.Fprintf(m.out, " %d MB\n", m.received/1e6)
 	}

@@ -1,4 +1,4 @@
-// Package provisioner plays the external provisioner of every storage class. Its volumes have a zone and hold no data.
+// Package provisioner simulates the external provisioner of every storage class. Its volumes have a zone and hold no data.
 package provisioner
 
 import (
@@ -72,7 +72,7 @@ func (p *provisioner) provision(ctx context.Context, key string) (time.Duration,
 	}
 	node, err := p.nodeFor(ctx, claim, class, selected)
 	if apierrors.IsNotFound(err) {
-		return 0, p.handBack(ctx, claim)
+		return 0, p.requestReschedule(ctx, claim)
 	} else if err != nil {
 		return 0, err
 	}
@@ -115,8 +115,8 @@ func (p *provisioner) create(ctx context.Context, claim *v1.PersistentVolumeClai
 	return err
 }
 
-// handBack asks the scheduler to choose another node.
-func (p *provisioner) handBack(ctx context.Context, claim *v1.PersistentVolumeClaim) error {
+// requestReschedule asks the scheduler to choose another node.
+func (p *provisioner) requestReschedule(ctx context.Context, claim *v1.PersistentVolumeClaim) error {
 	claim = claim.DeepCopy()
 	delete(claim.Annotations, volume.AnnSelectedNode)
 	_, err := p.client.CoreV1().PersistentVolumeClaims(claim.Namespace).Update(ctx, claim, metav1.UpdateOptions{})

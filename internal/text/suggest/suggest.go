@@ -3,7 +3,7 @@ package suggest
 
 import "strings"
 
-// Nearest returns the candidate that word is most likely a slip for: one that differs in letter
+// Nearest returns the candidate that word is most likely a misspelling of: one that differs in letter
 // case, or by about one edit in five letters. Of equally near candidates, the first wins.
 func Nearest(word string, candidates []string) (string, bool) {
 	word = strings.ToLower(word)

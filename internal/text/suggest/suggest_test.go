@@ -8,7 +8,7 @@ func TestNearest(t *testing.T) {
 		"podAntiaffinity": "podAntiAffinity",
 		"podAfinity":      "podAffinity",
 		"NoSchedul":       "NoSchedule",
-		"nmae":            "name", //nolint:misspell // the slip is the test
+		"nmae":            "name", //nolint:misspell // the typo is the test
 		"in":              "In",
 		"n":               "",
 		"replicas":        "",

@@ -16,9 +16,9 @@ import (
 // supervisorName names the supervisor's log and its row in the status.
 const supervisorName = "sandbox"
 
-// An order is one step of a start, sent by `up` to the supervisor's standard input. If that closes before the last
+// An instruction is one step of a start, sent by `up` to the supervisor's standard input. If that closes before the last
 // step, because `up` has failed or been killed, the supervisor stops everything.
-type order struct {
+type instruction struct {
 	Step stage `json:"step"`
 	// Programs and NoAdmission go with startAPIServer.
 	Programs    programs.Folder `json:"programs,omitempty"`
@@ -34,21 +34,21 @@ const (
 	detach           stage = "detach"
 )
 
-// A reply answers an order on the supervisor's standard output.
+// A reply answers an instruction on the supervisor's standard output.
 type reply struct {
 	Error string `json:"error,omitempty"`
 }
 
-// A remote is `up`'s hold on the supervisor that it has started.
-type remote struct {
-	orders  io.WriteCloser
-	replies chan reply
-	exited  chan struct{}
-	log     controlplane.Log
+// A supervisorClient is how `up` talks to the supervisor that it has started.
+type supervisorClient struct {
+	instructions io.WriteCloser
+	replies      chan reply
+	exited       chan struct{}
+	log          controlplane.Log
 }
 
-// startSupervisor calls lost if the supervisor ends or reports a failure, whether or not an order is outstanding.
-func (f Folder) startSupervisor(lost func(error)) (*remote, error) {
+// startSupervisor calls lost if the supervisor ends or reports a failure, whether or not an instruction is outstanding.
+func (f Folder) startSupervisor(lost func(error)) (*supervisorClient, error) {
 	executable, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -63,8 +63,8 @@ func (f Folder) startSupervisor(lost func(error)) (*remote, error) {
 	defer output.Close()
 	command := exec.Command(executable, "sandbox", "supervise", "--dir", string(f))
 	command.Dir, command.Stderr, command.SysProcAttr = string(f), output, detached()
-	r := &remote{replies: make(chan reply, 1), exited: make(chan struct{}), log: log}
-	if r.orders, err = command.StdinPipe(); err != nil {
+	r := &supervisorClient{replies: make(chan reply, 1), exited: make(chan struct{}), log: log}
+	if r.instructions, err = command.StdinPipe(); err != nil {
 		return nil, err
 	}
 	stdout, err := command.StdoutPipe()
@@ -89,9 +89,9 @@ func (f Folder) startSupervisor(lost func(error)) (*remote, error) {
 	return r, nil
 }
 
-// do returns when the supervisor has carried out an order. The context must be the one that lost cancels.
-func (r *remote) do(ctx context.Context, o order) error {
-	_ = json.NewEncoder(r.orders).Encode(o) // fails only if the supervisor has gone, which lost explains
+// do returns when the supervisor has carried out an instruction. The context must be the one that lost cancels.
+func (r *supervisorClient) do(ctx context.Context, o instruction) error {
+	_ = json.NewEncoder(r.instructions).Encode(o) // fails only if the supervisor has gone, which lost explains
 	select {
 	case <-r.replies:
 		return nil

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/berth-sched/berth/internal/input/manifest"
+	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/sandbox/controlplane"
 	"github.com/berth-sched/berth/internal/sandbox/kubelets"
@@ -20,31 +21,31 @@ import (
 	"github.com/berth-sched/berth/internal/text/printable"
 )
 
-// A Seed is the first objects of a new sandbox.
-type Seed struct {
-	// MadeUp are nodes and a storage class.
-	MadeUp []kinds.Object
+// InitialObjects are the first objects of a new sandbox.
+type InitialObjects struct {
+	// Synthetic are nodes and a storage class.
+	Synthetic []kinds.Object
 	// Files are a cluster's own objects, to restore, and manifests, to apply.
 	Files []*manifest.Object
 }
 
 // bringUp puts objects in before any controller runs, so that none acts on half a cluster, and applies workloads only
 // once every node can take them.
-func (f Folder) bringUp(ctx context.Context, supervisor *remote, found programs.Folder, seed Seed, progress io.Writer) error {
-	var facts, setting, workloads []*manifest.Object
-	for _, o := range seed.Files {
+func (f Folder) bringUp(ctx context.Context, supervisor *supervisorClient, found programs.Folder, initial InitialObjects, progress io.Writer) error {
+	var fromCluster, others, workloads []*manifest.Object
+	for _, o := range initial.Files {
 		switch {
 		case o.Fact:
-			facts = append(facts, o)
+			fromCluster = append(fromCluster, o)
 		case o.Kind.IsWorkload() || o.Kind == kinds.Pod:
 			workloads = append(workloads, o)
 		default:
-			setting = append(setting, o)
+			others = append(others, o)
 		}
 	}
 
 	fmt.Fprintln(progress, "Starting etcd and the API server")
-	if err := supervisor.do(ctx, order{Step: startAPIServer, Programs: found, NoAdmission: len(facts) > 0}); err != nil {
+	if err := supervisor.do(ctx, instruction{Step: startAPIServer, Programs: found, NoAdmission: len(fromCluster) > 0}); err != nil {
 		return err
 	}
 	config, err := f.clientConfig()
@@ -55,23 +56,23 @@ func (f Folder) bringUp(ctx context.Context, supervisor *remote, found programs.
 	if err != nil {
 		return err
 	}
-	if len(seed.Files) > 0 {
-		fmt.Fprintf(progress, "Loading %d objects\n", len(seed.Files))
+	if len(initial.Files) > 0 {
+		fmt.Fprintf(progress, "Loading %d objects\n", len(initial.Files))
 	}
-	if err := loader.Restore(ctx, facts, seed.MadeUp); err != nil {
+	if err := loader.Restore(ctx, fromCluster, initial.Synthetic); err != nil {
 		return err
 	}
-	if len(facts) > 0 {
-		if err := supervisor.do(ctx, order{Step: enableAdmission}); err != nil {
+	if len(fromCluster) > 0 {
+		if err := supervisor.do(ctx, instruction{Step: enableAdmission}); err != nil {
 			return err
 		}
 	}
-	if err := loader.Apply(ctx, setting); err != nil {
+	if err := loader.Apply(ctx, others); err != nil {
 		return err
 	}
 
 	fmt.Fprintln(progress, "Starting the controllers, the scheduler and the kubelets")
-	if err := supervisor.do(ctx, order{Step: startControllers}); err != nil {
+	if err := supervisor.do(ctx, instruction{Step: startControllers}); err != nil {
 		return err
 	}
 	client, err := kubernetes.NewForConfig(config)
@@ -84,7 +85,7 @@ func (f Folder) bringUp(ctx context.Context, supervisor *remote, found programs.
 	if err := loader.Apply(ctx, workloads); err != nil {
 		return err
 	}
-	return supervisor.do(ctx, order{Step: detach})
+	return supervisor.do(ctx, instruction{Step: detach})
 }
 
 // stuckLimit is how long a start may go without getting any further.
@@ -94,7 +95,7 @@ func (f Folder) awaitUsable(ctx context.Context, client kubernetes.Interface) er
 	last, since := "", time.Now()
 	for {
 		asked := time.Now()
-		missing := whatIsMissing(ctx, client)
+		missing := whyNotUsable(ctx, client)
 		switch {
 		case missing == "":
 			return nil
@@ -112,7 +113,7 @@ func (f Folder) awaitUsable(ctx context.Context, client kubernetes.Interface) er
 	}
 }
 
-func whatIsMissing(ctx context.Context, client kubernetes.Interface) string {
+func whyNotUsable(ctx context.Context, client kubernetes.Interface) string {
 	if _, err := client.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{}); err != nil {
 		return fmt.Sprintf("there is no default service account (%v)", err)
 	}
@@ -120,16 +121,16 @@ func whatIsMissing(ctx context.Context, client kubernetes.Interface) string {
 	if err != nil {
 		return fmt.Sprintf("the nodes cannot be listed (%v)", err)
 	}
-	unready := slices.DeleteFunc(nodes.Items, func(node v1.Node) bool { return kubelets.Silent(&node) || takesPods(&node) })
+	unready := slices.DeleteFunc(nodes.Items, func(node v1.Node) bool { return kubelets.Silent(&node) || isSchedulable(&node) })
 	if len(unready) > 0 {
 		return fmt.Sprintf("%d nodes are not ready, %s among them", len(unready), unready[0].Name)
 	}
 	return ""
 }
 
-// takesPods reports whether a node's kubelet has reported, and the node controller has noticed.
-func takesPods(node *v1.Node) bool {
-	return readyCondition(node) == v1.ConditionTrue && node.Status.NodeInfo.KubeletVersion != "" &&
+// isSchedulable reports whether a node's kubelet has reported, and the node controller has noticed.
+func isSchedulable(node *v1.Node) bool {
+	return kube.NodeCondition(node, v1.NodeReady, "") == v1.ConditionTrue && node.Status.NodeInfo.KubeletVersion != "" &&
 		!slices.ContainsFunc(node.Spec.Taints, func(taint v1.Taint) bool {
 			return taint.Key == v1.TaintNodeNotReady || taint.Key == v1.TaintNodeUnreachable
 		})

@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// churnNodes is few, so that what the nodes take does not hide a leak.
-	churnNodes = 100
-	// churnSamples are many, because the engine sweeps its caches now and then and so the heap is a sawtooth.
-	churnSamples = 50
+	// turnoverNodes is few, so that what the nodes take does not hide a leak.
+	turnoverNodes = 100
+	// turnoverSamples are many, because the engine sweeps its caches now and then and so the heap is a sawtooth.
+	turnoverSamples = 50
 )
 
 // memorySample is berth's memory, with no pod left, after some have come and gone.
@@ -24,9 +24,9 @@ type memorySample struct {
 	liveHeap, resident float64
 }
 
-// measureChurn gives every pod labels, requests and selectors that no other has had.
-func measureChurn(ctx context.Context, pods int) ([]memorySample, error) {
-	w := newWorkload(churnNodes, 1000)
+// measureTurnover gives every pod labels, requests and selectors that no other has had.
+func measureTurnover(ctx context.Context, pods int) ([]memorySample, error) {
+	w := newWorkload(turnoverNodes, 1000)
 	// Nothing here is timed, so etcd need not wait for the disk.
 	c, err := startCluster(ctx, w.nodes, "--unsafe-no-fsync")
 	if err != nil {
@@ -39,8 +39,8 @@ func measureChurn(ctx context.Context, pods int) ([]memorySample, error) {
 	}
 	var samples []memorySample
 	for done := 0; done < pods; {
-		batch := min((pods+churnSamples-1)/churnSamples, pods-done)
-		if err := inParallel(ctx, batch, func(ctx context.Context, i int) error { return c.comeAndGo(ctx, w.novelPod(done+i)) }); err != nil {
+		batch := min((pods+turnoverSamples-1)/turnoverSamples, pods-done)
+		if err := inParallel(ctx, batch, func(ctx context.Context, i int) error { return c.createAndDelete(ctx, w.uniquePod(done+i)) }); err != nil {
 			return nil, err
 		}
 		done += batch
@@ -53,7 +53,7 @@ func measureChurn(ctx context.Context, pods int) ([]memorySample, error) {
 	return samples, nil
 }
 
-func (c *cluster) comeAndGo(ctx context.Context, pod *v1.Pod) error {
+func (c *cluster) createAndDelete(ctx context.Context, pod *v1.Pod) error {
 	pod.Spec.AutomountServiceAccountToken = new(false)
 	if _, err := c.createPod(ctx, pod); err != nil {
 		return err
