@@ -13,7 +13,7 @@ import (
 	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
-var errItemsMissing = errors.New(`List: items: missing; a List's objects belong under "items"`)
+var errItemsMissing = errors.New(`List: items: missing; a List's objects belong under "items"`) //nolint:staticcheck // List is a kind
 
 // A parsedChunk is what a chunk held.
 type parsedChunk struct {
