@@ -1,6 +1,7 @@
 package admission_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"testing"
@@ -69,7 +70,7 @@ func TestQuotasRefuseAndCountAsTheServers(t *testing.T) {
 				}
 				return nil
 			})
-			if _, byQuota := admission.RefusingQuota(ours); !byQuota {
+			if _, byQuota := errors.AsType[*admission.QuotaError](ours); !byQuota {
 				last = w.store(t, obj)
 			} else if refusals++; last != nil && refusals%3 == 0 {
 				if _, err := send(t, "DELETE", last, false); err != nil {

@@ -70,9 +70,13 @@ func TestOriginsNameWhatTheManifestDoesNotShow(t *testing.T) {
 		object(t, kinds.RuntimeClass, `{metadata: {name: kata}, handler: kata, overhead: {podFixed: {cpu: 250m}}, scheduling: {nodeSelector: {vm: kata}}}`))
 	written := pod(t, `spec: {runtimeClassName: kata, hostNetwork: true,
   containers: [{name: app, image: a, ports: [{containerPort: 80}], resources: {limits: {memory: 1Gi}}}]}`)
+	sources := map[admission.Source]string{
+		admission.SourceLimit: "limit", admission.SourceHostNetwork: "hostNetwork", admission.SourceLimitRange: "LimitRange/",
+		admission.SourcePriorityClass: "PriorityClass/", admission.SourceRuntimeClass: "RuntimeClass/",
+	}
 	var got []string
 	for _, origin := range c.Template(written).Origins() {
-		got = append(got, origin.Source+": "+origin.Detail)
+		got = append(got, sources[origin.From]+origin.Name+": "+origin.Detail)
 	}
 	want := []string{
 		"limit: container app has no memory request, so its limit of 1Gi became the request",

@@ -36,7 +36,7 @@ func (c *Chain) applyPriority(d *prototype) *denial {
 		if class = c.defaultPriorityClass(); class != nil {
 			spec.PriorityClassName = class.Name
 			d.origins = append(d.origins, Origin{
-				Field: FieldPriority, From: SourcePriorityClass, Name: class.Name, Source: "PriorityClass/" + class.Name,
+				Field: FieldPriority, From: SourcePriorityClass, Name: class.Name,
 				Detail: fmt.Sprintf("PriorityClass %s is the global default, and gives priority %d", class.Name, class.Value),
 			})
 		}
@@ -94,7 +94,6 @@ func (c *Chain) applyRuntimeClass(d *prototype) *denial {
 	}
 	record := func(o Origin, what string) {
 		o.From, o.Name, o.Detail = SourceRuntimeClass, class.Name, "RuntimeClass "+class.Name+" adds "+what
-		o.Source = "RuntimeClass/" + class.Name
 		d.origins = append(d.origins, o)
 	}
 	switch {

@@ -42,7 +42,7 @@ func (c *Chain) applyLimitRanges(d *prototype) {
 			for _, resource := range kube.FillResources(list, defaults) {
 				names = append(names, string(resource))
 				d.origins = append(d.origins, Origin{
-					Field: field, Resource: resource, From: SourceLimitRange, Name: name, Source: "LimitRange/" + name,
+					Field: field, Resource: resource, From: SourceLimitRange, Name: name,
 					Detail: fmt.Sprintf("LimitRange %s gives container %s a %s %s of %s", name, container.Name, resource, field, amount(defaults, resource)),
 				})
 			}

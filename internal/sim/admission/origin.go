@@ -17,9 +17,6 @@ type Origin struct {
 	From         Source
 	Name         string // of the LimitRange, RuntimeClass or PriorityClass
 	Detail       string // a clause for people
-
-	// Source is From and Name as text. Read those instead.
-	Source string
 }
 
 // Field names the part of a pod that an Origin is about.
@@ -60,7 +57,7 @@ func originsOfDefaults(written, defaulted *v1.PodSpec) (origins []Origin) {
 		for j, port := range c.Ports {
 			if written.HostNetwork && before[i].Ports[j].HostPort == 0 {
 				origins = append(origins, Origin{
-					Field: FieldHostPort, From: SourceHostNetwork, Source: "hostNetwork",
+					Field: FieldHostPort, From: SourceHostNetwork,
 					Detail: fmt.Sprintf("hostNetwork makes port %d/%s of container %s a host port", port.ContainerPort, port.Protocol, c.Name),
 				})
 			}
@@ -71,7 +68,7 @@ func originsOfDefaults(written, defaulted *v1.PodSpec) (origins []Origin) {
 
 func requestFromLimit(subject string, limits v1.ResourceList, name v1.ResourceName) Origin {
 	return Origin{
-		Field: FieldRequest, Resource: name, From: SourceLimit, Source: FromLimit,
+		Field: FieldRequest, Resource: name, From: SourceLimit,
 		Detail: fmt.Sprintf("%s has no %s request, so its limit of %s became the request", subject, name, amount(limits, name)),
 	}
 }

@@ -2,7 +2,6 @@ package admission
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -49,12 +48,4 @@ func invalid(obj kinds.Object, errs field.ErrorList) error {
 		return nil
 	}
 	return apierrors.NewInvalid(kinds.Of(obj).GroupVersionKind().GroupKind(), cmp.Or(obj.GetName(), obj.GetGenerateName()), errs)
-}
-
-// RefusingQuota names the ResourceQuota behind a refusal, which freed room or a change to that quota could lift.
-func RefusingQuota(err error) (name string, ok bool) {
-	if quota, ok := errors.AsType[*QuotaError](err); ok {
-		return quota.Quota, true
-	}
-	return "", false
 }
