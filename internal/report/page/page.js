@@ -180,7 +180,7 @@ function problem({ subject, state, cause, message, fixes, tried }) {
 
 function drawChanges(step) {
   const title = [el("h2", "", step.command || "The inputs", " ", el("small", "", step.took && `settles after ${step.took}`))];
-  const output = (step.output ?? []).filter((line) => !line.endsWith(" evicted"));
+  const output = step.output ?? [];
   if (output.length > 0) title.push(el("p", "faint", output.slice(0, 3).join(", "), output.length > 3 && ` and ${number(output.length - 3)} more`));
   drawList("#changes", title, step.changes, ({ workload, running, events, short }) =>
     el("p", "", workload, ": ", el("span", short ? "bad" : "", running), el("br"), el("small", "", events)));

@@ -102,7 +102,7 @@ func (t *Timeline) Record(c *sim.Cluster, result sim.Result, stuck []explain.Dia
 	counts := c.Counts()
 	next := stepView{
 		Command: printable.Line(result.Command), Refused: len(result.Refusals) > 0,
-		Output: printableLines(result.Output), Running: counts.Running, Waiting: counts.Waiting,
+		Output: printableLines(result.OutputWithoutEvictions()), Running: counts.Running, Waiting: counts.Waiting,
 	}
 	if took := result.End - result.Start; took > 0 {
 		next.Took = layout.Duration(took)
