@@ -22,8 +22,8 @@ help: ## List the targets
 test: test-unit test-conformance test-e2e ## Run the tests; the first run installs etcd and Kubernetes for them
 
 .PHONY: test-unit
-test-unit: ## Run the tests that need no control plane
-	go test ./cmd/... ./internal/...
+test-unit: ## Run the tests that need no control plane (the race detector needs a C compiler)
+	go test -race -timeout 30m ./cmd/... ./internal/...
 
 .PHONY: test-conformance
 test-conformance: ## Compare a few thousand decisions with the linked kube-scheduler's
@@ -48,7 +48,7 @@ test-long: ## Run the random tests at length, with clusters of thousands of node
 FUZZTIME ?= 1m
 .PHONY: fuzz
 fuzz: ## Fuzz the readers, the writers and the step parser
-	for package in ./internal/input/manifest ./internal/sim/step; do \
+	for package in $$(go list ./internal/input/... ./internal/sim/step); do \
 		for fuzzer in $$(go test -list '^Fuzz' $$package | grep ^Fuzz); do \
 			go test -run '^$$' -fuzz "^$$fuzzer$$" -fuzztime $(FUZZTIME) $$package || exit; \
 		done; \

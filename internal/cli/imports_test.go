@@ -30,17 +30,16 @@ func within(path string, roots ...string) bool {
 
 // below lists, for each folder of internal/, the folders that its product code may import.
 var below = map[string][]string{
-	"./cli":        {"./report", "./ask", "./sim", "./sandbox", "./live", "./input", "./scheduler", "./kube", "./text"},
-	"./report":     {"./ask", "./sim", "./input", "./scheduler", "./kube", "./text"},
-	"./ask":        {"./sim", "./input", "./scheduler", "./kube", "./text"},
-	"./sim":        {"./input", "./scheduler", "./kube", "./text"},
-	"./sandbox":    {"./live", "./input", "./scheduler", "./kube", "./text", "./atomicfile"},
-	"./live":       {"./scheduler", "./kube", "./text"},
-	"./input":      {"./kube", "./text", "./atomicfile", "./sim/admission"},
-	"./scheduler":  {"./kube"},
-	"./kube":       {"./sim/admission"},
-	"./text":       {},
-	"./atomicfile": {},
+	"./cli":       {"./report", "./ask", "./sim", "./sandbox", "./live", "./input", "./scheduler", "./kube", "./text"},
+	"./report":    {"./ask", "./sim", "./input", "./scheduler", "./kube", "./text"},
+	"./ask":       {"./sim", "./input", "./scheduler", "./kube", "./text"},
+	"./sim":       {"./input", "./scheduler", "./kube", "./text"},
+	"./sandbox":   {"./live", "./input", "./scheduler", "./kube", "./text"},
+	"./live":      {"./scheduler", "./kube", "./text"},
+	"./input":     {"./kube", "./text"},
+	"./scheduler": {"./kube"},
+	"./kube":      {},
+	"./text":      {},
 }
 
 func TestImportsPointOneWay(t *testing.T) {
@@ -60,10 +59,35 @@ func TestImportsPointOneWay(t *testing.T) {
 	}
 }
 
+func TestOnlyTheSimulationUsesItsStoreAndActors(t *testing.T) {
+	for _, line := range importsOf(t, "Imports", "...") {
+		for _, imported := range line[1:] {
+			var forbidden bool
+			switch {
+			case !within(imported, "./sim"):
+			case line[0] == "./sim/store": // It knows no actor.
+				forbidden = !within(imported, "./sim/index", "./sim/admission")
+			case !within(line[0], "./sim"): // Others reach the store and the actors through a Cluster.
+				forbidden = imported != "./sim" && !within(imported, "./sim/step", "./sim/admission")
+			}
+			if forbidden {
+				t.Errorf("%s imports %s", line[0], imported)
+			}
+		}
+	}
+}
+
+func TestEveryPackageHasAComment(t *testing.T) {
+	output, err := exec.CommandContext(t.Context(), "go", "list", "-f", "{{if not .Doc}}{{.ImportPath}}{{end}}", internal+"...").Output()
+	if err != nil || len(output) > 0 {
+		t.Errorf("%v; without a comment: %s", err, output)
+	}
+}
+
 var readsTheClock = regexp.MustCompile(`\b(time|metav1)\.(Now|Since|Until|After|AfterFunc|Sleep|Tick|NewTimer|NewTicker)\b`)
 
 func TestTheEngineIsPure(t *testing.T) {
-	for _, line := range slices.Concat(importsOf(t, "Imports", "scheduler/engine/..."), importsOf(t, "Imports", "scheduler/queue")) {
+	for _, line := range slices.Concat(importsOf(t, "Imports", "scheduler/engine/..."), importsOf(t, "Imports", "scheduler/queue"), importsOf(t, "Imports", "scheduler/cycle")) {
 		for _, imported := range line[1:] {
 			if within(imported, "os", "io", "net", "log", "syscall", "math/rand", "crypto/rand", "k8s.io/client-go", "k8s.io/utils/clock") {
 				t.Errorf("%s imports %s", line[0], imported)
