@@ -18,7 +18,8 @@ func (c *Controller) Bind(p *store.Pod, n *store.Node) {
 	if !usesClaims(p.Object) {
 		return
 	}
-	for _, binding := range c.store.Engine.Reserve(p.Handle, n.Name) {
+	c.store.Engine.ReserveNode(p.Handle, n.Name)
+	for _, binding := range p.Handle.VolumeBindings() {
 		if binding.Volume != nil {
 			c.bindClaim(binding.Claim, binding.Volume)
 		} else {
