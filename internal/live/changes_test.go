@@ -124,8 +124,6 @@ func verdicts(e *engine.Engine, p *engine.Pod) []string {
 			lines = append(lines, v.Node+" "+b.Detail)
 		}
 	}
-	// Each engine lists extended resources in the order in which it first met them in a map.
-	slices.Sort(lines)
 	return lines
 }
 

@@ -3,7 +3,6 @@ package engine_test
 import (
 	"flag"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -94,13 +93,9 @@ func describe(d engine.Decision) string {
 func explain(e *engine.Engine, p *engine.Pod) string {
 	var text strings.Builder
 	list := func(blockers []engine.Blocker) {
-		var lines []string
 		for _, b := range blockers {
-			lines = append(lines, "\n  "+b.Rule+" "+string(b.Kind)+": "+b.Detail)
+			text.WriteString("\n  " + b.Rule + " " + string(b.Kind) + ": " + b.Detail)
 		}
-		// Each engine lists extended resources in the order in which it first met them in a map.
-		slices.Sort(lines)
-		text.WriteString(strings.Join(lines, ""))
 	}
 	x := e.Explain(p)
 	list(x.Blockers)

@@ -138,10 +138,22 @@ func (a *amounts) add(other amounts, times int64) {
 
 func (r *resourceNames) amounts(list corev1.ResourceList) amounts {
 	a := make(amounts, firstScalar)
+	var unknown []corev1.ResourceName
 	for name, quantity := range list {
-		if id, counted := r.id(name); id == cpu {
+		switch id, known := r.ids[name]; {
+		case !known:
+			unknown = append(unknown, name)
+		case id == cpu:
 			a[cpu] = quantity.MilliValue()
-		} else if counted {
+		default:
+			a.put(id, quantity.Value())
+		}
+	}
+	// Blockers are listed by id, so ids must not follow the order of a map.
+	slices.Sort(unknown)
+	for _, name := range unknown {
+		if id, counted := r.id(name); counted {
+			quantity := list[name]
 			a.put(id, quantity.Value())
 		}
 	}
