@@ -46,10 +46,7 @@ func OrphanDependents(s *store.Store, owner types.UID) {
 
 // dependentsOf lists the objects that have an owner, in a fixed order.
 func dependentsOf(s *store.Store, owner types.UID) []kube.Ref {
-	var refs []kube.Ref
-	if dependents := s.Dependents(owner); dependents != nil {
-		refs = dependents.Sorted(kube.Ref.Compare)
-	}
+	refs := s.Dependents(owner).Sorted(kube.Ref.Compare)
 	if o := s.Owner(owner); o != nil {
 		for _, p := range o.SortedPods() {
 			refs = append(refs, kube.RefOf(p.Object))

@@ -30,7 +30,11 @@ func (s Set[T]) Include(member T, in bool) {
 }
 
 // Sorted returns the members in order.
-func (s Set[T]) Sorted(compare func(a, b T) int) []T { return slices.SortedFunc(maps.Keys(s), compare) }
+func (s Set[T]) Sorted(compare func(a, b T) int) []T {
+	members := slices.AppendSeq(make([]T, 0, len(s)), maps.Keys(s))
+	slices.SortFunc(members, compare)
+	return members
+}
 
 // Sets holds a set for each key, and no empty one.
 type Sets[K, T comparable] map[K]Set[T]

@@ -121,7 +121,13 @@ func (q *Queue[T]) Take() []T {
 		return nil
 	}
 	items := q.items.Sorted(q.compare)
-	q.items = nil
+	// A small map is worth reusing. A large one would stay slow to go through, however few items it next held.
+	const small = 8
+	if len(items) <= small {
+		clear(q.items)
+	} else {
+		q.items = nil
+	}
 	return items
 }
 
