@@ -12,9 +12,9 @@ import (
 
 const internal = "github.com/berth-sched/berth/internal/"
 
-// importsOf lists a field of the packages that match a pattern, each line a package and then that field.
-func importsOf(t *testing.T, field, pattern string) (lines [][]string) {
-	output, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .`+field+` " "}}`, internal+pattern).Output()
+// importsOf lists the packages that match a pattern, each line a package and then its imports.
+func importsOf(t *testing.T, pattern string) (lines [][]string) {
+	output, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, internal+pattern).Output()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -43,7 +43,7 @@ var below = map[string][]string{
 }
 
 func TestImportsPointOneWay(t *testing.T) {
-	for _, line := range importsOf(t, "Imports", "...") {
+	for _, line := range importsOf(t, "...") {
 		folder := "./" + strings.Split(line[0], "/")[1]
 		allowed, known := below[folder]
 		if folder == "./testing" {
@@ -60,7 +60,7 @@ func TestImportsPointOneWay(t *testing.T) {
 }
 
 func TestOnlyTheSimulationUsesItsStoreAndActors(t *testing.T) {
-	for _, line := range importsOf(t, "Imports", "...") {
+	for _, line := range importsOf(t, "...") {
 		for _, imported := range line[1:] {
 			var forbidden bool
 			switch {
@@ -87,7 +87,7 @@ func TestEveryPackageHasAComment(t *testing.T) {
 var readsTheClock = regexp.MustCompile(`\b(time|metav1)\.(Now|Since|Until|After|AfterFunc|Sleep|Tick|NewTimer|NewTicker)\b`)
 
 func TestTheEngineIsPure(t *testing.T) {
-	for _, line := range slices.Concat(importsOf(t, "Imports", "scheduler/engine/..."), importsOf(t, "Imports", "scheduler/queue"), importsOf(t, "Imports", "scheduler/cycle")) {
+	for _, line := range slices.Concat(importsOf(t, "scheduler/engine/..."), importsOf(t, "scheduler/queue"), importsOf(t, "scheduler/cycle")) {
 		for _, imported := range line[1:] {
 			if within(imported, "os", "io", "net", "log", "syscall", "math/rand", "crypto/rand", "k8s.io/client-go", "k8s.io/utils/clock") {
 				t.Errorf("%s imports %s", line[0], imported)

@@ -2,10 +2,9 @@ package sim_test
 
 import (
 	"fmt"
+	"runtime"
 	"testing"
 	"time"
-
-	"runtime"
 
 	"github.com/berth-sched/berth/internal/sim"
 	"github.com/berth-sched/berth/internal/testing/simtest"
