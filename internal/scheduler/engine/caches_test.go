@@ -3,6 +3,7 @@ package engine_test
 import (
 	"flag"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,16 +29,57 @@ type enginePair struct {
 
 	fingerprints *engine.Fingerprints
 	variants     map[string]int // how many have been tried, by field
+
+	lastVersions map[string]*corev1.Node
+	decided      *[]*corev1.Pod
 }
 
 const (
 	// Explanations show the smallest difference, but take long to write out for many nodes.
 	mostNodesExplained = 40
 	variantsPerField   = 2
+	podsPerNodeUpdate  = 12
 )
 
-func (w enginePair) Set(obj randomcluster.Object)    { w.fast.Set(obj); w.slow.Set(obj) }
-func (w enginePair) Remove(obj randomcluster.Object) { w.fast.Remove(obj); w.slow.Remove(obj) }
+func (w enginePair) Set(obj randomcluster.Object) {
+	if node, isNode := obj.(*corev1.Node); isNode {
+		old := w.lastVersions[node.Name]
+		w.lastVersions[node.Name] = node
+		if old != nil && w.nodes <= mostNodesExplained && !w.slow.Engine.NodeChanged(old, node) {
+			w.setUnchanged(node)
+			return
+		}
+	}
+	w.fast.Set(obj)
+	w.slow.Set(obj)
+}
+
+// setUnchanged catches a field of nodes that a rule reads and does not declare. The engine then sees
+// no change in the node, and so would wake no pod and keep its caches.
+func (w enginePair) setUnchanged(node *corev1.Node) {
+	w.replay = fmt.Sprintf("Node %s was updated. Does a rule read a field that its nodeFields lack?\n%s", node.Name, w.replay)
+	pods := (*w.decided)[max(0, len(*w.decided)-podsPerNodeUpdate):]
+	var before []string
+	for _, pod := range pods {
+		before = append(before, askAbout(w.slow.Engine, pod, feasibleNodes))
+	}
+	w.fast.Set(node)
+	w.slow.Set(node)
+	for i, pod := range pods {
+		if after := askAbout(w.slow.Engine, pod, feasibleNodes); after != before[i] {
+			w.t.Fatalf("pod %s fitted on [%s] and now on [%s]\n%s", pod.Name, before[i], after, w.replay)
+		}
+		w.same(pod, askAbout(w.fast.Engine, pod, explain), askAbout(w.slow.Engine, pod, explain))
+	}
+}
+
+func (w enginePair) Remove(obj randomcluster.Object) {
+	if node, isNode := obj.(*corev1.Node); isNode {
+		delete(w.lastVersions, node.Name)
+	}
+	w.fast.Remove(obj)
+	w.slow.Remove(obj)
+}
 
 func (w enginePair) Release(pod *corev1.Pod, node string) {
 	w.fast.Release(pod, node)
@@ -51,6 +93,7 @@ func (w enginePair) Reserve(pod *corev1.Pod, node string) []engine.Binding {
 }
 
 func (w enginePair) Decide(pod *corev1.Pod) engine.Decision {
+	*w.decided = append(*w.decided, pod.DeepCopy())
 	d := w.fast.Decide(pod)
 	w.same(pod, describe(d), describe(w.slow.Decide(pod)))
 	if err := w.fast.Engine.CheckInvariants(); err != nil {
@@ -67,13 +110,27 @@ func (w enginePair) DecideVariant(original, variant *corev1.Pod, field string) {
 	}
 	w.variants[field]++
 	variant = variant.DeepCopy()
-	answer := func(e *engine.Engine) string {
-		p := e.AddPod(variant)
-		defer e.RemovePod(p)
-		return describe(e.Schedule(p)) + explain(e, p)
-	}
+	answer := func(e *engine.Engine, p *engine.Pod) string { return describe(e.Schedule(p)) + explain(e, p) }
 	w.replay = fmt.Sprintf("It differs in %s from a pod with the same fingerprint.\n%s", field, w.replay)
-	w.same(variant, answer(w.fast.Engine), answer(w.slow.Engine))
+	w.same(variant, askAbout(w.fast.Engine, variant, answer), askAbout(w.slow.Engine, variant, answer))
+}
+
+// askAbout adds a pod to the engine for as long as it takes to answer a question about it.
+func askAbout(e *engine.Engine, pod *corev1.Pod, question func(*engine.Engine, *engine.Pod) string) string {
+	p := e.AddPod(pod)
+	defer e.RemovePod(p)
+	return question(e, p)
+}
+
+func feasibleNodes(e *engine.Engine, p *engine.Pod) string {
+	var names []string
+	for _, v := range e.Explain(p).Nodes {
+		if v.Fits {
+			names = append(names, v.Node)
+		}
+	}
+	slices.Sort(names)
+	return strings.Join(names, " ")
 }
 
 func (w enginePair) same(pod *corev1.Pod, fast, slow string) {
@@ -121,6 +178,9 @@ func TestCachesChangeOnlySpeed(t *testing.T) {
 
 			fingerprints: engine.NewFingerprints(),
 			variants:     map[string]int{},
+
+			lastVersions: map[string]*corev1.Node{},
+			decided:      new([]*corev1.Pod),
 		})
 	}
 }
