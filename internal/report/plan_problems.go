@@ -76,8 +76,10 @@ func findingState(f sim.Finding) string {
 		return "failed"
 	case sim.Loop:
 		return "in a loop"
+	case sim.Stalled:
+		return "stalled"
 	}
-	return "stalled"
+	return string(f.Kind)
 }
 
 func podsThat(workload kube.Ref, pods int, state string) string {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/kubelet"
 	"github.com/berth-sched/berth/internal/report/layout"
 	"github.com/berth-sched/berth/internal/sim"
 )
@@ -97,10 +98,12 @@ type movement struct {
 	first, last time.Duration // of the evictions, since the step began
 }
 
+// evictionWords has the reasons for which there is more to say than "evicted".
 var evictionWords = map[string]string{
-	sim.ReasonTaint:       "evicted by a taint",
-	sim.ReasonDrain:       "evicted",
-	sim.ReasonNodeDeleted: "deleted with the node",
+	sim.ReasonTaint:         "evicted by a taint",
+	sim.ReasonNodeDeleted:   "deleted with the node",
+	sim.ReasonPreemption:    "preempted",
+	kubelet.PreemptedReason: "preempted",
 }
 
 func movements(result sim.Result) map[kube.Ref]*movement {
@@ -120,7 +123,7 @@ func movements(result sim.Result) map[kube.Ref]*movement {
 			if m.last = d.At - result.Start; len(m.evicted) == 0 {
 				m.first = m.last
 			}
-			m.evicted[cmp.Or(evictionWords[d.Reason], "preempted")]++
+			m.evicted[cmp.Or(evictionWords[d.Reason], "evicted")]++
 		}
 	}
 	return moved
