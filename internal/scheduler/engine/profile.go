@@ -74,8 +74,10 @@ func (c Curve) score(requested, capacity int64) int64 {
 func DefaultProfile(schedulerName string) Profile {
 	p := Profile{SchedulerName: schedulerName}
 	for _, r := range rules {
-		if r.filter != nil {
+		if r.filter != nil && r.points&PreFilter != 0 {
 			p.PreFilters = append(p.PreFilters, r.name)
+		}
+		if r.filter != nil {
 			p.Filters = append(p.Filters, r.name)
 		}
 		if r.points&PreScore != 0 {
