@@ -3,6 +3,7 @@ package explain_test
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/berth-sched/berth/internal/ask/explain"
@@ -142,5 +143,22 @@ func TestARunningPodGetsItsScores(t *testing.T) {
 	}
 	if choice := d.Choice; d.Outcome != problem.Scheduled || d.Node != "a2" || !choice.Today || choice.RunnerUp != "a1" || choice.DecidedBy != engine.NodeResourcesFit {
 		t.Errorf("got %s on %s, and %+v", d.Outcome, d.Node, choice)
+	}
+}
+
+func TestAnAntiAffinityNamesNamespacesBesideThePodsOwn(t *testing.T) {
+	for scope, want := range map[string]string{
+		"":                                  "allows no app=web on",
+		"namespaces: [default]":             "allows no app=web on",
+		"namespaces: [default, zoo]":        "in namespace default or zoo on",
+		"namespaces: [default-eu, default]": "in namespace default-eu or default on",
+		"namespaces: [default], namespaceSelector: {}": "in namespace default or any namespace on",
+	} {
+		term := simtest.Fields("topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: web}}", scope)
+		affinity := "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{" + term + "}]}}"
+		c := simtest.Load(t, simtest.Nodes("a", 1), deployment("1", "replicas: 2", affinity))
+		if got := explainOne(t, c, explain.Options{}).Reason.Clause; !strings.Contains(got, want) {
+			t.Errorf("with %q: got %q, want %q in it", scope, got, want)
+		}
 	}
 }

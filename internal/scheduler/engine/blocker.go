@@ -24,7 +24,7 @@ type Blocker struct {
 	Port        int32
 	TopologyKey string
 	// Selector words the pods that a term or constraint selects, with their namespaces. Labels words its
-	// label selector alone, and Namespaces are those that it selects by name.
+	// label selector alone, and Namespaces lists the namespaces unless there is a namespaceSelector.
 	Selector, Labels string
 	Namespaces       []string
 	Skew             int

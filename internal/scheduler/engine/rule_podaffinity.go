@@ -186,7 +186,10 @@ func (f *podAffinityFilter) antiAffinityBlocker(c *termCounts, n *node, b Blocke
 	}
 	b.TopologyKey, b.Selector, b.Pods = c.topology.key, c.term.selector.text, c.found[d]
 	own := &c.term.selector.clauses[0]
-	b.Labels, b.Namespaces = own.describeLabels(), own.namespaces
+	b.Labels = own.describeLabels()
+	if own.namespaceLabels == nil {
+		b.Namespaces = own.namespaces
+	}
 	return b
 }
 

@@ -2,7 +2,7 @@ package rules
 
 import (
 	"fmt"
-	"strings"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -35,7 +35,7 @@ func antiAffinityClause(p *problem.Problem, o Obstacle) string {
 		where = "in " + phrase.Domains(o.TopologyKey, o.domains(p.Cluster, o.TopologyKey))
 	}
 	avoided := o.Selector
-	if len(o.Namespaces) > 0 && strings.HasPrefix(o.Namespaces[0], p.Pod.Namespace) {
+	if slices.Equal(o.Namespaces, []string{p.Pod.Namespace}) {
 		avoided = o.Labels // The pod's own namespace goes without saying.
 	}
 	if o.Kind == engine.AntiAffinityOwn {
