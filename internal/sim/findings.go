@@ -14,14 +14,14 @@ import (
 // Findings returns the refused steps in order, and then what is stuck now, by workload.
 // It glances at every workload; FindingsOf looks at one.
 func (c *Cluster) Findings() []Finding {
-	suspects := index.Set[store.Root]{}
+	candidates := index.Set[store.Root]{}
 	for _, finder := range c.store.Finders() {
-		for root := range finder.Suspects() {
-			suspects.Include(root, true)
+		for root := range finder.Candidates() {
+			candidates.Include(root, true)
 		}
 	}
 	var findings []Finding
-	for _, root := range suspects.Sorted(func(a, b store.Root) int { return cmp.Compare(a.Order(), b.Order()) }) {
+	for _, root := range candidates.Sorted(func(a, b store.Root) int { return cmp.Compare(a.Order(), b.Order()) }) {
 		findings = append(findings, c.findingsOf(root)...)
 	}
 	for k, err := range c.refusedPods {

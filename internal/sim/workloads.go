@@ -12,7 +12,7 @@ import (
 	"github.com/berth-sched/berth/internal/sim/store"
 )
 
-// A Workload is what people know pods by: a Deployment and not its ReplicaSets, any other
+// A Workload is what pods are reported under: a Deployment and not its ReplicaSets, any other
 // controller, even one that the cluster does not hold, or a pod that has none, whose kind is Pod.
 type Workload struct {
 	kube.Ref

@@ -58,7 +58,7 @@ type Options struct {
 	Drain bool
 	// Replay, if set, makes a second cluster in the very same state, so that a second core can share a long job.
 	Replay func(context.Context) (*sim.Cluster, error)
-	// Progress, if set, is called before each domain that the first core takes.
+	// Progress, if set, is called before each domain that is tried on the original cluster.
 	Progress func(done, total int)
 }
 
@@ -82,7 +82,7 @@ func Run(ctx context.Context, c *sim.Cluster, options Options) (Result, error) {
 	domains := lists.GroupBy(labelled, func(n *v1.Node) string { return n.Labels[key] })
 	result := Result{By: key, Drain: options.Drain, Domains: make([]Domain, len(domains)), Unlabelled: len(nodes.All) - len(labelled)}
 
-	// A domain ends alike on either cluster, so it does not matter which takes it.
+	// The original and its replay give the same result for a domain, so each takes the next one when it is free.
 	var taken atomic.Int64
 	work := func(finder problem.Finder, progress func(done, total int)) (err error) {
 		for i := int(taken.Add(1)) - 1; i < len(domains); i = int(taken.Add(1)) - 1 {

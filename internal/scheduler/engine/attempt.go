@@ -21,15 +21,15 @@ type attempt struct {
 	layout     *layout
 	profile    *profile
 	generation uint64
-	// singleUse is set by a rule that has built on a readOnUse field, so that the attempt serves no other pod.
+	// singleUse is set by a rule that has kept a copy of a readOnUse field, so that the attempt serves no other pod.
 	singleUse bool
 
 	filters   []ruleFilter // in the profile's order
 	sensitive []podSensitive
 	scorers   []weighted[scorer]
 	table     *usageTable
-	// builtOn are the own fields of the pod for which the filters and scorers were last assembled.
-	builtOn fieldSet
+	// perPodFields are those of the pod for which the filters and scorers were last assembled.
+	perPodFields fieldSet
 	// These are messages, or "": why the pods cannot be judged, and why they cannot be scored.
 	unsupported, scoreError string
 
@@ -76,10 +76,10 @@ func (e *Engine) prepare(p *Pod, nodeName string) *attempt {
 	a.pod, a.nodeName = p, nodeName
 	a.runPreFilters()
 	// What was built on the last pod's own fields must go, even if this pod has none.
-	own := p.own & a.profile.builtOn
-	if outdated := own | a.builtOn; fresh || outdated != 0 {
+	own := p.own & a.profile.perPodFields
+	if outdated := own | a.perPodFields; fresh || outdated != 0 {
 		a.assemble(fresh, outdated)
-		a.builtOn = own
+		a.perPodFields = own
 	}
 	for _, f := range a.sensitive {
 		f.begin()
@@ -111,7 +111,7 @@ func (a *attempt) assemble(fresh bool, outdated fieldSet) {
 	a.filters, a.sensitive, a.scorers, a.evictions = nil, nil, nil, nil
 	for _, r := range a.profile.filters {
 		var f filter
-		if fresh || r.builtOn&outdated != 0 {
+		if fresh || r.perPodFields&outdated != 0 {
 			f = r.filter(a)
 		} else if i := slices.IndexFunc(oldFilters, func(f ruleFilter) bool { return f.rule == r.rule }); i >= 0 {
 			f = oldFilters[i].filter
@@ -126,7 +126,7 @@ func (a *attempt) assemble(fresh bool, outdated fieldSet) {
 	}
 	for _, r := range a.profile.scores {
 		var s scorer
-		if fresh || r.builtOn&outdated != 0 {
+		if fresh || r.perPodFields&outdated != 0 {
 			s = r.score(a)
 		} else if i := slices.IndexFunc(oldScorers, func(s weighted[scorer]) bool { return s.name == r.name }); i >= 0 {
 			s = oldScorers[i].of

@@ -174,7 +174,7 @@ type podInfo struct {
 	// What differs between replicas stays outside the shape.
 	podState
 	started     int64    // in Unix nanoseconds; a pod that has not started counts as the newest
-	own         fieldSet // the fields for which readOwn returned true
+	own         fieldSet // the fields for which perPod returned true
 	terminating bool
 }
 
@@ -185,7 +185,7 @@ func (e *Engine) read(obj *corev1.Pod) podInfo {
 		info.started = at.UnixNano()
 	}
 	for i, f := range e.rules.ownFields {
-		if f.readOwn(info) {
+		if f.perPod(info) {
 			info.own |= 1 << i
 		}
 	}

@@ -97,8 +97,8 @@ func DefaultProfile(schedulerName string) Profile {
 type profile struct {
 	Profile
 	preFilters, filters, scores, usageScores, reserves []enabledRule
-	// builtOn has the fields that any of these rules builds on.
-	builtOn fieldSet
+	// perPodFields is the union of those of the rules.
+	perPodFields fieldSet
 	profileState
 }
 
@@ -106,15 +106,15 @@ type profile struct {
 type enabledRule struct {
 	*rule
 	weight int64
-	// builtOn are the fields for which a pod needs a filter and a scorer of its own.
-	builtOn fieldSet
+	// perPodFields are the fields for which a pod needs a filter and a scorer of its own.
+	perPodFields fieldSet
 }
 
 func newProfile(settings Profile, rules *ruleSet) *profile {
 	p := &profile{Profile: settings}
 	enable := func(list *[]enabledRule, r *rule, weight int64) {
-		*list = append(*list, enabledRule{r, weight, rules.builtOn(r)})
-		p.builtOn |= rules.builtOn(r)
+		*list = append(*list, enabledRule{r, weight, rules.perPodFields(r)})
+		p.perPodFields |= rules.perPodFields(r)
 	}
 	for _, name := range settings.PreFilters {
 		if r := rules.named(name); r.preFilter != nil {

@@ -29,7 +29,7 @@ type rule struct {
 	// narrowTo, or refuse the pod whatever the node, by returning a Kind and a Reason.
 	preFilter func(*attempt) *Blocker
 
-	// These do the work on the pod that comes before any node, and return nil when the rule has nothing to say.
+	// These prepare what depends on the pod alone, as PreFilter and PreScore do, and return nil to skip the rule.
 	// What they return also serves the pod's replicas, unless one of the podFields is the pod's own.
 	filter     func(*attempt) filter
 	score      func(*attempt) scorer
@@ -45,18 +45,18 @@ type rule struct {
 	reserve func(*Engine, *Pod, *node) hold
 }
 
-// A podField is something that rules read from a pod. Either replicas have it in common, and it has a fingerprint,
-// or each pod has its own, and it has readOwn.
+// A podField is something that rules read from a pod. Set fingerprint if replicas have it in common,
+// and perPod if each has its own.
 type podField struct {
-	// fingerprint writes all that the rules read of the field, so that it is clear where that ends.
-	// Pods with the same fingerprints share a shape.
+	// fingerprint writes all that the rules read of the field. Pods with the same fingerprints share a shape,
+	// so a list needs its length written too, or it could run into the next field.
 	fingerprint func(*fingerprinter, *podInfo)
 	// compile, if set, derives the field's part of a new shape. Its error is about a label selector.
 	compile func(*Engine, *shape, *podInfo) error
 
-	// readOwn reports whether the pod has the field, and may note it in the podState.
-	readOwn func(*podInfo) bool
-	// readOnUse means that filters look the field up in the attempt's present pod each time, and so still serve replicas.
+	// perPod reports whether the pod has the field, and may note it in the podState.
+	perPod func(*podInfo) bool
+	// readOnUse means that filters keep no copy of the field but read the pod at each call, so replicas can share them.
 	readOnUse bool
 	// count, if set, is told when a pod that has the field comes to a node (+1) or leaves it (-1).
 	count func(e *Engine, p *Pod, by int)
@@ -70,7 +70,7 @@ type nodeField struct {
 	equal func(a, b *corev1.Node) bool
 	// update, if set, brings what the rules keep up to date. The node's object, or old, is nil if it goes or comes.
 	update func(e *Engine, n *node, old *corev1.Node)
-	// readOnUse means that filters and scorers look the field up each time, so that attempts outlast a change.
+	// readOnUse means that filters and scorers keep no copy of the field, so they stay valid when it changes.
 	readOnUse bool
 	// onlyScored means that no filter reads the field, so that a change cannot alter which pods fit.
 	onlyScored bool
@@ -100,7 +100,7 @@ func newRuleSet(all []*rule) ruleSet {
 	s := ruleSet{all: all, watches: map[*kinds.Kind][]*watch{}}
 	for _, r := range all {
 		for _, f := range r.podFields {
-			if f.readOwn != nil {
+			if f.perPod != nil {
 				s.ownFields = appendNew(s.ownFields, f)
 			} else {
 				s.shapeFields = appendNew(s.shapeFields, f)
@@ -124,8 +124,8 @@ func (s *ruleSet) named(name string) *rule {
 	return &rule{name: name}
 }
 
-// builtOn returns the fields for which a pod needs a filter and a scorer of its own from the rule.
-func (s *ruleSet) builtOn(r *rule) (fields fieldSet) {
+// perPodFields returns the fields for which a pod needs a filter and a scorer of its own from the rule.
+func (s *ruleSet) perPodFields(r *rule) (fields fieldSet) {
 	for i, f := range s.ownFields {
 		if !f.readOnUse && slices.Contains(r.podFields, f) {
 			fields |= 1 << i

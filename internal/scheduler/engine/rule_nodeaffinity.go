@@ -44,7 +44,7 @@ var (
 	}
 	// Each pod of a DaemonSet names its node. That name is kept out of the shape, so that they still share one.
 	pinField = podField{
-		readOwn: func(p *podInfo) bool {
+		perPod: func(p *podInfo) bool {
 			p.pin = pinOf(p.obj)
 			return p.pin != ""
 		},

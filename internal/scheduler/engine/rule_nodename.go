@@ -10,7 +10,7 @@ const OtherNodeNamed BlockerKind = "OtherNodeNamed"
 var nodeNameRule = rule{
 	name:      NodeName,
 	points:    PreFilter | Filter,
-	podFields: []*podField{{readOwn: func(p *podInfo) bool { return p.obj.Spec.NodeName != "" }}},
+	podFields: []*podField{{perPod: func(p *podInfo) bool { return p.obj.Spec.NodeName != "" }}},
 	preFilter: narrowToNodeName,
 	filter:    filterNodeName,
 }

@@ -30,7 +30,7 @@ func seatOf(pod *corev1.Pod) string { return pod.Annotations["seat"] }
 func (s *seats) rule() *rule {
 	return &rule{
 		name:       seatsRule,
-		podFields:  []*podField{{readOwn: func(p *podInfo) bool { return seatOf(p.obj) != "" }}},
+		podFields:  []*podField{{perPod: func(p *podInfo) bool { return seatOf(p.obj) != "" }}},
 		nodeFields: []*nodeField{{equal: func(a, b *corev1.Node) bool { return a.Spec.ProviderID == b.Spec.ProviderID }}},
 		watches: []*watch{watching(func(e *Engine, obj *corev1.LimitRange, _ bool) {
 			s.nodes[obj.Name] = obj.Annotations["node"]

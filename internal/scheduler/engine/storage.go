@@ -17,7 +17,7 @@ import (
 
 // volumesField is each pod's own, since the pods of a StatefulSet differ in their claims.
 var volumesField = podField{
-	readOwn: func(p *podInfo) bool {
+	perPod: func(p *podInfo) bool {
 		p.volumes = countAttachable(p.obj)
 		return p.volumes > 0
 	},

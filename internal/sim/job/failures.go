@@ -99,8 +99,8 @@ func (c *controller) fail(o *store.Owner, job *batchv1.Job, reason, message stri
 	return job
 }
 
-// Suspects yields the Jobs that have lost pods.
-func (c *controller) Suspects() iter.Seq[store.Root] {
+// Candidates yields the Jobs that have lost pods.
+func (c *controller) Candidates() iter.Seq[store.Root] {
 	return func(yield func(store.Root) bool) {
 		for o := range c.failures {
 			if !yield(store.Root{Owner: o}) {

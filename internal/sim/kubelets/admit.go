@@ -57,8 +57,8 @@ func fail(obj *v1.Pod, reason, message string) {
 	})
 }
 
-// Suspects yields the workloads that have rejected pods.
-func (k *Kubelets) Suspects() iter.Seq[store.Root] { return store.RootsOf(k.rejected) }
+// Candidates yields the workloads that have rejected pods.
+func (k *Kubelets) Candidates() iter.Seq[store.Root] { return store.RootsOf(k.rejected) }
 
 // Findings tells of a workload's rejected pods.
 func (k *Kubelets) Findings(root store.Root) []store.Finding {

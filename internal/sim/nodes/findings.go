@@ -12,8 +12,8 @@ import (
 // Stranded is the finding of a workload with pods on a node that is down, which are not replaced.
 const Stranded store.FindingKind = "Stranded"
 
-// Suspects yields the workloads with pods that are on a node that is down, or that a taint would evict for ever.
-func (c *Controller) Suspects() iter.Seq[store.Root] { return store.RootsOf(c.unreachable, c.looping) }
+// Candidates yields the workloads with pods that are on a node that is down, or that a taint would evict for ever.
+func (c *Controller) Candidates() iter.Seq[store.Root] { return store.RootsOf(c.unreachable, c.looping) }
 
 // Findings tells of those pods.
 func (c *Controller) Findings(root store.Root) []store.Finding {

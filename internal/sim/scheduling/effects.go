@@ -44,7 +44,7 @@ func (e *effects) bind(p *store.Pod, n *store.Node, victims []string) {
 	e.Kubelets.Bind(p, n, e.checksForKubelet)
 }
 
-// PreemptAtOnce does not wait for the victims' grace periods, as a real cluster would. Victims on a
+// PreemptAtOnce skips the victims' grace periods, which a real cluster waits out. Victims on a
 // node that does not answer never leave, so there the pod is only nominated.
 func (e *effects) PreemptAtOnce(handle *engine.Pod, d engine.Decision) (bound bool) {
 	p, n := e.podOf(handle), e.store.Node(d.Node)

@@ -27,8 +27,8 @@ type Finding struct {
 
 // A Finder is an actor that can tell what is stuck in a settled cluster.
 type Finder interface {
-	// Suspects yields, in any order, at least the workloads that it has findings about.
-	Suspects() iter.Seq[Root]
+	// Candidates yields, in any order, at least the workloads that it has findings about.
+	Candidates() iter.Seq[Root]
 	// Findings returns those about one workload, and need not fill in its name.
 	Findings(Root) []Finding
 }

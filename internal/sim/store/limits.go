@@ -18,7 +18,7 @@ func (e *LimitError) Error() string {
 	return fmt.Sprintf("more than %d %s, which is berth's limit", e.Limit, e.What)
 }
 
-// Limits say how a long step is watched.
+// Limits stop a step that runs away, and report the progress of a long one.
 type Limits struct {
 	// MaxEvents is the most changes that one step may cause.
 	MaxEvents int

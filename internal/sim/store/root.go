@@ -8,7 +8,7 @@ import (
 	"github.com/berth-sched/berth/internal/sim/index"
 )
 
-// A Root is what people know pods by: the topmost of their owners, or a pod that has none.
+// A Root is a pod's topmost owner, such as its Deployment, or the pod itself if it has none.
 // Exactly one field is set.
 type Root struct {
 	Owner *Owner

@@ -22,7 +22,7 @@ type kindSubscriptions struct {
 	delete           func(obj kinds.Object)
 }
 
-// WatchKind has watch called after each change to an object of a kind other than Pod. Old is nil
+// WatchKind calls watch after each change to an object of a kind other than Pod. Old is nil
 // for a new object, and updated for a removed one.
 func (s *Store) WatchKind(kind *kinds.Kind, watch func(old, updated kinds.Object)) {
 	s.byKind[kind].watches = append(s.byKind[kind].watches, watch)
@@ -40,7 +40,7 @@ func Watch[T kinds.Object](s *Store, watch func(obj T, removed bool)) {
 	})
 }
 
-// WatchPods has watch called after each change to a pod, with a copy of its record from before.
+// WatchPods calls watch after each change to a pod, with a copy of its record from before.
 func (s *Store) WatchPods(watch func(p, was *Pod)) { s.podWatches = append(s.podWatches, watch) }
 
 // IndexChanges is WatchKind for an index: a rollback calls it too.
@@ -48,7 +48,8 @@ func (s *Store) IndexChanges(kind *kinds.Kind, update func(old, updated kinds.Ob
 	s.byKind[kind].indexes = append(s.byKind[kind].indexes, update)
 }
 
-// IndexKind has link take out the old version of each object that changes, and enter the new one.
+// IndexKind keeps an index up to date. On each change it calls link with the old version and in false,
+// and then with the new version and in true.
 func (s *Store) IndexKind(kind *kinds.Kind, link func(obj kinds.Object, in bool)) {
 	s.IndexChanges(kind, func(old, updated kinds.Object) {
 		if old != nil {
@@ -66,7 +67,7 @@ func Index[T kinds.Object](s *Store, link func(obj T, in bool)) {
 	s.IndexKind(kinds.Of(none), func(obj kinds.Object, in bool) { link(obj.(T), in) })
 }
 
-// IndexPods has link take out a pod before each change, and enter it afterwards.
+// IndexPods calls link with in false before each change to a pod, and with in true after it.
 func (s *Store) IndexPods(link func(p *Pod, in bool)) { s.podIndexes = append(s.podIndexes, link) }
 
 // IndexPodKeys is IndexPods for an index that goes by labels and owners alone, and so can skip most
@@ -79,7 +80,7 @@ func OnDelete[T kinds.Object](s *Store, finalize func(obj T)) {
 	s.byKind[kinds.Of(none)].delete = func(obj kinds.Object) { finalize(obj.(T)) }
 }
 
-// AfterRemoval has react called once any object is gone. Unlike a watch, it may change the cluster.
+// AfterRemoval calls react whenever an object has gone. Unlike a watch, it may change the cluster.
 func (s *Store) AfterRemoval(react func(obj kinds.Object)) { s.removals = append(s.removals, react) }
 
 func (s *Store) removed(obj kinds.Object) {

@@ -18,9 +18,9 @@ const (
 	Loop store.FindingKind = "Loop"
 )
 
-// Suspects yields the workloads that admission refuses or that have a pod that is not available.
+// Candidates yields the workloads that admission refuses or that have a pod that is not available.
 // The others wait for nothing.
-func (c *Controllers) Suspects() iter.Seq[store.Root] {
+func (c *Controllers) Candidates() iter.Seq[store.Root] {
 	return func(yield func(store.Root) bool) {
 		for o := range c.Store.Owners() {
 			if (o.All != o.Available || c.refused[o] != nil) && !yield(store.Root{Owner: o.Root()}) {

@@ -31,7 +31,7 @@ const (
 	// Quota is a pod that a ResourceQuota refuses, and Admission one that anything else in the API server does.
 	Quota     Kind = "Quota"
 	Admission Kind = "Admission"
-	// Controller is a workload whose controller does not get on, although none of its pods waits.
+	// Controller is a workload whose controller makes no progress, although none of its pods waits.
 	Controller Kind = "Controller"
 	// Budget is a drain that a PodDisruptionBudget holds up, and Step any other step that is refused.
 	Budget Kind = "Budget"

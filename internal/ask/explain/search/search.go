@@ -22,7 +22,7 @@ const (
 	// With enoughFixes, a search combines no more candidates.
 	enoughFixes = 3
 
-	// Work is counted in placements. A search that has a fix stops at its allowance, and one that has none at overrun times that.
+	// Work is counted in placements. A search stops at its allowance, which is multiplied by overrun while it has no fix.
 	workPerTrial  = 100
 	baseAllowance = 20_000
 	overrun       = 4
@@ -71,7 +71,7 @@ func Run(ctx context.Context, p *problem.Problem, before *trial.Before, options 
 		}
 		if a := s.extend(start, c); a.Verdict != trial.Yes {
 			s.Failed = append(s.Failed, a)
-			if leadsOn(start, a) {
+			if madeProgress(start, a) {
 				promising = append(promising, a)
 			}
 		}
@@ -114,8 +114,8 @@ func (s *search) notePartial(a *Attempt) {
 	}
 }
 
-// leadsOn reports whether an attempt has changed what is in the way, and has more to try.
-func leadsOn(from, to *Attempt) bool {
+// madeProgress reports whether an attempt has changed what is in the way, and has more to try.
+func madeProgress(from, to *Attempt) bool {
 	return to.Err == nil && len(to.next) > 0 && to.signature != from.signature && len(to.Choices) < mostChoices
 }
 
@@ -131,7 +131,7 @@ func (s *search) pursue(from *Attempt) bool {
 		switch a := s.extend(from, c); {
 		case a.Verdict == trial.Yes:
 			return true
-		case leadsOn(from, a):
+		case madeProgress(from, a):
 			promising = append(promising, a)
 		}
 	}
