@@ -13,7 +13,9 @@ import (
 const Stranded store.FindingKind = "Stranded"
 
 // Candidates yields the workloads with pods that are on a node that is down, or that a taint would evict for ever.
-func (c *Controller) Candidates() iter.Seq[store.Root] { return store.RootsOf(c.unreachable, c.looping) }
+func (c *Controller) Candidates() iter.Seq[store.Root] {
+	return store.RootsOf(c.unreachable, c.looping)
+}
 
 // Findings tells of those pods.
 func (c *Controller) Findings(root store.Root) []store.Finding {
