@@ -194,7 +194,11 @@ func (w *window) Read(p []byte) (int, error) {
 	if len(w.kept) > limits.ObjectSize+DefaultChunkSize {
 		return 0, limits.ErrObjectSize
 	}
-	n, err := w.source.Read(p[:min(len(p), DefaultChunkSize)])
+	// The decoder copies an unfinished value before each read, so a long value needs few, full reads.
+	n, err := io.ReadFull(w.source, p[:min(len(p), DefaultChunkSize)])
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = io.EOF
+	}
 	if len(w.kept)+n > cap(w.kept) {
 		w.buffer = slices.Grow(w.buffer[:0], 2*(len(w.kept)+n)+sniffSize)
 		w.kept = append(w.buffer, w.kept...)
