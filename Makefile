@@ -72,7 +72,7 @@ chart: ## Measure the engine again, and redraw the README's chart
 
 .PHONY: bench-plan
 bench-plan: ## Measure whole plans, loading, memory, rollouts, explain and survive
-	$(BENCH) -p 1 -bench '^Benchmark(Plan|Load|Inquiry|Rollout|OneNode)' -benchtime 1x ./internal/cli ./internal/sim
+	$(BENCH) -p 1 -bench '^Benchmark(Plan|Stuck|Load|Inquiry|Rollout|OneNode)' -benchtime 1x ./internal/cli ./internal/sim
 
 .PHONY: bench-live
 bench-live: ## Measure berth run beside the stock scheduler, on real control planes

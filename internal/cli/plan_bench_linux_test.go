@@ -74,7 +74,7 @@ func timePlan(b *testing.B, path, says string, runs int) (seconds, mebibytes flo
 		cmd := exec.CommandContext(b.Context(), "berth", "plan", "-f", path, "-o", "json")
 		cmd.Stdout = &out
 		start := time.Now()
-		mebibytes = max(mebibytes, runWatchingMemory(b, cmd))
+		mebibytes = max(mebibytes, runWatchingMemory(b, cmd, statusYes))
 		times = append(times, time.Since(start).Seconds())
 		if !bytes.Contains(out.Bytes(), []byte(says)) {
 			b.Fatalf("the plan does not say %s", says)
@@ -85,7 +85,7 @@ func timePlan(b *testing.B, path, says string, runs int) (seconds, mebibytes flo
 }
 
 // runWatchingMemory returns the peak resident size in MiB. The one that wait reports would count this process's too.
-func runWatchingMemory(b *testing.B, cmd *exec.Cmd) float64 {
+func runWatchingMemory(b *testing.B, cmd *exec.Cmd, statuses ...int) float64 {
 	if err := cmd.Start(); err != nil {
 		b.Fatal(err)
 	}
@@ -94,8 +94,8 @@ func runWatchingMemory(b *testing.B, cmd *exec.Cmd) float64 {
 	for kibibytes := 0.0; ; {
 		select {
 		case err := <-exited:
-			if err != nil {
-				b.Fatal(err)
+			if !slices.Contains(statuses, cmd.ProcessState.ExitCode()) {
+				b.Fatalf("ended with %v, and not with a status among %v", err, statuses)
 			}
 			return kibibytes / 1024
 		case <-time.After(20 * time.Millisecond):
