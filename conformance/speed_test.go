@@ -63,10 +63,7 @@ func reportRatio(b *testing.B, ours, theirs, target float64) {
 // BenchmarkWholePlan times a berth plan process on ten times the pods, from reading its file to writing -o json.
 func BenchmarkWholePlan(b *testing.B) {
 	const target = 100
-	berth, input := filepath.Join(b.TempDir(), "berth"), filepath.Join(b.TempDir(), "input.json")
-	if output, err := exec.CommandContext(b.Context(), "go", "-C", "..", "build", "-o", berth, "./cmd/berth").CombinedOutput(); err != nil {
-		b.Fatalf("%v\n%s", err, output)
-	}
+	berth, input := buildBerth(b), filepath.Join(b.TempDir(), "input.json")
 	for _, w := range benchload.Workloads {
 		if !w.Replicated {
 			continue
@@ -90,6 +87,14 @@ func BenchmarkWholePlan(b *testing.B) {
 			reportRatio(b, ours, theirs, target)
 		})
 	}
+}
+
+func buildBerth(b *testing.B) string {
+	berth := filepath.Join(b.TempDir(), "berth")
+	if output, err := exec.CommandContext(b.Context(), "go", "-C", "..", "build", "-o", berth, "./cmd/berth").CombinedOutput(); err != nil {
+		b.Fatalf("%v\n%s", err, output)
+	}
+	return berth
 }
 
 // BenchmarkScaling times a tenth of the pods, and ten times the nodes, beside the usual size.
