@@ -6,7 +6,6 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
@@ -15,7 +14,7 @@ import (
 
 func (c *checker) indexFailureLimits(spec *batchv1.JobSpec) {
 	perIndex, failed := specPath.Child("backoffLimitPerIndex"), specPath.Child("maxFailedIndexes")
-	check := func(value *int32, path *field.Path) {
+	check := func(value *int32, path *fieldPath) {
 		c.nonNegative(value, path)
 		if value != nil && !isIndexed(spec) {
 			c.invalid(path, *value, "requires indexed completion mode")
@@ -32,7 +31,7 @@ func (c *checker) indexFailureLimits(spec *batchv1.JobSpec) {
 	}
 	// These keep the lists of indexes in a Job's status short.
 	const many, fewer = 100_000, 10_000
-	atMost := func(value *int32, most int32, path *field.Path, when string) {
+	atMost := func(value *int32, most int32, path *fieldPath, when string) {
 		if ptr.Deref(value, 0) > most {
 			c.invalid(path, *value, fmt.Sprintf("must be less than or equal to %d%s", most, when))
 		}
@@ -76,13 +75,13 @@ func (c *checker) podFailurePolicy(spec *batchv1.JobSpec) {
 		patterns := path.Child("onPodConditions")
 		c.fewEnough(len(rule.OnPodConditions), mostPatterns, patterns)
 		for j, pattern := range rule.OnPodConditions {
-			c.format(string(pattern.Type), content.IsLabelKey, patterns.Index(j).Child("type"))
+			c.format(string(pattern.Type), checkLabelKey, patterns.Index(j).Child("type"))
 			requiredOneOf(c, pattern.Status, patterns.Index(j).Child("status"), v1.ConditionFalse, v1.ConditionTrue, v1.ConditionUnknown)
 		}
 	}
 }
 
-func (c *checker) exitCodes(codes *batchv1.PodFailurePolicyOnExitCodesRequirement, pod *v1.PodSpec, path *field.Path) {
+func (c *checker) exitCodes(codes *batchv1.PodFailurePolicyOnExitCodesRequirement, pod *v1.PodSpec, path *fieldPath) {
 	requiredOneOf(c, codes.Operator, path.Child("operator"), batchv1.PodFailurePolicyOnExitCodesOpIn, batchv1.PodFailurePolicyOnExitCodesOpNotIn)
 	if name := codes.ContainerName; name != nil && !slices.ContainsFunc(slices.Collect(kube.Containers(pod)), func(c *v1.Container) bool { return c.Name == *name }) {
 		c.invalid(path.Child("containerName"), *name, "must be one of the container or initContainer names in the pod template")
@@ -101,13 +100,13 @@ func (c *checker) exitCodes(codes *batchv1.PodFailurePolicyOnExitCodesRequiremen
 			c.invalid(path.Index(i), code, "must not be 0 for the In operator")
 		}
 		if i > 0 && code == codes.Values[i-1] {
-			c.add(field.Duplicate(path.Index(i), code))
+			c.add(field.Duplicate(path.Index(i).build(), code))
 		}
 	}
 }
 
-func (c *checker) fewEnough(count, most int, path *field.Path) {
+func (c *checker) fewEnough(count, most int, path *fieldPath) {
 	if count > most {
-		c.add(field.TooMany(path, count, most))
+		c.add(field.TooMany(path.build(), count, most))
 	}
 }

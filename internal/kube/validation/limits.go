@@ -54,11 +54,11 @@ func CheckLimits(obj runtime.Object) field.ErrorList {
 		c.claimLimits(&o.Spec, specPath)
 	case *nodev1.RuntimeClass:
 		if o.Overhead != nil {
-			c.quantityLimits(o.Overhead.PodFixed, maxRequested, field.NewPath("overhead", "podFixed"))
+			c.quantityLimits(o.Overhead.PodFixed, maxRequested, root.Child("overhead", "podFixed"))
 		}
 	case *storagev1.CSIStorageCapacity:
-		c.sizeLimit(o.Capacity, field.NewPath("capacity"))
-		c.sizeLimit(o.MaximumVolumeSize, field.NewPath("maximumVolumeSize"))
+		c.sizeLimit(o.Capacity, root.Child("capacity"))
+		c.sizeLimit(o.MaximumVolumeSize, root.Child("maximumVolumeSize"))
 	case *batchv1.Job:
 		c.replicaLimit(o.Spec.Parallelism, "parallelism")
 	case *appsv1.StatefulSet:
@@ -93,7 +93,7 @@ func units(name v1.ResourceName, quantity resource.Quantity) float64 {
 	return size
 }
 
-func (c *checker) tooLarge(name v1.ResourceName, limit int64, path *field.Path) {
+func (c *checker) tooLarge(name v1.ResourceName, limit int64, path *fieldPath) {
 	most := resource.NewQuantity(limit, resource.BinarySI)
 	if name == v1.ResourceCPU {
 		most = resource.NewQuantity(limit/1000, resource.DecimalSI)
@@ -101,7 +101,7 @@ func (c *checker) tooLarge(name v1.ResourceName, limit int64, path *field.Path) 
 	c.invalid(path, field.OmitValueType{}, "is past berth's limit of "+most.String())
 }
 
-func (c *checker) quantityLimits(list v1.ResourceList, limit int64, path *field.Path) {
+func (c *checker) quantityLimits(list v1.ResourceList, limit int64, path *fieldPath) {
 	var over []v1.ResourceName
 	for name, quantity := range list {
 		if units(name, quantity) > float64(limit) {
@@ -114,13 +114,13 @@ func (c *checker) quantityLimits(list v1.ResourceList, limit int64, path *field.
 	}
 }
 
-func (c *checker) sizeLimit(size *resource.Quantity, path *field.Path) {
+func (c *checker) sizeLimit(size *resource.Quantity, path *fieldPath) {
 	if size != nil && units(v1.ResourceStorage, *size) > maxCounted {
 		c.tooLarge(v1.ResourceStorage, maxCounted, path)
 	}
 }
 
-func (c *checker) nodeLimits(list v1.ResourceList, path *field.Path) {
+func (c *checker) nodeLimits(list v1.ResourceList, path *fieldPath) {
 	before := len(c.errs)
 	c.quantityLimits(list, maxCounted, path)
 	for _, name := range [...]v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory} {
@@ -130,11 +130,11 @@ func (c *checker) nodeLimits(list v1.ResourceList, path *field.Path) {
 	}
 }
 
-func (c *checker) claimLimits(spec *v1.PersistentVolumeClaimSpec, path *field.Path) {
+func (c *checker) claimLimits(spec *v1.PersistentVolumeClaimSpec, path *fieldPath) {
 	c.quantityLimits(spec.Resources.Requests, maxCounted, path.Child("resources", "requests"))
 }
 
-func (c *checker) podLimits(spec *v1.PodSpec, path *field.Path) {
+func (c *checker) podLimits(spec *v1.PodSpec, path *fieldPath) {
 	// If all resources together are within the limit, so is each, and no field paths need to be built.
 	total := 0.0
 	add := func(list v1.ResourceList) {
@@ -162,9 +162,9 @@ func (c *checker) podLimits(spec *v1.PodSpec, path *field.Path) {
 }
 
 // podSumLimits names each quantity that takes the pod's sum for a resource past the limit.
-func (c *checker) podSumLimits(spec *v1.PodSpec, path *field.Path) {
+func (c *checker) podSumLimits(spec *v1.PodSpec, path *fieldPath) {
 	requests, limits := map[v1.ResourceName]float64{}, map[v1.ResourceName]float64{}
-	add := func(sums map[v1.ResourceName]float64, list v1.ResourceList, path *field.Path) {
+	add := func(sums map[v1.ResourceName]float64, list v1.ResourceList, path *fieldPath) {
 		for _, name := range keys(list) {
 			if sums[name] += units(name, list[name]); sums[name] > maxRequested {
 				c.tooLarge(name, maxRequested, path.Key(string(name)))

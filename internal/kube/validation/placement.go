@@ -1,15 +1,11 @@
 package validation
 
 import (
-	"fmt"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
 const (
@@ -18,17 +14,17 @@ const (
 )
 
 // placement checks the fields of a pod that say where it may go, and when.
-func (c *checker) placement(spec *v1.PodSpec, path *field.Path) {
+func (c *checker) placement(spec *v1.PodSpec, path *fieldPath) {
 	c.labels(spec.NodeSelector, path.Child("nodeSelector"))
-	c.optionalFormat(spec.NodeName, utilvalidation.IsDNS1123Subdomain, path.Child("nodeName"))
-	c.optionalFormat(spec.PriorityClassName, utilvalidation.IsDNS1123Subdomain, path.Child("priorityClassName"))
+	c.optionalFormat(spec.NodeName, checkDNSSubdomain, path.Child("nodeName"))
+	c.optionalFormat(spec.PriorityClassName, checkDNSSubdomain, path.Child("priorityClassName"))
 	optionalOneOf(c, spec.PreemptionPolicy, path.Child("preemptionPolicy"), v1.PreemptLowerPriority, v1.PreemptNever)
 	if spec.RuntimeClassName != nil {
-		c.format(*spec.RuntimeClassName, utilvalidation.IsDNS1123Subdomain, path.Child("runtimeClassName"))
+		c.format(*spec.RuntimeClassName, checkDNSSubdomain, path.Child("runtimeClassName"))
 	}
 	gates := sets.New[string]()
 	for i, gate := range spec.SchedulingGates {
-		c.format(gate.Name, content.IsLabelKey, path.Child("schedulingGates").Index(i))
+		c.format(gate.Name, checkLabelKey, path.Child("schedulingGates").Index(i))
 		c.unique(gates, gate.Name, path.Child("schedulingGates").Index(i))
 	}
 	c.tolerations(spec.Tolerations, path.Child("tolerations"))
@@ -48,10 +44,10 @@ func (c *checker) placement(spec *v1.PodSpec, path *field.Path) {
 	}
 }
 
-func (c *checker) tolerations(tolerations []v1.Toleration, path *field.Path) {
+func (c *checker) tolerations(tolerations []v1.Toleration, path *fieldPath) {
 	for i, toleration := range tolerations {
 		at := path.Index(i)
-		c.optionalFormat(toleration.Key, content.IsLabelKey, at.Child("key"))
+		c.optionalFormat(toleration.Key, checkLabelKey, at.Child("key"))
 		if toleration.Key == "" && toleration.Operator != v1.TolerationOpExists {
 			c.invalid(at.Child("operator"), toleration.Operator, "operator must be Exists when `key` is empty, which means \"match all values and all keys\"")
 		}
@@ -60,7 +56,7 @@ func (c *checker) tolerations(tolerations []v1.Toleration, path *field.Path) {
 		}
 		switch toleration.Operator {
 		case v1.TolerationOpEqual, "":
-			c.format(toleration.Value, content.IsLabelValue, at.Child("value"))
+			c.format(toleration.Value, checkLabelValue, at.Child("value"))
 		case v1.TolerationOpExists:
 			if toleration.Value != "" {
 				c.invalid(at.Child("operator"), toleration.Value, "value must be empty when `operator` is 'Exists'")
@@ -74,13 +70,13 @@ func (c *checker) tolerations(tolerations []v1.Toleration, path *field.Path) {
 	}
 }
 
-func (c *checker) weight(weight int32, path *field.Path) {
+func (c *checker) weight(weight int32, path *fieldPath) {
 	if weight < 1 || weight > 100 {
 		c.invalid(path.Child("weight"), weight, "must be in the range 1-100")
 	}
 }
 
-func (c *checker) nodeAffinity(affinity *v1.NodeAffinity, path *field.Path) {
+func (c *checker) nodeAffinity(affinity *v1.NodeAffinity, path *fieldPath) {
 	if required := affinity.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
 		c.nodeSelector(required, path.Child(requiredTerms))
 	}
@@ -91,7 +87,7 @@ func (c *checker) nodeAffinity(affinity *v1.NodeAffinity, path *field.Path) {
 	}
 }
 
-func (c *checker) nodeSelector(selector *v1.NodeSelector, path *field.Path) {
+func (c *checker) nodeSelector(selector *v1.NodeSelector, path *fieldPath) {
 	path = path.Child("nodeSelectorTerms")
 	c.require(len(selector.NodeSelectorTerms) > 0, path, "must have at least one node selector term")
 	for i, term := range selector.NodeSelectorTerms {
@@ -99,16 +95,16 @@ func (c *checker) nodeSelector(selector *v1.NodeSelector, path *field.Path) {
 		// Only a required term's values must be label values.
 		for j, requirement := range term.MatchExpressions {
 			for k, value := range requirement.Values {
-				c.format(value, content.IsLabelValue, path.Index(i).Child("matchExpressions").Index(j).Child("values").Index(k))
+				c.format(value, checkLabelValue, path.Index(i).Child("matchExpressions").Index(j).Child("values").Index(k))
 			}
 		}
 	}
 }
 
-func (c *checker) nodeSelectorTerm(term v1.NodeSelectorTerm, path *field.Path) {
+func (c *checker) nodeSelectorTerm(term v1.NodeSelectorTerm, path *fieldPath) {
 	for i, requirement := range term.MatchExpressions {
 		at, count := path.Child("matchExpressions").Index(i), len(requirement.Values)
-		c.format(requirement.Key, content.IsLabelKey, at.Child("key"))
+		c.format(requirement.Key, checkLabelKey, at.Child("key"))
 		switch requirement.Operator {
 		case v1.NodeSelectorOpIn, v1.NodeSelectorOpNotIn:
 			c.require(count > 0, at.Child("values"), "must be specified when `operator` is 'In' or 'NotIn'")
@@ -129,12 +125,12 @@ func (c *checker) nodeSelectorTerm(term v1.NodeSelectorTerm, path *field.Path) {
 		oneOf(c, requirement.Operator, at.Child("operator"), v1.NodeSelectorOpIn, v1.NodeSelectorOpNotIn)
 		c.require(len(requirement.Values) == 1, at.Child("values"), "must be only one value when `operator` is 'In' or 'NotIn' for node field selector")
 		for j, value := range requirement.Values {
-			c.format(value, utilvalidation.IsDNS1123Subdomain, at.Child("values").Index(j))
+			c.format(value, checkDNSSubdomain, at.Child("values").Index(j))
 		}
 	}
 }
 
-func (c *checker) podAffinity(affinity *v1.PodAffinity, path *field.Path) {
+func (c *checker) podAffinity(affinity *v1.PodAffinity, path *fieldPath) {
 	for i, term := range affinity.RequiredDuringSchedulingIgnoredDuringExecution {
 		c.podAffinityTerm(term, path.Child(requiredTerms).Index(i))
 	}
@@ -145,14 +141,14 @@ func (c *checker) podAffinity(affinity *v1.PodAffinity, path *field.Path) {
 	}
 }
 
-func (c *checker) podAffinityTerm(term v1.PodAffinityTerm, path *field.Path) {
+func (c *checker) podAffinityTerm(term v1.PodAffinityTerm, path *fieldPath) {
 	c.selector(term.LabelSelector, path.Child("labelSelector"))
 	c.selector(term.NamespaceSelector, path.Child("namespaceSelector"))
 	for i, name := range term.Namespaces {
-		c.format(name, utilvalidation.IsDNS1123Label, path.Child("namespaces").Index(i))
+		c.format(name, checkDNSLabel, path.Child("namespaces").Index(i))
 	}
 	if c.require(term.TopologyKey != "", path.Child("topologyKey"), "can not be empty") {
-		c.format(term.TopologyKey, content.IsLabelKey, path.Child("topologyKey"))
+		c.format(term.TopologyKey, checkLabelKey, path.Child("topologyKey"))
 	}
 	c.matchLabelKeys(term.MatchLabelKeys, term.LabelSelector, path.Child("matchLabelKeys"))
 	c.labelKeys(term.MismatchLabelKeys, term.LabelSelector, path.Child("mismatchLabelKeys"))
@@ -163,18 +159,18 @@ func (c *checker) podAffinityTerm(term v1.PodAffinityTerm, path *field.Path) {
 	}
 }
 
-func (c *checker) labelKeys(keys []string, selector *metav1.LabelSelector, path *field.Path) {
+func (c *checker) labelKeys(keys []string, selector *metav1.LabelSelector, path *fieldPath) {
 	if len(keys) > 0 && selector == nil {
 		c.forbidden(path, "must not be specified when labelSelector is not set")
 	}
 	for i, key := range keys {
-		c.format(key, content.IsLabelKey, path.Index(i))
+		c.format(key, checkLabelKey, path.Index(i))
 	}
 }
 
 // matchLabelKeys lets the selector name a key once, because admission itself joins the key to it. So a
 // template that has the key in both places is accepted, and each of its pods is then refused.
-func (c *checker) matchLabelKeys(keys []string, selector *metav1.LabelSelector, path *field.Path) {
+func (c *checker) matchLabelKeys(keys []string, selector *metav1.LabelSelector, path *fieldPath) {
 	c.labelKeys(keys, selector, path)
 	if selector == nil {
 		return
@@ -195,7 +191,7 @@ func (c *checker) matchLabelKeys(keys []string, selector *metav1.LabelSelector, 
 	}
 }
 
-func (c *checker) spread(constraints []v1.TopologySpreadConstraint, path *field.Path) {
+func (c *checker) spread(constraints []v1.TopologySpreadConstraint, path *fieldPath) {
 	seen := sets.New[string]()
 	for i, constraint := range constraints {
 		at := path.Index(i)
@@ -204,7 +200,7 @@ func (c *checker) spread(constraints []v1.TopologySpreadConstraint, path *field.
 		}
 		c.require(constraint.TopologyKey != "", at.Child("topologyKey"), "can not be empty")
 		oneOf(c, constraint.WhenUnsatisfiable, at.Child("whenUnsatisfiable"), v1.DoNotSchedule, v1.ScheduleAnyway)
-		c.unique(seen, fmt.Sprintf("{%s, %s}", constraint.TopologyKey, constraint.WhenUnsatisfiable), at.Child("topologyKey"))
+		c.unique(seen, "{"+constraint.TopologyKey+", "+string(constraint.WhenUnsatisfiable)+"}", at.Child("topologyKey"))
 		switch domains := constraint.MinDomains; {
 		case domains == nil:
 		case *domains < 1:

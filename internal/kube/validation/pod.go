@@ -15,8 +15,8 @@ import (
 )
 
 // containersAt yields each container with its path.
-func containersAt(spec *v1.PodSpec, path *field.Path) iter.Seq2[*field.Path, *v1.Container] {
-	return func(yield func(*field.Path, *v1.Container) bool) {
+func containersAt(spec *v1.PodSpec, path *fieldPath) iter.Seq2[*fieldPath, *v1.Container] {
+	return func(yield func(*fieldPath, *v1.Container) bool) {
 		for i := range spec.Containers {
 			if !yield(path.Child("containers").Index(i), &spec.Containers[i]) {
 				return
@@ -46,12 +46,12 @@ func validateNewPod(pod *v1.Pod) field.ErrorList {
 	return c.errs
 }
 
-func (c *checker) podSpec(spec *v1.PodSpec, path *field.Path) {
+func (c *checker) podSpec(spec *v1.PodSpec, path *fieldPath) {
 	volumes := c.volumes(spec.Volumes, path.Child("volumes"))
 	c.require(len(spec.Containers) > 0, path.Child("containers"), "")
 	names := sets.New[string]()
 	for at, container := range containersAt(spec, path) {
-		c.requiredFormat(container.Name, utilvalidation.IsDNS1123Label, at.Child("name"))
+		c.requiredFormat(container.Name, checkDNSLabel, at.Child("name"))
 		c.unique(names, container.Name, at.Child("name"))
 		c.container(container, volumes, at)
 		c.ports(container.Ports, at.Child("ports"))
@@ -65,8 +65,8 @@ func (c *checker) podSpec(spec *v1.PodSpec, path *field.Path) {
 	c.resourceClaims(spec, path)
 
 	oneOf(c, spec.RestartPolicy, path.Child("restartPolicy"), v1.RestartPolicyAlways, v1.RestartPolicyOnFailure, v1.RestartPolicyNever)
-	c.optionalFormat(spec.Hostname, utilvalidation.IsDNS1123Label, path.Child("hostname"))
-	c.optionalFormat(spec.Subdomain, utilvalidation.IsDNS1123Label, path.Child("subdomain"))
+	c.optionalFormat(spec.Hostname, checkDNSLabel, path.Child("hostname"))
+	c.optionalFormat(spec.Subdomain, checkDNSLabel, path.Child("subdomain"))
 	if seconds := spec.ActiveDeadlineSeconds; seconds != nil && (*seconds < 1 || *seconds > math.MaxInt32) {
 		c.invalid(path.Child("activeDeadlineSeconds"), *seconds, utilvalidation.InclusiveRangeError(1, math.MaxInt32))
 	}
@@ -75,7 +75,7 @@ func (c *checker) podSpec(spec *v1.PodSpec, path *field.Path) {
 	}
 }
 
-func (c *checker) container(container *v1.Container, volumes sets.Set[string], path *field.Path) {
+func (c *checker) container(container *v1.Container, volumes sets.Set[string], path *fieldPath) {
 	c.require(container.Image != "", path.Child("image"), "")
 	optionalOneOf(c, container.RestartPolicy, path.Child("restartPolicy"),
 		v1.ContainerRestartPolicyAlways, v1.ContainerRestartPolicyNever, v1.ContainerRestartPolicyOnFailure)
@@ -89,13 +89,13 @@ func (c *checker) container(container *v1.Container, volumes sets.Set[string], p
 	for i, mount := range container.VolumeMounts {
 		c.unique(mountPaths, mount.MountPath, path.Child("volumeMounts").Index(i).Child("mountPath"))
 		if at := path.Child("volumeMounts").Index(i).Child("name"); c.require(mount.Name != "", at, "") && !volumes.Has(mount.Name) {
-			c.add(field.NotFound(at, mount.Name))
+			c.add(field.NotFound(at.build(), mount.Name))
 		}
 	}
 }
 
-func (c *checker) ports(ports []v1.ContainerPort, path *field.Path) {
-	inRange := func(number int32, path *field.Path) {
+func (c *checker) ports(ports []v1.ContainerPort, path *fieldPath) {
+	inRange := func(number int32, path *fieldPath) {
 		for _, why := range utilvalidation.IsValidPortNum(int(number)) {
 			c.invalid(path, number, why)
 		}
@@ -104,7 +104,7 @@ func (c *checker) ports(ports []v1.ContainerPort, path *field.Path) {
 	for i, port := range ports {
 		at := path.Index(i)
 		if port.Name != "" {
-			c.format(port.Name, utilvalidation.IsValidPortName, at.Child("name"))
+			c.format(port.Name, checkPortName, at.Child("name"))
 			c.unique(names, port.Name, at.Child("name"))
 		}
 		if c.require(port.ContainerPort != 0, at.Child("containerPort"), "") {
@@ -117,7 +117,7 @@ func (c *checker) ports(ports []v1.ContainerPort, path *field.Path) {
 	}
 }
 
-func (c *checker) hostNetworkPorts(containers []v1.Container, path *field.Path) {
+func (c *checker) hostNetworkPorts(containers []v1.Container, path *fieldPath) {
 	for i := range containers {
 		for j, port := range containers[i].Ports {
 			if port.HostPort != 0 && port.HostPort != port.ContainerPort {
@@ -128,8 +128,8 @@ func (c *checker) hostNetworkPorts(containers []v1.Container, path *field.Path) 
 }
 
 // uniqueHostPorts checks the main containers together and each init container alone, sidecar or not.
-func (c *checker) uniqueHostPorts(spec *v1.PodSpec, path *field.Path) {
-	check := func(taken sets.Set[string], ports []v1.ContainerPort, path *field.Path) {
+func (c *checker) uniqueHostPorts(spec *v1.PodSpec, path *fieldPath) {
+	check := func(taken sets.Set[string], ports []v1.ContainerPort, path *fieldPath) {
 		for i, port := range ports {
 			if port.HostPort != 0 {
 				c.unique(taken, fmt.Sprintf("%s/%s/%d", port.Protocol, port.HostIP, port.HostPort), path.Child("ports").Index(i).Child("hostPort"))
@@ -145,11 +145,11 @@ func (c *checker) uniqueHostPorts(spec *v1.PodSpec, path *field.Path) {
 	}
 }
 
-func (c *checker) resourceClaims(spec *v1.PodSpec, path *field.Path) {
+func (c *checker) resourceClaims(spec *v1.PodSpec, path *fieldPath) {
 	names := sets.New[string]()
 	for i, claim := range spec.ResourceClaims {
 		at := path.Child("resourceClaims").Index(i)
-		c.requiredFormat(claim.Name, utilvalidation.IsDNS1123Label, at.Child("name"))
+		c.requiredFormat(claim.Name, checkDNSLabel, at.Child("name"))
 		c.unique(names, claim.Name, at.Child("name"))
 		if (claim.ResourceClaimName == nil) == (claim.ResourceClaimTemplateName == nil) {
 			c.invalid(at, field.OmitValueType{}, "must specify one of: `resourceClaimName`, `resourceClaimTemplateName`")
@@ -158,18 +158,18 @@ func (c *checker) resourceClaims(spec *v1.PodSpec, path *field.Path) {
 	for at, container := range containersAt(spec, path) {
 		for i, claim := range container.Resources.Claims {
 			if !names.Has(claim.Name) {
-				c.add(field.NotFound(at.Child("resources", "claims").Index(i), claim.Name))
+				c.add(field.NotFound(at.Child("resources", "claims").Index(i).build(), claim.Name))
 			}
 		}
 	}
 }
 
 // volumes returns the names that containers may mount.
-func (c *checker) volumes(volumes []v1.Volume, path *field.Path) sets.Set[string] {
+func (c *checker) volumes(volumes []v1.Volume, path *fieldPath) sets.Set[string] {
 	names := sets.New[string]()
 	for i := range volumes {
 		volume, at := &volumes[i], path.Index(i)
-		c.requiredFormat(volume.Name, utilvalidation.IsDNS1123Label, at.Child("name"))
+		c.requiredFormat(volume.Name, checkDNSLabel, at.Child("name"))
 		c.unique(names, volume.Name, at.Child("name"))
 		c.oneSource(volume.VolumeSource, at)
 		switch {
@@ -189,7 +189,7 @@ func (c *checker) volumes(volumes []v1.Volume, path *field.Path) sets.Set[string
 }
 
 // oneSource checks a struct of pointers, of which exactly one must be set.
-func (c *checker) oneSource(source any, path *field.Path) {
+func (c *checker) oneSource(source any, path *fieldPath) {
 	set := 0
 	for member, value := range reflect.ValueOf(source).Fields() {
 		if value.IsNil() {
@@ -203,10 +203,10 @@ func (c *checker) oneSource(source any, path *field.Path) {
 	c.require(set > 0, path, "must specify a volume type")
 }
 
-func (c *checker) driverName(name string, path *field.Path) {
+func (c *checker) driverName(name string, path *fieldPath) {
 	const longest = 63
 	c.requiredFormat(name, content.IsDNS1123SubdomainCaseless, path) //nolint:staticcheck // the API server takes a driver's name in any case
 	if len(name) > longest {
-		c.add(field.TooLong(path, name, longest))
+		c.add(field.TooLong(path.build(), name, longest))
 	}
 }

@@ -6,9 +6,7 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/berth-sched/berth/internal/kube"
 )
@@ -31,7 +29,7 @@ func (c *checker) limitRange(limitRange *v1.LimitRange) {
 	types := sets.New[string]()
 	for i := range limitRange.Spec.Limits {
 		item, path := &limitRange.Spec.Limits[i], specPath.Child("limits").Index(i)
-		c.format(string(item.Type), content.IsLabelKey, path.Child("type"))
+		c.format(string(item.Type), checkLabelKey, path.Child("type"))
 		if !strings.Contains(string(item.Type), "/") {
 			oneOf(c, item.Type, path.Child("type"), v1.LimitTypeContainer, v1.LimitTypePod, v1.LimitTypePersistentVolumeClaim)
 		}
@@ -58,7 +56,7 @@ func (c *checker) limitRange(limitRange *v1.LimitRange) {
 	}
 }
 
-func (c *checker) limitOrder(item *v1.LimitRangeItem, path *field.Path) {
+func (c *checker) limitOrder(item *v1.LimitRangeItem, path *fieldPath) {
 	bounds := limitLists(item)[:4]
 	for i, low := range bounds {
 		for _, name := range keys(low.resources) {
@@ -78,7 +76,7 @@ func (c *checker) limitOrder(item *v1.LimitRangeItem, path *field.Path) {
 	}
 }
 
-func (c *checker) limitRatios(item *v1.LimitRangeItem, path *field.Path) {
+func (c *checker) limitRatios(item *v1.LimitRangeItem, path *fieldPath) {
 	for _, name := range keys(item.MaxLimitRequestRatio) {
 		ratio := item.MaxLimitRequestRatio[name]
 		least, hasMin := item.Min[name]
@@ -111,14 +109,14 @@ func checkResourceName(value string) []string {
 	if name := v1.ResourceName(value); !strings.Contains(value, "/") && !isStandardQuota(name) && name != v1.ResourceStorage {
 		return []string{"must be a standard resource type or fully qualified"}
 	}
-	return content.IsLabelKey(value)
+	return checkLabelKey(value)
 }
 
 func checkQuotaResourceName(value string) []string {
 	if !strings.Contains(value, "/") && !isStandardQuota(v1.ResourceName(value)) {
 		return []string{"must be a standard resource for quota"}
 	}
-	return content.IsLabelKey(value)
+	return checkLabelKey(value)
 }
 
 func (c *checker) quota(spec *v1.ResourceQuotaSpec) {
@@ -146,7 +144,7 @@ func (c *checker) quota(spec *v1.ResourceQuotaSpec) {
 	c.scopes(scopes, spec.Hard, path)
 }
 
-func (c *checker) scopes(scopes []v1.ResourceQuotaScope, hard v1.ResourceList, path *field.Path) {
+func (c *checker) scopes(scopes []v1.ResourceQuotaScope, hard v1.ResourceList, path *fieldPath) {
 	for _, scope := range scopes {
 		oneOf(c, scope, path, v1.ResourceQuotaScopeTerminating, v1.ResourceQuotaScopeNotTerminating,
 			v1.ResourceQuotaScopeBestEffort, v1.ResourceQuotaScopeNotBestEffort, v1.ResourceQuotaScopePriorityClass,

@@ -7,8 +7,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/api/validate/content"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	podresource "k8s.io/component-helpers/resource"
 
 	"github.com/berth-sched/berth/internal/kube"
@@ -16,7 +14,7 @@ import (
 
 func checkContainerResourceName(value string) []string {
 	name := v1.ResourceName(value)
-	switch problems := content.IsLabelKey(value); {
+	switch problems := checkLabelKey(value); {
 	case len(problems) > 0:
 		return problems
 	case !strings.Contains(value, "/") && !slices.Contains(kube.ComputeResources, name) && !kube.IsHugePages(name):
@@ -31,10 +29,10 @@ func checkPodLevelResourceName(value string) []string {
 	if !podresource.IsSupportedPodLevelResource(v1.ResourceName(value)) {
 		return []string{`supported values: "cpu", "hugepages-", "memory"`}
 	}
-	return content.IsLabelKey(value)
+	return checkLabelKey(value)
 }
 
-func (c *checker) quantity(name v1.ResourceName, quantity resource.Quantity, path *field.Path) {
+func (c *checker) quantity(name v1.ResourceName, quantity resource.Quantity, path *fieldPath) {
 	if quantity.Sign() < 0 {
 		c.invalid(path, quantity.String(), "must be greater than or equal to 0")
 	}
@@ -45,14 +43,14 @@ func (c *checker) quantity(name v1.ResourceName, quantity resource.Quantity, pat
 	}
 }
 
-func (c *checker) resourceList(list v1.ResourceList, checkName func(string) []string, path *field.Path) {
+func (c *checker) resourceList(list v1.ResourceList, checkName func(string) []string, path *fieldPath) {
 	for _, name := range keys(list) {
 		c.format(string(name), checkName, path.Key(string(name)))
 		c.quantity(name, list[name], path.Key(string(name)))
 	}
 }
 
-func (c *checker) requirements(resources *v1.ResourceRequirements, checkName func(string) []string, path *field.Path) {
+func (c *checker) requirements(resources *v1.ResourceRequirements, checkName func(string) []string, path *fieldPath) {
 	c.resourceList(resources.Limits, checkName, path.Child("limits"))
 	c.resourceList(resources.Requests, checkName, path.Child("requests"))
 	for _, name := range keys(resources.Requests) {
@@ -69,7 +67,7 @@ func (c *checker) requirements(resources *v1.ResourceRequirements, checkName fun
 	c.hugePages(resources, path)
 }
 
-func (c *checker) hugePages(resources *v1.ResourceRequirements, path *field.Path) {
+func (c *checker) hugePages(resources *v1.ResourceRequirements, path *fieldPath) {
 	huge, ordinary := false, false
 	for _, list := range []namedList{{"limits", resources.Limits}, {"requests", resources.Requests}} {
 		for _, name := range keys(list.resources) {
@@ -98,12 +96,12 @@ func wholePages(name v1.ResourceName, quantity resource.Quantity) bool {
 	return err == nil && page.Sign() > 0 && units(name, page) <= maxRequested && page.RoundUp(0) && quantity.Value()%page.Value() == 0
 }
 
-func (c *checker) overhead(overhead v1.ResourceList, path *field.Path) {
+func (c *checker) overhead(overhead v1.ResourceList, path *fieldPath) {
 	c.requirements(&v1.ResourceRequirements{Limits: overhead}, checkContainerResourceName, path)
 }
 
 // podResources checks what is asked for the pod as a whole against what its containers ask.
-func (c *checker) podResources(spec *v1.PodSpec, specPath *field.Path) {
+func (c *checker) podResources(spec *v1.PodSpec, specPath *fieldPath) {
 	c.overhead(spec.Overhead, specPath.Child("overhead"))
 	own, path := spec.Resources, specPath.Child("resources")
 	if own == nil {

@@ -6,13 +6,10 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/sets"
-	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-func (c *checker) accessModes(modes []v1.PersistentVolumeAccessMode, path *field.Path) {
+func (c *checker) accessModes(modes []v1.PersistentVolumeAccessMode, path *fieldPath) {
 	c.require(len(modes) > 0, path, "at least 1 access mode is required")
 	for _, mode := range modes {
 		oneOf(c, mode, path, v1.ReadOnlyMany, v1.ReadWriteMany, v1.ReadWriteOnce, v1.ReadWriteOncePod)
@@ -22,20 +19,20 @@ func (c *checker) accessModes(modes []v1.PersistentVolumeAccessMode, path *field
 	}
 }
 
-func (c *checker) storageSize(list v1.ResourceList, path *field.Path) {
+func (c *checker) storageSize(list v1.ResourceList, path *fieldPath) {
 	path = path.Key(string(v1.ResourceStorage))
 	if size, ok := list[v1.ResourceStorage]; c.require(ok, path, "") && size.Sign() <= 0 {
 		c.invalid(path, size.String(), "must be greater than zero")
 	}
 }
 
-func (c *checker) claimSpec(spec *v1.PersistentVolumeClaimSpec, path *field.Path) {
+func (c *checker) claimSpec(spec *v1.PersistentVolumeClaimSpec, path *fieldPath) {
 	c.accessModes(spec.AccessModes, path.Child("accessModes"))
 	c.selector(spec.Selector, path.Child("selector"))
 	c.storageSize(spec.Resources.Requests, path.Child("resources", "requests"))
 	optionalOneOf(c, spec.VolumeMode, path.Child("volumeMode"), v1.PersistentVolumeBlock, v1.PersistentVolumeFilesystem)
 	if spec.StorageClassName != nil {
-		c.optionalFormat(*spec.StorageClassName, utilvalidation.IsDNS1123Subdomain, path.Child("storageClassName"))
+		c.optionalFormat(*spec.StorageClassName, checkDNSSubdomain, path.Child("storageClassName"))
 	}
 }
 
@@ -48,7 +45,7 @@ func (c *checker) persistentVolume(spec *v1.PersistentVolumeSpec) {
 	oneOf(c, spec.PersistentVolumeReclaimPolicy, specPath.Child("persistentVolumeReclaimPolicy"),
 		v1.PersistentVolumeReclaimDelete, v1.PersistentVolumeReclaimRecycle, v1.PersistentVolumeReclaimRetain)
 	optionalOneOf(c, spec.VolumeMode, specPath.Child("volumeMode"), v1.PersistentVolumeBlock, v1.PersistentVolumeFilesystem)
-	c.optionalFormat(spec.StorageClassName, utilvalidation.IsDNS1123Subdomain, specPath.Child("storageClassName"))
+	c.optionalFormat(spec.StorageClassName, checkDNSSubdomain, specPath.Child("storageClassName"))
 	c.oneSource(spec.PersistentVolumeSource, specPath)
 	if spec.CSI != nil {
 		c.driverName(spec.CSI.Driver, specPath.Child("csi", "driver"))
@@ -63,20 +60,20 @@ func (c *checker) persistentVolume(spec *v1.PersistentVolumeSpec) {
 }
 
 func (c *checker) storageClass(class *storagev1.StorageClass) {
-	c.requiredFormat(strings.ToLower(class.Provisioner), content.IsLabelKey, field.NewPath("provisioner"))
+	c.requiredFormat(strings.ToLower(class.Provisioner), checkLabelKey, root.Child("provisioner"))
 	if policy := class.ReclaimPolicy; policy != nil && *policy != "" {
-		oneOf(c, *policy, field.NewPath("reclaimPolicy"), v1.PersistentVolumeReclaimDelete, v1.PersistentVolumeReclaimRetain)
+		oneOf(c, *policy, root.Child("reclaimPolicy"), v1.PersistentVolumeReclaimDelete, v1.PersistentVolumeReclaimRetain)
 	}
-	optionalOneOf(c, class.VolumeBindingMode, field.NewPath("volumeBindingMode"), storagev1.VolumeBindingImmediate, storagev1.VolumeBindingWaitForFirstConsumer)
+	optionalOneOf(c, class.VolumeBindingMode, root.Child("volumeBindingMode"), storagev1.VolumeBindingImmediate, storagev1.VolumeBindingWaitForFirstConsumer)
 	terms := sets.New[string]()
 	for i, term := range class.AllowedTopologies {
-		path := field.NewPath("allowedTopologies").Index(i).Child("matchLabelExpressions")
+		path := root.Child("allowedTopologies").Index(i).Child("matchLabelExpressions")
 		c.require(len(term.MatchLabelExpressions) > 0, path, "")
 		var parts []string
 		seenKeys := sets.New[string]()
 		for j, requirement := range term.MatchLabelExpressions {
 			at, values := path.Index(j), sets.New[string]()
-			c.format(requirement.Key, content.IsLabelKey, at.Child("key"))
+			c.format(requirement.Key, checkLabelKey, at.Child("key"))
 			c.unique(seenKeys, requirement.Key, at.Child("key"))
 			c.require(len(requirement.Values) > 0, at.Child("values"), "")
 			for k, value := range requirement.Values {
@@ -101,16 +98,16 @@ func (c *checker) csiNode(spec *storagev1.CSINodeSpec) {
 		}
 		topologyKeys := sets.New[string]()
 		for j, key := range driver.TopologyKeys {
-			c.format(key, content.IsLabelKey, path.Child("topologyKeys").Index(j))
+			c.format(key, checkLabelKey, path.Child("topologyKeys").Index(j))
 			c.unique(topologyKeys, key, path.Child("topologyKeys").Index(j))
 		}
 	}
 }
 
 func (c *checker) storageCapacity(capacity *storagev1.CSIStorageCapacity) {
-	c.selector(capacity.NodeTopology, field.NewPath("nodeTopology"))
-	c.requiredFormat(capacity.StorageClassName, utilvalidation.IsDNS1123Subdomain, field.NewPath("storageClassName"))
+	c.selector(capacity.NodeTopology, root.Child("nodeTopology"))
+	c.requiredFormat(capacity.StorageClassName, checkDNSSubdomain, root.Child("storageClassName"))
 	if capacity.Capacity != nil {
-		c.quantity(v1.ResourceStorage, *capacity.Capacity, field.NewPath("capacity"))
+		c.quantity(v1.ResourceStorage, *capacity.Capacity, root.Child("capacity"))
 	}
 }

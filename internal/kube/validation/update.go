@@ -58,11 +58,11 @@ func ValidateUpdate(old, updated runtime.Object) field.ErrorList {
 	case *schedulingv1.PriorityClass:
 		was := old.(*schedulingv1.PriorityClass)
 		if o.Value != was.Value {
-			c.forbidden(field.NewPath("value"), "may not be changed in an update.")
+			c.forbidden(root.Child("value"), "may not be changed in an update.")
 		}
-		c.immutable(o.PreemptionPolicy, was.PreemptionPolicy, field.NewPath("preemptionPolicy"))
+		c.immutable(o.PreemptionPolicy, was.PreemptionPolicy, root.Child("preemptionPolicy"))
 	case *nodev1.RuntimeClass:
-		c.immutable(o.Handler, old.(*nodev1.RuntimeClass).Handler, field.NewPath("handler"))
+		c.immutable(o.Handler, old.(*nodev1.RuntimeClass).Handler, root.Child("handler"))
 	case *storagev1.StorageClass:
 		c.storageClassUpdate(old.(*storagev1.StorageClass), o)
 	case *storagev1.CSINode:
@@ -71,8 +71,8 @@ func ValidateUpdate(old, updated runtime.Object) field.ErrorList {
 		c.immutable(o.Spec.AttachRequired, old.(*storagev1.CSIDriver).Spec.AttachRequired, specPath.Child("attachRequired"))
 	case *storagev1.CSIStorageCapacity:
 		was := old.(*storagev1.CSIStorageCapacity)
-		c.immutable(o.NodeTopology, was.NodeTopology, field.NewPath("nodeTopology"))
-		c.immutable(o.StorageClassName, was.StorageClassName, field.NewPath("storageClassName"))
+		c.immutable(o.NodeTopology, was.NodeTopology, root.Child("nodeTopology"))
+		c.immutable(o.StorageClassName, was.StorageClassName, root.Child("storageClassName"))
 	}
 	return c.errs
 }
@@ -117,7 +117,7 @@ func (c *checker) statefulSetUpdate(old, updated *appsv1.StatefulSetSpec) {
 }
 
 // unchanged is like immutable, but does not print the value, which may be long.
-func (c *checker) unchanged(updated, old any, path *field.Path) {
+func (c *checker) unchanged(updated, old any, path *fieldPath) {
 	if !same(updated, old) {
 		c.invalid(path, field.OmitValueType{}, "field is immutable")
 	}
@@ -270,10 +270,10 @@ func (c *checker) claimUpdate(old, updated *v1.PersistentVolumeClaim) {
 }
 
 func (c *checker) storageClassUpdate(old, updated *storagev1.StorageClass) {
-	c.immutable(updated.Parameters, old.Parameters, field.NewPath("parameters"))
-	c.immutable(updated.Provisioner, old.Provisioner, field.NewPath("provisioner"))
-	c.immutable(updated.ReclaimPolicy, old.ReclaimPolicy, field.NewPath("reclaimPolicy"))
-	c.immutable(updated.VolumeBindingMode, old.VolumeBindingMode, field.NewPath("volumeBindingMode"))
+	c.immutable(updated.Parameters, old.Parameters, root.Child("parameters"))
+	c.immutable(updated.Provisioner, old.Provisioner, root.Child("provisioner"))
+	c.immutable(updated.ReclaimPolicy, old.ReclaimPolicy, root.Child("reclaimPolicy"))
+	c.immutable(updated.VolumeBindingMode, old.VolumeBindingMode, root.Child("volumeBindingMode"))
 }
 
 // csiNodeUpdate lets drivers come and go, and change only how many volumes they can attach.

@@ -19,7 +19,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
-	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/berth-sched/berth/internal/kube"
@@ -46,7 +45,7 @@ func ValidateLabels(labels map[string]string) field.ErrorList {
 // ValidateContainerResources is the part of [Validate] that checks the requests and limits of a pod's containers.
 func ValidateContainerResources(spec *v1.PodSpec) field.ErrorList {
 	var c checker
-	check := func(containers []v1.Container, path *field.Path) {
+	check := func(containers []v1.Container, path *fieldPath) {
 		for i := range containers {
 			c.requirements(&containers[i].Resources, checkContainerResourceName, path.Index(i).Child("resources"))
 		}
@@ -114,12 +113,15 @@ func (c *checker) metadata(obj runtime.Object) {
 	if !ok {
 		return
 	}
-	checkName := apivalidation.NameIsDNSSubdomain
+	checkName, isName := apivalidation.NameIsDNSSubdomain, isDNSSubdomain
 	switch obj.(type) {
 	case *v1.Namespace, *v1.Service, *appsv1.StatefulSet:
-		checkName = apivalidation.NameIsDNSLabel
+		checkName, isName = apivalidation.NameIsDNSLabel, isDNSLabel
 	case *policyv1.PodDisruptionBudget, *storagev1.CSIDriver:
 		checkName = func(name string, _ bool) []string { return content.IsPathSegmentName(name) }
+	}
+	if isPlainMetadata(meta, isName) {
+		return
 	}
 	named := metav1.ObjectMeta{
 		Name: meta.GetName(), GenerateName: meta.GetGenerateName(), Namespace: meta.GetNamespace(),
@@ -129,7 +131,16 @@ func (c *checker) metadata(obj runtime.Object) {
 	if named.GenerateName != "" {
 		named.Name = cmp.Or(named.Name, "generated")
 	}
-	c.add(inOrder(apivalidation.ValidateObjectMeta(&named, named.Namespace != "", checkName, metadataPath))...)
+	c.add(inOrder(apivalidation.ValidateObjectMeta(&named, named.Namespace != "", checkName, metadataPath.build()))...)
+}
+
+// isPlainMetadata reports whether metadata is valid, and has nothing that only apimachinery can judge.
+func isPlainMetadata(meta metav1.Object, isName func(string) bool) bool {
+	name, prefix := meta.GetName(), meta.GetGenerateName()
+	named := isName(name) && prefix == "" || name == "" && isName(strings.TrimSuffix(prefix, "-"))
+	return named && (meta.GetNamespace() == "" || isDNSLabel(meta.GetNamespace())) &&
+		areLabels(meta.GetLabels()) && areAnnotations(meta.GetAnnotations()) && len(meta.GetFinalizers()) == 0 &&
+		len(apivalidation.ValidateOwnerReferences(meta.GetOwnerReferences(), nil)) == 0
 }
 
 var taintEffects = []v1.TaintEffect{v1.TaintEffectNoSchedule, v1.TaintEffectPreferNoSchedule, v1.TaintEffectNoExecute}
@@ -139,12 +150,12 @@ func (c *checker) node(node *v1.Node) {
 	for i, taint := range node.Spec.Taints {
 		// The server reports these under metadata.taints, where nobody would find them.
 		path := specPath.Child("taints").Index(i)
-		c.format(taint.Key, content.IsLabelKey, path.Child("key"))
-		c.format(taint.Value, content.IsLabelValue, path.Child("value"))
+		c.format(taint.Key, checkLabelKey, path.Child("key"))
+		c.format(taint.Value, checkLabelValue, path.Child("value"))
 		requiredOneOf(c, taint.Effect, path.Child("effect"), taintEffects...)
 		identity := v1.Taint{Key: taint.Key, Effect: taint.Effect}
 		if seen.Has(identity) {
-			duplicate := field.Duplicate(path, taint.ToString())
+			duplicate := field.Duplicate(path.build(), taint.ToString())
 			duplicate.Detail = "taints must be unique by key and effect pair"
 			c.add(duplicate)
 		}
@@ -181,27 +192,27 @@ func (c *checker) priorityClass(class *schedulingv1.PriorityClass) {
 			c.forbidden(metadataPath.Child("name"), "priority class names with 'system-' prefix are reserved for system use only")
 		}
 	} else if class.Value > highestUserPriority {
-		c.forbidden(field.NewPath("value"), fmt.Sprintf("maximum allowed value of a user defined priority is %d", highestUserPriority))
+		c.forbidden(root.Child("value"), fmt.Sprintf("maximum allowed value of a user defined priority is %d", highestUserPriority))
 	}
-	optionalOneOf(c, class.PreemptionPolicy, field.NewPath("preemptionPolicy"), v1.PreemptLowerPriority, v1.PreemptNever)
+	optionalOneOf(c, class.PreemptionPolicy, root.Child("preemptionPolicy"), v1.PreemptLowerPriority, v1.PreemptNever)
 }
 
 func (c *checker) runtimeClass(class *nodev1.RuntimeClass) {
-	c.format(class.Handler, utilvalidation.IsDNS1123Label, field.NewPath("handler"))
+	c.format(class.Handler, checkDNSLabel, root.Child("handler"))
 	if class.Overhead != nil {
-		c.overhead(class.Overhead.PodFixed, field.NewPath("overhead"))
+		c.overhead(class.Overhead.PodFixed, root.Child("overhead"))
 	}
 	if class.Scheduling == nil {
 		return
 	}
-	path := field.NewPath("scheduling")
+	path := root.Child("scheduling")
 	c.labels(class.Scheduling.NodeSelector, path.Child("nodeSelector"))
 	c.tolerations(class.Scheduling.Tolerations, path.Child("tolerations"))
 	seen := sets.New[v1.Toleration]()
 	for i, toleration := range class.Scheduling.Tolerations {
 		toleration.TolerationSeconds = nil
 		if seen.Has(toleration) {
-			c.add(field.Duplicate(path.Child("tolerations").Index(i), toleration))
+			c.add(field.Duplicate(path.Child("tolerations").Index(i).build(), toleration))
 		}
 		seen.Insert(toleration)
 	}

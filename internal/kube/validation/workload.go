@@ -9,11 +9,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/berth-sched/berth/internal/kube"
@@ -35,6 +33,9 @@ func (c *checker) selects(selector *metav1.LabelSelector, template *v1.PodTempla
 		return
 	}
 	c.selector(selector, path)
+	if len(selector.MatchExpressions) == 0 && labels.ValidatedSetSelector(selector.MatchLabels).Matches(labels.Set(template.Labels)) {
+		return // without parsing the selector, which would check its labels again
+	}
 	if parsed, err := metav1.LabelSelectorAsSelector(selector); err == nil && !parsed.Matches(labels.Set(template.Labels)) {
 		c.invalid(templatePath.Child("metadata", "labels"), template.Labels, "`selector` does not match template `labels`")
 	}
@@ -55,7 +56,7 @@ func (c *checker) longRunningWorkload(kind string, selector *metav1.LabelSelecto
 }
 
 // count checks a number or a percentage, and returns the number.
-func (c *checker) count(count *intstr.IntOrString, path *field.Path) int {
+func (c *checker) count(count *intstr.IntOrString, path *fieldPath) int {
 	if count == nil {
 		return 0
 	}
@@ -63,13 +64,13 @@ func (c *checker) count(count *intstr.IntOrString, path *field.Path) int {
 		c.nonNegative(&count.IntVal, path)
 		return int(count.IntVal)
 	}
-	c.format(count.StrVal, utilvalidation.IsValidPercent, path)
+	c.format(count.StrVal, checkPercent, path)
 	percent, _ := strconv.Atoi(strings.TrimSuffix(count.StrVal, "%"))
 	return percent
 }
 
 // countUpTo100Percent is like count, but refuses more than 100%.
-func (c *checker) countUpTo100Percent(count *intstr.IntOrString, path *field.Path) int {
+func (c *checker) countUpTo100Percent(count *intstr.IntOrString, path *fieldPath) int {
 	value := c.count(count, path)
 	if count != nil && count.Type == intstr.String && value > 100 {
 		c.invalid(path, count.StrVal, "must not be greater than 100%")
@@ -129,7 +130,7 @@ func (c *checker) daemonSet(spec *appsv1.DaemonSetSpec) {
 
 func (c *checker) statefulSet(spec *appsv1.StatefulSetSpec) {
 	c.nonNegative(spec.Replicas, specPath.Child("replicas"))
-	c.optionalFormat(spec.ServiceName, utilvalidation.IsDNS1123Label, specPath.Child("serviceName"))
+	c.optionalFormat(spec.ServiceName, checkDNSLabel, specPath.Child("serviceName"))
 	oneOf(c, spec.PodManagementPolicy, specPath.Child("podManagementPolicy"), appsv1.OrderedReadyPodManagement, appsv1.ParallelPodManagement)
 	if spec.Ordinals != nil {
 		c.nonNegative(&spec.Ordinals.Start, specPath.Child("ordinals", "start"))
@@ -155,7 +156,7 @@ func (c *checker) statefulSet(spec *appsv1.StatefulSetSpec) {
 	c.longRunningWorkload("StatefulSet", spec.Selector, &template, spec.MinReadySeconds)
 }
 
-func (c *checker) statefulSetStrategy(strategy appsv1.StatefulSetUpdateStrategy, path *field.Path) {
+func (c *checker) statefulSetStrategy(strategy appsv1.StatefulSetUpdateStrategy, path *fieldPath) {
 	oneOf(c, strategy.Type, path.Child("type"), appsv1.RollingUpdateStatefulSetStrategyType, appsv1.OnDeleteStatefulSetStrategyType)
 	rolling, path := strategy.RollingUpdate, path.Child("rollingUpdate")
 	switch {
@@ -205,7 +206,7 @@ func (c *checker) indexedJob(job *batchv1.Job) {
 	if !c.require(completions != nil, specPath.Child("completions"), "when completion mode is Indexed") || *completions < 1 || job.Name == "" {
 		return
 	}
-	if host := fmt.Sprintf("%s-%d", job.Name, *completions-1); len(utilvalidation.IsDNS1123Label(host)) > 0 {
+	if host := fmt.Sprintf("%s-%d", job.Name, *completions-1); len(checkDNSLabel(host)) > 0 {
 		c.invalid(metadataPath.Child("name"), job.Name, "will not able to create pod with invalid DNS label: "+host)
 	}
 }
@@ -217,7 +218,7 @@ func (c *checker) jobSelector(job *batchv1.Job) {
 		c.selects(job.Spec.Selector, &job.Spec.Template)
 		return
 	}
-	c.format(job.Name, content.IsLabelValue, metadataPath.Child("name"))
+	c.format(job.Name, checkLabelValue, metadataPath.Child("name"))
 	for _, key := range keys(generated) {
 		if value, ok := job.Spec.Template.Labels[key]; ok && value != generated[key] {
 			c.invalid(templatePath.Child("metadata", "labels").Key(key), value, "is set by the API server: remove it, or set spec.manualSelector")
