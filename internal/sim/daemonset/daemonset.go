@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/templatehash"
 	"github.com/berth-sched/berth/internal/sim/index"
 	"github.com/berth-sched/berth/internal/sim/store"
 	"github.com/berth-sched/berth/internal/sim/workload"
@@ -52,9 +53,9 @@ func New(workloads *workload.Controllers) workload.Controller {
 var revisionNaming = workload.RevisionNaming{
 	Hash: func(template *v1.PodTemplateSpec, _ []byte, collisions int32) string {
 		if collisions == 0 {
-			return workload.TemplateHash(template, nil)
+			return templatehash.Of(template, nil)
 		}
-		return workload.TemplateHash(template, &collisions)
+		return templatehash.Of(template, &collisions)
 	},
 	HashLabel: workload.RevisionLabel,
 	PodLabel:  func(revision *appsv1.ControllerRevision) string { return revision.Labels[workload.RevisionLabel] },

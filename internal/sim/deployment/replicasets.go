@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
@@ -14,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/templatehash"
 	"github.com/berth-sched/berth/internal/sim/store"
 	"github.com/berth-sched/berth/internal/sim/workload"
 )
@@ -28,15 +28,10 @@ func (r *rollout) scaleCurrent(size int) {
 	}
 	d := r.deployment
 	collisions := d.Status.CollisionCount
-	var hash string
-	if ahead := r.hashes[r.owner]; ahead != nil {
-		hash = ahead()
-	} else {
-		hash = workload.TemplateHash(&d.Spec.Template, collisions)
-	}
+	hash := templatehash.Of(&d.Spec.Template, collisions)
 	for r.store.Get(kinds.ReplicaSet, d.Namespace, setName(d, hash)) != nil {
 		collisions = ptr.To(ptr.Deref(collisions, 0) + 1)
-		hash = workload.TemplateHash(&d.Spec.Template, collisions)
+		hash = templatehash.Of(&d.Spec.Template, collisions)
 	}
 	obj := NewReplicaSet(d, &d.Spec.Template, hash, size)
 	obj.Annotations = r.withSizes(map[string]string{workload.RevisionAnnotation: strconv.Itoa(r.nextRevision())})
@@ -116,27 +111,4 @@ func (r *rollout) trimHistory() {
 
 func setSize(set *store.Owner) int {
 	return max(int(ptr.Deref(set.Object.(*appsv1.ReplicaSet).Spec.Replicas, 0)), 0)
-}
-
-// hashAhead works out the hashes of new Deployments on another core, since each costs as much as
-// making twenty pods. The caller waits for it after syncing the owners.
-func (c *controller) hashAhead(owners []*store.Owner) (wait func()) {
-	var hashes []func() string
-	for _, o := range owners {
-		if d, ok := o.Object.(*appsv1.Deployment); ok && len(o.Children) == 0 && len(owners) > 1 {
-			template := d.Spec.Template.DeepCopy() // Printing a quantity writes to it.
-			c.hashes[o] = sync.OnceValue(func() string { return workload.TemplateHash(template, d.Status.CollisionCount) })
-			hashes = append(hashes, c.hashes[o])
-		}
-	}
-	if len(hashes) == 0 {
-		return func() {}
-	}
-	var worker sync.WaitGroup
-	worker.Go(func() {
-		for _, hash := range hashes {
-			hash()
-		}
-	})
-	return worker.Wait
 }

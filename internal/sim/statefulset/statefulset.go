@@ -16,6 +16,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/templatehash"
 	"github.com/berth-sched/berth/internal/sim/store"
 	"github.com/berth-sched/berth/internal/sim/workload"
 )
@@ -64,7 +65,7 @@ var revisionNaming = workload.RevisionNaming{
 		h := fnv.New32()
 		h.Write(data)
 		h.Write([]byte(strconv.Itoa(int(collisions))))
-		return workload.EncodeHash(h.Sum32())
+		return templatehash.Encode(h.Sum32())
 	},
 	HashLabel: "controller.kubernetes.io/hash",
 	PodLabel:  (*appsv1.ControllerRevision).GetName,
