@@ -53,8 +53,8 @@ type Object struct {
 	Source Source
 
 	// Fact is true of an object that comes from a cluster: it has a uid and, if its kind has one, a
-	// status. Facts have their defaults, and share maps and slices, so none may be changed in place.
-	// Any other object is being applied: it has no defaults yet, and shares nothing.
+	// status. Facts have their defaults. Any other object is being applied, and has none yet.
+	// Objects of both sorts share maps and slices, so none may be changed in place.
 	Fact bool
 	// JSON is an applied object as written, which tells an omitted field from an empty one. Its
 	// lines are those of the file, from Source.Line on.

@@ -1,5 +1,5 @@
 // Package decode fills typed objects from JSON, as an API server's strict decoding does. Unlike a library it
-// goes on after a mistake, knows where each one is, and shares the values that the pods of a dump repeat.
+// goes on after a mistake, knows where each one is, and shares the values that objects repeat.
 package decode
 
 import (
@@ -28,11 +28,11 @@ type Decoder struct {
 	problems     []Problem
 	entries      int
 	fromCluster  bool
-	share        bool
+	isPod        bool
 	withManagers bool
 
 	strings     map[string]string
-	shared      map[*fieldLayout]map[string]reflect.Value
+	shared      map[sharedKey]sharedValue
 	sharedBytes int
 	// reported holds the unknown fields that have been warned of, since every pod of a dump has the same.
 	reported map[unknownField]bool
@@ -70,16 +70,16 @@ const (
 func NewDecoder() *Decoder {
 	return &Decoder{
 		strings:  map[string]string{},
-		shared:   map[*fieldLayout]map[string]reflect.Value{},
+		shared:   map[sharedKey]sharedValue{},
 		reported: map[unknownField]bool{},
 	}
 }
 
 // Decode decodes an object, whose text must be valid JSON. In an object from a cluster, unknown fields are only
-// warnings, and a pod may share maps and slices with others.
+// warnings. Unless KeepNulls is set, objects may share maps and slices, so none may be written to.
 func (d *Decoder) Decode(text []byte, kind *kinds.Kind, fromCluster bool) (kinds.Object, []Problem) {
 	d.in, d.problems, d.entries = jsoncursor.Cursor{Text: text}, nil, 0
-	d.fromCluster, d.share = fromCluster, fromCluster && kind == kinds.Pod
+	d.fromCluster, d.isPod = fromCluster, kind == kinds.Pod
 	d.withManagers = readsManagedFields(kind) && (fromCluster || d.KeepNulls)
 	obj := kind.New()
 	d.value(layouts[kind](), reflect.ValueOf(obj).Elem())
@@ -151,8 +151,8 @@ func (d *Decoder) fields(l *layout, v reflect.Value) {
 		}
 		seen |= 1 << f.number
 		previous = l.names[f.number]
-		if f.shared && d.share {
-			d.sharedValue(f, target)
+		if d.shares(f) {
+			d.share(f.layout, target)
 		} else {
 			d.value(f.layout, target)
 		}
@@ -228,31 +228,6 @@ func (d *Decoder) count() bool {
 }
 
 func (d *Decoder) leave() { d.path = d.path[:len(d.path)-1] }
-
-func (d *Decoder) sharedValue(f *fieldLayout, v reflect.Value) {
-	start := d.in.At
-	raw := d.in.Skip()
-	if known, ok := d.shared[f][string(raw)]; ok {
-		v.Set(known)
-		return
-	}
-	d.in.At = start
-	problems := len(d.problems)
-	if d.value(f.layout, v); len(d.problems) > problems || problems >= limits.Errors || d.entries > limits.Entries {
-		return
-	}
-	if d.sharedBytes += len(raw) + 100; d.sharedBytes > maxSharedBytes {
-		clear(d.shared)
-		d.sharedBytes = 0
-	}
-	if d.shared[f] == nil {
-		d.shared[f] = map[string]reflect.Value{}
-	}
-	// A copy, because v is part of an object that the cache should not keep alive.
-	known := reflect.New(f.typ).Elem()
-	known.Set(v)
-	d.shared[f][string(raw)] = known
-}
 
 func (d *Decoder) intern(text []byte) string {
 	if s, ok := d.strings[string(text)]; ok {

@@ -34,18 +34,6 @@ type fieldLayout struct {
 	shared bool
 }
 
-// sharedFields are decoded once for all the pods of a dump in which their text is the same, which saves most
-// of the time and memory. Defaults are set in place afterwards, so a field belongs here only if its
-// defaults depend on nothing outside it: a container's ports, for one, depend on hostNetwork.
-var sharedFields = map[string][]string{
-	"ObjectMeta":      {"labels", "annotations", "ownerReferences"},
-	"PodSpec":         {"affinity", "tolerations", "topologySpreadConstraints", "nodeSelector", "securityContext", "imagePullSecrets"},
-	"Container":       {"resources", "env", "envFrom", "command", "args", "livenessProbe", "readinessProbe", "startupProbe", "lifecycle", "securityContext"},
-	"VolumeSource":    {"projected"},
-	"ContainerStatus": {"resources", "allocatedResources", "user"},
-	"PodStatus":       {"resources", "allocatedResources", "hostIPs"},
-}
-
 var layouts = func() map[*kinds.Kind]func() *layout {
 	byKind := map[*kinds.Kind]func() *layout{}
 	for _, kind := range kinds.All {
