@@ -2,6 +2,7 @@ package kube
 
 import (
 	"iter"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -52,14 +53,17 @@ func Thousandths(quantity resource.Quantity) float64 {
 	return math.Round(quantity.AsApproximateFloat64() * 1000)
 }
 
-// FillResources copies the entries that list lacks from defaults, and returns their names in order.
+// FillResources gives list the entries that it lacks from defaults, and returns their names in order. It replaces
+// the list and does not write to it, because objects share their lists.
 func FillResources(list *v1.ResourceList, defaults v1.ResourceList) (added []v1.ResourceName) {
 	for name, quantity := range defaults {
 		if _, ok := (*list)[name]; ok {
 			continue
 		}
-		if *list == nil {
-			*list = v1.ResourceList{}
+		if added == nil {
+			own := make(v1.ResourceList, len(*list)+1)
+			maps.Copy(own, *list)
+			*list = own
 		}
 		(*list)[name], added = quantity.DeepCopy(), append(added, name)
 	}

@@ -82,7 +82,7 @@ func checkFact(o *Object) field.ErrorList {
 // validate adds what an API server would say of an applied object. It leaves out what merely follows from
 // a field that could not be decoded.
 func (e *entry) validate() {
-	defaulted := e.object.Object.DeepCopyObject()
+	defaulted := defaults.Copy(e.object.Object)
 	defaults.Set(defaulted)
 	list := slices.DeleteFunc(validation.Validate(defaulted), func(err *field.Error) bool {
 		return slices.ContainsFunc(e.errs, func(cause *Error) bool {

@@ -31,7 +31,7 @@ func Set(obj runtime.Object) {
 	case *v1.LimitRange:
 		defaultLimitRange(o)
 	case *v1.ResourceQuota:
-		roundUp(o.Spec.Hard)
+		roundUp(&o.Spec.Hard)
 	case *v1.PersistentVolume:
 		defaultPersistentVolume(o)
 	case *v1.PersistentVolumeClaim:
@@ -79,19 +79,25 @@ func put[M ~map[K]V, K comparable, V any](m *M, key K, value V) {
 	(*m)[key] = value
 }
 
-// roundUp drops what is finer than a thousandth. It writes only to a list that needs it,
-// because the objects of a dump may share their lists.
-func roundUp(list v1.ResourceList) {
-	for name, quantity := range list {
+// roundUp drops what is finer than a thousandth. It replaces a list that needs it, because objects share their lists.
+func roundUp(list *v1.ResourceList) {
+	var replacement v1.ResourceList
+	for name, quantity := range *list {
 		if rounded := quantity.DeepCopy(); !rounded.RoundUp(resource.Milli) {
-			list[name] = rounded
+			if replacement == nil {
+				replacement = maps.Clone(*list)
+			}
+			replacement[name] = rounded
 		}
+	}
+	if replacement != nil {
+		*list = replacement
 	}
 }
 
 func defaultNode(node *v1.Node) {
-	roundUp(node.Status.Capacity)
-	roundUp(node.Status.Allocatable)
+	roundUp(&node.Status.Capacity)
+	roundUp(&node.Status.Allocatable)
 	if node.Status.Allocatable == nil {
 		node.Status.Allocatable = maps.Clone(node.Status.Capacity)
 	}
@@ -137,7 +143,7 @@ func defaultService(spec *v1.ServiceSpec) {
 func defaultLimitRange(limitRange *v1.LimitRange) {
 	for i := range limitRange.Spec.Limits {
 		item := &limitRange.Spec.Limits[i]
-		for _, list := range []v1.ResourceList{item.Max, item.Min, item.Default, item.DefaultRequest, item.MaxLimitRequestRatio} {
+		for _, list := range []*v1.ResourceList{&item.Max, &item.Min, &item.Default, &item.DefaultRequest, &item.MaxLimitRequestRatio} {
 			roundUp(list)
 		}
 		if item.Type == v1.LimitTypeContainer {
@@ -154,7 +160,7 @@ func defaultPersistentVolume(volume *v1.PersistentVolume) {
 	spec := &volume.Spec
 	fill(&spec.PersistentVolumeReclaimPolicy, v1.PersistentVolumeReclaimRetain)
 	fillPointer(&spec.VolumeMode, v1.PersistentVolumeFilesystem)
-	roundUp(spec.Capacity)
+	roundUp(&spec.Capacity)
 	if spec.HostPath != nil {
 		fillPointer(&spec.HostPath.Type, v1.HostPathUnset)
 	}
@@ -177,8 +183,8 @@ func defaultClaim(claim *v1.PersistentVolumeClaim) {
 
 func defaultClaimSpec(spec *v1.PersistentVolumeClaimSpec) {
 	fillPointer(&spec.VolumeMode, v1.PersistentVolumeFilesystem)
-	roundUp(spec.Resources.Requests)
-	roundUp(spec.Resources.Limits)
+	roundUp(&spec.Resources.Requests)
+	roundUp(&spec.Resources.Limits)
 }
 
 func defaultCSIDriver(spec *storagev1.CSIDriverSpec) {

@@ -1,10 +1,6 @@
 package defaults
 
 import (
-	"regexp"
-	"strings"
-	"sync"
-
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/internal/kube"
@@ -36,10 +32,10 @@ func defaultPodSpec(spec *v1.PodSpec) {
 	fill(&spec.SchedulerName, v1.DefaultSchedulerName)
 	fillPointer(&spec.SecurityContext, v1.PodSecurityContext{})
 	fillPointer(&spec.TerminationGracePeriodSeconds, v1.DefaultTerminationGracePeriodSeconds)
-	roundUp(spec.Overhead)
+	roundUp(&spec.Overhead)
 	if spec.Resources != nil {
-		roundUp(spec.Resources.Requests)
-		roundUp(spec.Resources.Limits)
+		roundUp(&spec.Resources.Requests)
+		roundUp(&spec.Resources.Limits)
 	}
 	for c := range kube.Containers(spec) {
 		defaultContainer(c)
@@ -55,8 +51,8 @@ func defaultContainer(c *v1.Container) {
 	}
 	fill(&c.TerminationMessagePath, v1.TerminationMessagePathDefault)
 	fill(&c.TerminationMessagePolicy, v1.TerminationMessageReadFile)
-	roundUp(c.Resources.Requests)
-	roundUp(c.Resources.Limits)
+	roundUp(&c.Resources.Requests)
+	roundUp(&c.Resources.Limits)
 	for i := range c.Ports {
 		fill(&c.Ports[i].Protocol, v1.ProtocolTCP)
 	}
@@ -78,23 +74,6 @@ func defaultContainer(c *v1.Container) {
 			}
 		}
 	}
-}
-
-// imageReference matches [registry/]path[:tag][@digest], and captures the last two.
-var imageReference = sync.OnceValue(func() *regexp.Regexp {
-	const registry = `(?:(?:[A-Za-z0-9][A-Za-z0-9.-]*|\[[0-9A-Fa-f:]+\])(?::\d+)?/)?`
-	const part = `[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*`
-	return regexp.MustCompile(`^` + registry + part + `(?:/` + part + `)*(:\w[\w.-]*)?(@\w+:[0-9a-f]{32,})?$`)
-})
-
-// pullPolicy is Always for the tag "latest", written or implied. A malformed reference implies nothing.
-func pullPolicy(image string) v1.PullPolicy {
-	if parts := imageReference().FindStringSubmatch(image); parts != nil {
-		if tag, digest := strings.TrimPrefix(parts[1], ":"), parts[2]; tag == "latest" || tag == "" && digest == "" {
-			return v1.PullAlways
-		}
-	}
-	return v1.PullIfNotPresent
 }
 
 func defaultProbe(probe *v1.Probe) {

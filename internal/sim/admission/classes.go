@@ -115,9 +115,9 @@ func (c *Chain) applyRuntimeClass(d *prototype) *denial {
 		if own, ok := spec.NodeSelector[key]; ok && own != selector[key] {
 			return deny("conflict: runtimeClass.scheduling.nodeSelector[%s] = %s; pod.spec.nodeSelector[%s] = %s", key, selector[key], key, own)
 		}
-		put(&spec.NodeSelector, key, selector[key])
 	}
 	if len(selector) > 0 {
+		spec.NodeSelector = labels.Merge(spec.NodeSelector, selector)
 		record(Origin{Field: FieldNodeSelector, NodeSelector: selector}, "the node selector "+labels.Set(selector).String())
 	}
 	if len(class.Scheduling.Tolerations) > 0 {

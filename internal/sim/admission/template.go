@@ -114,8 +114,9 @@ func (t *Template) current() *prototype {
 }
 
 // prepare follows the server's order: defaults, mutating plugins, the registry, validation, validating plugins.
+// The pod shares much with the written one, so a plugin replaces what it changes.
 func (c *Chain) prepare(written *v1.Pod) prototype {
-	pod := written.DeepCopy()
+	pod := defaults.Copy(written)
 	pod.TypeMeta = metav1.TypeMeta{APIVersion: kinds.Pod.APIVersion, Kind: kinds.Pod.Name}
 	pod.Status = v1.PodStatus{Phase: v1.PodPending}
 	d := prototype{pod: pod}
@@ -132,7 +133,10 @@ func (c *Chain) prepare(written *v1.Pod) prototype {
 	if d.unresolved = c.applyRuntimeClass(&d); d.unresolved != nil {
 		return d
 	}
-	podsecurity.Fill(&pod.Spec, c.security.filled[pod.Namespace])
+	if filled := c.security.filled[pod.Namespace]; filled != 0 {
+		pod.Spec.SecurityContext = pod.Spec.SecurityContext.DeepCopy()
+		podsecurity.Fill(&pod.Spec, filled)
+	}
 	if d.errs = validation.CheckLimits(pod); len(d.errs) > 0 {
 		return d
 	}
@@ -162,11 +166,13 @@ func (c *Chain) prepare(written *v1.Pod) prototype {
 // selectors, and returns the keys.
 func mergeLabelKeys(pod *v1.Pod) (keys []string) {
 	spec := &pod.Spec
+	if keys = labelKeys(spec); len(keys) == 0 {
+		return nil
+	}
 	spec.Affinity = spec.Affinity.DeepCopy()
 	spec.TopologySpreadConstraints = (&v1.PodSpec{TopologySpreadConstraints: spec.TopologySpreadConstraints}).DeepCopy().TopologySpreadConstraints
-	merge := func(selector *metav1.LabelSelector, operator metav1.LabelSelectorOperator, labelKeys []string) {
-		keys = append(keys, labelKeys...)
-		for _, key := range labelKeys {
+	merge := func(selector *metav1.LabelSelector, operator metav1.LabelSelectorOperator, keys []string) {
+		for _, key := range keys {
 			if value, ok := pod.Labels[key]; ok && selector != nil {
 				selector.MatchExpressions = append(selector.MatchExpressions,
 					metav1.LabelSelectorRequirement{Key: key, Operator: operator, Values: []string{value}})
@@ -179,6 +185,16 @@ func mergeLabelKeys(pod *v1.Pod) (keys []string) {
 	}
 	for _, constraint := range spec.TopologySpreadConstraints {
 		merge(constraint.LabelSelector, metav1.LabelSelectorOpIn, constraint.MatchLabelKeys)
+	}
+	return keys
+}
+
+func labelKeys(spec *v1.PodSpec) (keys []string) {
+	for term := range kube.PodAffinityTerms(spec) {
+		keys = append(append(keys, term.MatchLabelKeys...), term.MismatchLabelKeys...)
+	}
+	for _, constraint := range spec.TopologySpreadConstraints {
+		keys = append(keys, constraint.MatchLabelKeys...)
 	}
 	return keys
 }

@@ -125,7 +125,7 @@ func Apply(cluster Cluster, o *manifest.Object) (done string, err error) {
 	}
 	live, exists := find(cluster, o)
 	if !exists {
-		obj := o.Object.DeepCopyObject().(kinds.Object)
+		obj := defaults.Copy(o.Object)
 		obj.SetUID("")
 		obj.SetResourceVersion("")
 		recordApplied(obj, string(written))
