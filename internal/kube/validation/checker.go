@@ -86,7 +86,7 @@ func (c *checker) annotations(annotations map[string]string, path *fieldPath) {
 }
 
 func (c *checker) selector(selector *metav1.LabelSelector, path *fieldPath) {
-	if selector != nil && (len(selector.MatchExpressions) > 0 || !areLabels(selector.MatchLabels)) {
+	if selector != nil && !isPlainSelector(selector) {
 		c.add(inOrder(metavalidation.ValidateLabelSelector(selector, metavalidation.LabelSelectorValidationOptions{}, path.build()))...)
 	}
 }

@@ -33,10 +33,7 @@ func (c *checker) selects(selector *metav1.LabelSelector, template *v1.PodTempla
 		return
 	}
 	c.selector(selector, path)
-	if len(selector.MatchExpressions) == 0 && labels.ValidatedSetSelector(selector.MatchLabels).Matches(labels.Set(template.Labels)) {
-		return // without parsing the selector, which would check its labels again
-	}
-	if parsed, err := metav1.LabelSelectorAsSelector(selector); err == nil && !parsed.Matches(labels.Set(template.Labels)) {
+	if parsed, err := ParseSelector(selector); err == nil && !parsed.Matches(labels.Set(template.Labels)) {
 		c.invalid(templatePath.Child("metadata", "labels"), template.Labels, "`selector` does not match template `labels`")
 	}
 }
@@ -227,7 +224,7 @@ func (c *checker) jobSelector(job *batchv1.Job) {
 	if job.Spec.Selector == nil {
 		return
 	}
-	if selector, err := metav1.LabelSelectorAsSelector(job.Spec.Selector); err != nil || !selector.Matches(generated) {
+	if selector, err := ParseSelector(job.Spec.Selector); err != nil || !selector.Matches(generated) {
 		c.invalid(specPath.Child("selector"), job.Spec.Selector, "`selector` not auto-generated")
 	}
 }
