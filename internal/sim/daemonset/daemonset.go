@@ -31,7 +31,7 @@ func New(workloads *workload.Controllers) workload.Controller {
 	store.Index(s, func(obj *appsv1.DaemonSet, in bool) { c.all.Include(s.OwnerOf(obj), in) })
 	s.IndexChanges(kinds.Node, func(old, updated kinds.Object) {
 		for _, ds := range c.sets {
-			ds.stale.Include(cmp.Or(updated, old).GetName(), true)
+			ds.touch(cmp.Or(updated, old).GetName())
 		}
 	})
 	s.IndexPods(func(p *store.Pod, in bool) {
@@ -82,7 +82,7 @@ func (c *controller) sync(o *store.Owner) {
 		case !ok || c.store.Err() != nil:
 			return
 		case !ds.surges:
-			c.store.DeletePod(ds.states[name].outdated, nil)
+			c.store.DeletePod(ds.slots[name].outdated, nil)
 		case !c.createPod(o, ds, name, nil):
 			return
 		}
@@ -91,7 +91,7 @@ func (c *controller) sync(o *store.Owner) {
 
 // syncNode does on one node what no rollout limit holds back, and reports whether it could.
 func (c *controller) syncNode(o *store.Owner, ds *daemonSet, nodeName string) bool {
-	state := ds.states[nodeName]
+	state := ds.slots[nodeName].nodeState
 	if state.missing {
 		return c.createPod(o, ds, nodeName, state.surplus)
 	}
@@ -126,7 +126,7 @@ func (c *controller) setOf(o *store.Owner) *daemonSet {
 	if ds == nil {
 		ds = newDaemonSet(o.Object.(*appsv1.DaemonSet), c.workloads.Revisions(o, "").Latest)
 		for n := range c.store.Nodes() {
-			ds.stale.Include(n.Name, true)
+			ds.touch(n.Name)
 		}
 		for _, p := range o.Pods {
 			ds.link(p, true)

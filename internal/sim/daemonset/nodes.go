@@ -2,6 +2,7 @@ package daemonset
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -23,13 +24,20 @@ type daemonSet struct {
 	latest          string
 	rolling, surges bool
 
-	pods   index.Sets[string, *store.Pod] // by the node that each is for
-	states map[string]nodeState
-	stale  index.Set[string]
+	slots map[string]*slot // by the node's name
+	stale []*slot
 
 	desired, disrupted int
 	urgent             index.Ordered[string] // nodes with a missing or a surplus pod
 	replaceable        index.Ordered[string] // nodes with an outdated one
+}
+
+// A slot is a DaemonSet's place on one node, which need not exist.
+type slot struct {
+	node  string
+	pods  []*store.Pod // those that are on the node or pinned to it, oldest first
+	stale bool
+	nodeState
 }
 
 // A nodeState is how a DaemonSet stands on one node.
@@ -48,8 +56,8 @@ func newDaemonSet(obj *appsv1.DaemonSet, latest string) *daemonSet {
 		affinity: nodeaffinity.NewRequiredNodeAffinity(spec.NodeSelector, spec.Affinity),
 		latest:   latest,
 		rolling:  obj.Spec.UpdateStrategy.Type != appsv1.OnDeleteDaemonSetStrategyType,
-		pods:     index.Sets[string, *store.Pod]{}, states: map[string]nodeState{}, stale: index.Set[string]{},
-		urgent: index.NewOrdered(strings.Compare), replaceable: index.NewOrdered(strings.Compare),
+		slots:    map[string]*slot{},
+		urgent:   index.NewOrdered(strings.Compare), replaceable: index.NewOrdered(strings.Compare),
 	}
 	if limits := obj.Spec.UpdateStrategy.RollingUpdate; ds.rolling && limits != nil {
 		ds.surges = kube.Scaled(limits.MaxSurge, 1, kube.RoundUp) > 0
@@ -60,27 +68,48 @@ func newDaemonSet(obj *appsv1.DaemonSet, latest string) *daemonSet {
 	return ds
 }
 
+// touch marks a node's slot as stale, and returns it.
+func (ds *daemonSet) touch(node string) *slot {
+	at := ds.slots[node]
+	if at == nil {
+		at = &slot{node: node}
+		ds.slots[node] = at
+	}
+	if !at.stale {
+		at.stale, ds.stale = true, append(ds.stale, at)
+	}
+	return at
+}
+
 func (ds *daemonSet) link(p *store.Pod, in bool) {
-	name := TargetNode(p.Object)
-	ds.pods.Include(name, p, in)
-	ds.stale.Include(name, true)
+	at := ds.touch(TargetNode(p.Object))
+	if in {
+		i, _ := slices.BinarySearchFunc(at.pods, p, store.ByOrder)
+		at.pods = slices.Insert(at.pods, i, p)
+	} else {
+		at.pods = slices.DeleteFunc(at.pods, func(other *store.Pod) bool { return other == p })
+	}
 }
 
 // refresh brings the stale states up to date.
 func (ds *daemonSet) refresh(s *store.Store) {
-	if len(ds.stale) == 0 {
-		return
-	}
-	for name := range ds.stale {
-		old, now := ds.states[name], ds.stateOf(s.Node(name), ds.pods[name].Sorted(store.ByOrder))
-		ds.states[name] = now
+	for _, at := range ds.stale {
+		old, now := at.nodeState, ds.stateOf(s.Node(at.node), at.pods)
+		at.nodeState, at.stale = now, false
 		ds.desired += index.One(now.desired) - index.One(old.desired)
 		ds.disrupted += index.One(now.disrupted) - index.One(old.disrupted)
-		ds.urgent.Include(name, now.missing || len(now.surplus) > 0)
-		ds.replaceable.Include(name, now.outdated != nil)
+		if now.isUrgent() != old.isUrgent() {
+			ds.urgent.Include(at.node, now.isUrgent())
+		}
+		if now.isReplaceable() != old.isReplaceable() {
+			ds.replaceable.Include(at.node, now.isReplaceable())
+		}
 	}
-	ds.stale = index.Set[string]{}
+	ds.stale = ds.stale[:0]
 }
+
+func (state *nodeState) isUrgent() bool      { return state.missing || len(state.surplus) > 0 }
+func (state *nodeState) isReplaceable() bool { return state.outdated != nil }
 
 // stateOf decides what a node needs, given the set's pods for it, oldest first.
 func (ds *daemonSet) stateOf(n *store.Node, pods []*store.Pod) nodeState {
@@ -92,18 +121,18 @@ func (ds *daemonSet) stateOf(n *store.Node, pods []*store.Pod) nodeState {
 	var current, outdated *store.Pod
 	leaving := false
 	for _, p := range pods {
-		slot := &current
+		role := &current
 		if p.Object.Labels[workload.RevisionLabel] != ds.latest {
-			slot = &outdated
+			role = &outdated
 		}
 		switch {
 		case p.Object.DeletionTimestamp != nil:
 			leaving = leaving || p.Is(store.Terminating)
 		case p.Node != nil && p.Node.Object == nil: // left to the pod garbage collector
-		case !mayStay || p.Is(store.Finished) || *slot != nil || !ds.surges && cmp.Or(current, outdated) != nil:
+		case !mayStay || p.Is(store.Finished) || *role != nil || !ds.surges && cmp.Or(current, outdated) != nil:
 			state.surplus = append(state.surplus, p)
 		default:
-			*slot = p
+			*role = p
 		}
 	}
 	if ds.surges {

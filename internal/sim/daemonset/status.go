@@ -2,8 +2,6 @@ package daemonset
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 
@@ -25,13 +23,15 @@ func (c *controller) withStatus(o *store.Owner) kinds.Object {
 	status := appsv1.DaemonSetStatus{
 		ObservedGeneration: obj.Generation, CollisionCount: obj.Status.CollisionCount, DesiredNumberScheduled: int32(ds.desired),
 	}
-	for name, set := range ds.pods {
-		pods := slices.Collect(maps.Keys(set))
-		if !ds.states[name].desired {
+	for _, at := range ds.slots {
+		if len(at.pods) == 0 {
+			continue
+		}
+		if !at.desired {
 			status.NumberMisscheduled++
 			continue
 		}
-		p := slices.MinFunc(pods, store.ByOrder)
+		p := at.pods[0]
 		status.CurrentNumberScheduled++
 		status.NumberReady += int32(index.One(p.Is(store.Ready)))
 		status.NumberAvailable += int32(index.One(p.Is(store.Available)))
