@@ -1,6 +1,7 @@
 package templatehash
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -47,6 +48,8 @@ func printerOf(t reflect.Type, f form) printer {
 		return structPrinter(t, f)
 	case t.Kind() == reflect.Slice:
 		return slicePrinter(t, f)
+	case t == reflect.TypeFor[map[string]string]() && f == served:
+		return printLabels
 	case t.Kind() == reflect.Map && t.Key().Kind() == reflect.String:
 		return mapPrinter(t, f)
 	}
@@ -138,4 +141,22 @@ func mapPrinter(t reflect.Type, f form) printer {
 		}
 		return append(text, ']')
 	}
+}
+
+// printLabels is mapPrinter for the commonest map. Going through a map by reflection copies each key and value to the heap.
+func printLabels(text []byte, v reflect.Value) []byte {
+	labels, _ := reflect.TypeAssert[map[string]string](v)
+	if len(labels) == 0 {
+		return append(text, null...)
+	}
+	keys := slices.AppendSeq(make([]string, 0, 8), maps.Keys(labels))
+	slices.Sort(keys)
+	text = append(text, "map["...)
+	for i, key := range keys {
+		if i > 0 {
+			text = append(text, ' ')
+		}
+		text = append(append(append(text, key...), ':'), labels[key]...)
+	}
+	return append(text, ']')
 }

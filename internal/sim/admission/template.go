@@ -29,9 +29,9 @@ type Template struct {
 // A prototype is what admission makes of a template. Its pods share its maps and slices.
 type prototype struct {
 	pod        *v1.Pod
-	unmerged   v1.PodSpec // before matchLabelKeys and mismatchLabelKeys were merged into the selectors
-	mergedKeys []string   // those keys
-	added      labels.Set // annotations that admission adds
+	mergedKeys []string    // the matchLabelKeys and mismatchLabelKeys, which are merged into the selectors
+	unmerged   *v1.PodSpec // before that, if there are any
+	added      labels.Set  // annotations that admission adds
 	origins    []Origin
 
 	// At most one of these is set.
@@ -91,7 +91,7 @@ func (d *prototype) relabel(pod *v1.Pod) field.ErrorList {
 	for _, key := range d.mergedKeys {
 		value, has := pod.Labels[key]
 		if typical, had := d.pod.Labels[key]; has != had || value != typical {
-			pod.Spec = d.unmerged
+			pod.Spec = *d.unmerged
 			mergeLabelKeys(pod)
 			break
 		}
@@ -143,8 +143,10 @@ func (c *Chain) prepare(written *v1.Pod) prototype {
 	for _, name := range defaults.SetPodLevelResources(pod) {
 		d.origins = append(d.origins, requestFromLimit("the pod", pod.Spec.Resources.Limits, name))
 	}
-	d.unmerged = pod.Spec
-	d.mergedKeys = mergeLabelKeys(pod)
+	if d.mergedKeys = labelKeys(&pod.Spec); len(d.mergedKeys) > 0 {
+		d.unmerged = new(pod.Spec)
+		mergeLabelKeys(pod)
+	}
 	pod.Status.QOSClass = kube.QOSClass(pod)
 	if len(pod.Spec.SchedulingGates) > 0 {
 		pod.Status.Conditions = []v1.PodCondition{{
@@ -152,23 +154,20 @@ func (c *Chain) prepare(written *v1.Pod) prototype {
 			Message: "Scheduling is blocked due to non-empty scheduling gates",
 		}}
 	}
-	named := *pod
-	if named.GenerateName == "" {
-		named.Name = cmp.Or(named.Name, "template")
+	named := pod
+	if pod.Name == "" && pod.GenerateName == "" {
+		named = new(*pod)
+		named.Name = "template"
 	}
-	if d.errs = validation.Validate(&named); len(d.errs) == 0 {
+	if d.errs = validation.Validate(named); len(d.errs) == 0 {
 		d.disallowed = cmp.Or(c.checkPodLimits(pod), c.checkPodSecurity(pod))
 	}
 	return d
 }
 
-// mergeLabelKeys adds the pod's values for matchLabelKeys and mismatchLabelKeys to copies of its
-// selectors, and returns the keys.
-func mergeLabelKeys(pod *v1.Pod) (keys []string) {
+// mergeLabelKeys adds the pod's values for matchLabelKeys and mismatchLabelKeys to copies of its selectors.
+func mergeLabelKeys(pod *v1.Pod) {
 	spec := &pod.Spec
-	if keys = labelKeys(spec); len(keys) == 0 {
-		return nil
-	}
 	spec.Affinity = spec.Affinity.DeepCopy()
 	spec.TopologySpreadConstraints = (&v1.PodSpec{TopologySpreadConstraints: spec.TopologySpreadConstraints}).DeepCopy().TopologySpreadConstraints
 	merge := func(selector *metav1.LabelSelector, operator metav1.LabelSelectorOperator, keys []string) {
@@ -186,7 +185,6 @@ func mergeLabelKeys(pod *v1.Pod) (keys []string) {
 	for _, constraint := range spec.TopologySpreadConstraints {
 		merge(constraint.LabelSelector, metav1.LabelSelectorOpIn, constraint.MatchLabelKeys)
 	}
-	return keys
 }
 
 func labelKeys(spec *v1.PodSpec) (keys []string) {

@@ -90,7 +90,8 @@ func (s *Store) Describe(p *Pod, d Decision) Decision {
 }
 
 // ExpectDecisions makes room for so many more, which spares a large plan the copies of a growing slice.
-func (s *Store) ExpectDecisions(n int) { s.history.decisions = slices.Grow(s.history.decisions, n) }
+// The margin is for the pods that come only once these run, such as a StatefulSet's.
+func (s *Store) ExpectDecisions(n int) { s.history.decisions = slices.Grow(s.history.decisions, n+n/8) }
 
 // Decisions returns what has happened to pods, in order. The caller must not change it.
 func (s *Store) Decisions() []Decision { return slices.Clip(s.history.decisions) }

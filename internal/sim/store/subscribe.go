@@ -95,6 +95,7 @@ func (s *Store) AfterRollback(forget func()) { s.rollbacks = append(s.rollbacks,
 // A Queue holds what an actor should look at, each thing once.
 type Queue[T comparable] struct {
 	items   index.Set[T]
+	last    T // spares a look-up when one thing is added again and again, as an owner is by each of its pods
 	compare func(a, b T) int
 }
 
@@ -107,10 +108,13 @@ func NewQueue[T comparable](s *Store, compare func(a, b T) int) *Queue[T] {
 
 // Add notes an item.
 func (q *Queue[T]) Add(item T) {
+	if len(q.items) > 0 && item == q.last {
+		return
+	}
 	if q.items == nil {
 		q.items = index.Set[T]{}
 	}
-	q.items[item] = struct{}{}
+	q.items[item], q.last = struct{}{}, item
 }
 
 // Len returns the number of items.
