@@ -33,8 +33,9 @@ type attempt struct {
 	// These are messages, or "": why the pods cannot be judged, and why they cannot be scored.
 	unsupported, scoreError string
 
-	evictions []eviction // by node: what preemption found there
-	failure   cachedFailure
+	evictions  []eviction // by node: what preemption found there
+	preemptors int        // how many have weighed evictions with the present filters
+	failure    cachedFailure
 
 	// The rest is about the present decision.
 	pod *Pod
@@ -69,9 +70,11 @@ func (e *Engine) prepare(p *Pod, nodeName string) *attempt {
 	a := l.attempts[key]
 	fresh := a == nil || a.generation != e.generation || a.singleUse
 	if fresh {
+		if a == nil {
+			l.charge(3)
+		}
 		a = &attempt{attemptKey: key, engine: e, layout: l, profile: p.shape.profile, generation: e.generation}
 		l.attempts[key] = a
-		l.charge(3)
 	}
 	a.pod, a.nodeName = p, nodeName
 	a.runPreFilters()
@@ -108,7 +111,7 @@ func (a *attempt) assemble(fresh bool, outdated fieldSet) {
 	}
 	a.findErrors()
 	oldFilters, oldScorers := a.filters, a.scorers
-	a.filters, a.sensitive, a.scorers, a.evictions = nil, nil, nil, nil
+	a.filters, a.sensitive, a.scorers, a.evictions, a.preemptors = nil, nil, nil, nil, 0
 	for _, r := range a.profile.filters {
 		var f filter
 		if fresh || r.perPodFields&outdated != 0 {
@@ -252,5 +255,11 @@ func (a *attempt) respects(nominee *Pod) bool {
 func (a *attempt) adjust(n *node, p *Pod, by int) {
 	for _, f := range a.sensitive {
 		f.adjust(n, p, by)
+	}
+}
+
+func (a *attempt) reset() {
+	for _, f := range a.sensitive {
+		f.reset()
 	}
 }

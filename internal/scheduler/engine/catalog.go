@@ -14,6 +14,9 @@ type catalog struct {
 	// everything lists all label sets, and the selectors that require no particular label.
 	everything indexEntry
 
+	// These fire for one node by its name, and for one label of any node.
+	nodeTriggers, labelTriggers keyedTriggers[string]
+
 	// The catalog is stale if some selector reads the labels of namespaces, and those have changed.
 	readsNamespaceLabels, stale bool
 
@@ -28,10 +31,16 @@ func newCatalog(noCaches bool) *catalog {
 		selectors: map[string]*selector{},
 		noCaches:  noCaches,
 		byLabel:   map[label]*indexEntry{},
+
+		nodeTriggers:  keyedTriggers[string]{},
+		labelTriggers: keyedTriggers[string]{},
+		catalogState:  newCatalogState(),
 	}
 }
 
-func (c *catalog) size() int { return len(c.shapes) + len(c.labelSets) + len(c.selectors) }
+func (c *catalog) size() int {
+	return len(c.shapes) + len(c.labelSets) + len(c.selectors) + len(c.nodeTriggers) + c.catalogState.size()
+}
 
 // sweepSlack is the garbage that is not worth a sweep.
 const sweepSlack = 4096
@@ -57,6 +66,6 @@ func (e *Engine) sweep() {
 		}
 	}
 	e.catalog.sizeAfterSweep = e.catalog.size()
-	// The triggers of the old catalog's pod sets will never fire, so every pod is tried again.
+	// The triggers of the old catalog will never fire, so every pod is tried again.
 	e.outdateAttempts(&e.triggers.cluster)
 }

@@ -30,8 +30,10 @@ type domainCounts struct {
 	podSet *podSet
 	total  int
 
-	byDomain []int          // if the topology has few domains
-	byNode   nodeset.Column // otherwise: for each node, the count of its domain
+	byDomain [fewDomains]int32 // if the topology has few domains
+	byNode   nodeset.Column    // otherwise: for each node, the count of its domain
+
+	usedAt uint64 // the layout's nodeChanges, when an attempt last asked for them
 }
 
 func (l *layout) domainCounts(set *podSet, s scope) *domainCounts {
@@ -40,24 +42,35 @@ func (l *layout) domainCounts(set *podSet, s scope) *domainCounts {
 	}
 	for _, c := range set.counts {
 		if c.equal(&s) {
+			c.usedAt = l.nodeChanges
 			return c
 		}
 	}
-	c := &domainCounts{scope: s, podSet: set, byNode: nodeset.NewColumn(len(l.nodes))}
-	if s.topology.few {
-		c.byDomain = make([]int, len(s.topology.domains))
+	if len(set.counts) == 0 {
+		l.counted = append(l.counted, set)
 	}
+	// These take the place of counts over the nodes that were eligible before some node changed.
+	set.counts = slices.DeleteFunc(set.counts, func(c *domainCounts) bool { return c.eligible != nil && c.usedAt != l.nodeChanges })
+	c := &domainCounts{scope: s, podSet: set, byNode: nodeset.NewColumn(len(l.nodes)), usedAt: l.nodeChanges}
 	for _, members := range set.lists {
 		for _, p := range members.pods {
 			c.count(p, 1)
 		}
 	}
-	if set.counts == nil {
-		l.counted = append(l.counted, set)
-	}
 	set.counts = append(set.counts, c)
 	l.charge(2)
 	return c
+}
+
+// moveInCounts gives a node, whose own pods are not counted, the counts of the domain that it is about to join, if any.
+func (l *layout) moveInCounts(t *topology, node int, to int32) {
+	for _, set := range l.counted {
+		for _, c := range set.counts {
+			if c.topology == t {
+				c.byNode.Put(node, int64(c.in(to)))
+			}
+		}
+	}
 }
 
 // domainFor returns the domain in which a pod on the node counts, or noDomain.
@@ -81,7 +94,7 @@ func (c *domainCounts) count(p *Pod, by int) {
 	}
 	c.total += by
 	if c.topology.few {
-		c.byDomain[d] += by
+		c.byDomain[d] += int32(by)
 		return
 	}
 	count := int64(c.in(d) + by)
@@ -91,10 +104,14 @@ func (c *domainCounts) count(p *Pod, by int) {
 }
 
 func (c *domainCounts) in(d int32) int {
-	if c.topology.few {
-		return c.byDomain[d]
+	switch t := c.topology; {
+	case d == noDomain || len(t.domains[d].members) == 0:
+		return 0
+	case t.few:
+		return int(c.byDomain[d])
+	default:
+		return int(c.byNode.Get(int(t.domains[d].members[0])))
 	}
-	return int(c.byNode.Get(int(c.topology.domains[d].members[0])))
 }
 
 // at returns the count of the node's domain, and zero for a node without one.
@@ -103,7 +120,7 @@ func (c *domainCounts) at(node int) int {
 		return int(c.byNode.Get(node))
 	}
 	if d := c.topology.domainOf[node]; d != noDomain {
-		return c.byDomain[d]
+		return int(c.byDomain[d])
 	}
 	return 0
 }
@@ -117,8 +134,8 @@ func (c *domainCounts) keepAtMost(nodes nodeset.Set, limit int) {
 		c.byNode.KeepAtMost(nodes, int64(limit))
 		return
 	}
-	for d, count := range c.byDomain {
-		if count > limit {
+	for d := range c.topology.domains {
+		if int(c.byDomain[d]) > limit {
 			nodes.AndNot(c.topology.domains[d].set)
 		}
 	}
@@ -128,13 +145,15 @@ func (c *domainCounts) keepAtMost(nodes nodeset.Set, limit int) {
 // it is free to change, or math.MaxInt32 if there are none.
 func (c *domainCounts) lowest(nodes nodeset.Set) int {
 	lowest := math.MaxInt32
-	if !c.topology.few && nodes.First() >= 0 {
-		return int(c.byNode.KeepLowest(nodes))
-	}
-	for d, count := range c.byDomain {
-		if count < lowest && c.topology.domains[d].meets(nodes) {
-			lowest = count
+	switch {
+	case c.topology.few:
+		for d := range c.topology.domains {
+			if count := int(c.byDomain[d]); count < lowest && c.topology.domains[d].meets(nodes) {
+				lowest = count
+			}
 		}
+	case nodes.First() >= 0:
+		lowest = int(c.byNode.KeepLowest(nodes))
 	}
 	return lowest
 }
@@ -144,10 +163,12 @@ func (c *domainCounts) inputs(sets []nodeset.Set) []nodeset.Set {
 	switch {
 	case c.total == 0:
 		return sets
-	case c.topology.few:
-		return append(sets, c.topology.planes...)
-	default:
+	case !c.topology.few:
 		return append(sets, c.byNode.Planes()...)
+	case c.topology.complete:
+		return append(sets, c.topology.numbers.Planes()...)
+	default:
+		return append(append(sets, c.topology.numbers.Planes()...), c.topology.labelled)
 	}
 }
 

@@ -15,6 +15,8 @@ type Options struct {
 	// NoCaches gives each pod a shape and a label set of its own, and works each decision out afresh
 	// from the objects, one node at a time. It changes only speed.
 	NoCaches bool
+	// WakeEveryPod has every change wake every pod that waits. It too changes only speed.
+	WakeEveryPod bool
 }
 
 // An Engine holds a cluster as scheduling sees it.
@@ -34,7 +36,9 @@ type Engine struct {
 	engineState
 
 	catalog *catalog
-	layout  *layout // nil from a change of nodes or their labels until the next decision
+	layout  *layout // nil from when it is dropped until the next decision
+	// nodesCome means that a node has come to a layout that had no number for it.
+	nodesCome bool
 
 	// version counts every change that could alter a decision. generation counts only
 	// those that outdate an attempt; a pod that comes or goes does not.
@@ -62,6 +66,7 @@ func newEngine(options Options, rules []*rule) *Engine {
 		budgets:     budgets{byNamespace: map[string][]*budget{}},
 		engineState: newEngineState(),
 		catalog:     newCatalog(options.NoCaches),
+		triggers:    triggers{wakeEveryPod: options.WakeEveryPod},
 	}
 	for _, settings := range options.Profiles {
 		e.profiles[settings.SchedulerName] = newProfile(settings, &e.rules)

@@ -49,11 +49,16 @@ func (e *Engine) Explain(p *Pod) Explanation {
 		x.Blockers = append(x.Blockers, *a.refusal)
 		clear(feasible)
 	}
-	x.Nodes = make([]Verdict, len(a.layout.nodes))
-	for i, n := range a.layout.nodes {
-		x.Nodes[i] = Verdict{Node: n.name, Fits: feasible.Has(i), Blockers: a.blockersOn(n)}
+	x.Nodes = make([]Verdict, 0, a.layout.count)
+	var nodes []int
+	var fitting []*Verdict
+	for n := range a.layout.byName(a.layout.all) {
+		x.Nodes = append(x.Nodes, Verdict{Node: n.name, Fits: feasible.Has(n.index), Blockers: a.blockersOn(n)})
+		if v := &x.Nodes[len(x.Nodes)-1]; v.Fits {
+			nodes, fitting = append(nodes, n.index), append(fitting, v)
+		}
 	}
-	a.explainScores(feasible, x.Nodes)
+	a.explainScores(feasible, nodes, fitting)
 	return x
 }
 
@@ -90,13 +95,12 @@ func (a *attempt) blockersOf(f ruleFilter, n *node) []Blocker {
 	return blockers
 }
 
-func (a *attempt) explainScores(feasible nodeset.Set, verdicts []Verdict) {
-	nodes := slices.Collect(feasible.All())
+// explainScores takes the feasible nodes as a set and as a list, with a verdict for each of the list.
+func (a *attempt) explainScores(feasible nodeset.Set, nodes []int, verdicts []*Verdict) {
 	if len(nodes) == 0 {
 		return
 	}
-	record := func(node int, rule string, score int64) {
-		v := &verdicts[node]
+	record := func(v *Verdict, rule string, score int64) {
 		if v.Scores == nil {
 			v.Scores = map[string]int64{}
 		}
@@ -106,15 +110,15 @@ func (a *attempt) explainScores(feasible nodeset.Set, verdicts []Verdict) {
 	scores := make([]int64, len(nodes))
 	for _, s := range a.scorers {
 		s.of.score(feasible, nodes, scores)
-		for i, node := range nodes {
-			record(node, s.name, s.weight*scores[i])
+		for i, v := range verdicts {
+			record(v, s.name, s.weight*scores[i])
 		}
 	}
 	for _, s := range a.table.scorers {
-		for _, node := range nodes {
+		for i, node := range nodes {
 			scores[0] = 0
 			s.of.addScores(node, s.weight, scores[:1])
-			record(node, s.name, scores[0])
+			record(verdicts[i], s.name, scores[0])
 		}
 	}
 }

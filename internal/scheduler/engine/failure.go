@@ -22,6 +22,7 @@ type failure struct {
 
 	rules    []string
 	triggers []*Trigger
+	wait     *nodeWait // may be nil; otherwise it is among the triggers
 }
 
 func (f *failure) message() string {
@@ -80,8 +81,8 @@ func (h histogram) String() string {
 	return strings.Join(parts, ", ") + "."
 }
 
-func (e *Engine) withMessage(outcome Outcome, message string) Decision {
-	return Decision{Outcome: outcome, failure: &failure{text: message, triggers: []*Trigger{&e.triggers.cluster}}}
+func (e *Engine) withMessage(outcome Outcome, message string, awaited ...*Trigger) Decision {
+	return Decision{Outcome: outcome, failure: &failure{text: message, triggers: append(awaited, &e.triggers.cluster)}}
 }
 
 func unsatisfied(rules []string) string {
@@ -90,7 +91,7 @@ func unsatisfied(rules []string) string {
 
 // refuse is the decision for a pod that a pre-filter refused.
 func (a *attempt) refuse(reason string, by ...string) Decision {
-	f := &failure{nodes: len(a.layout.nodes), refusal: reason, rules: slices.Clone(by), triggers: []*Trigger{&a.engine.triggers.cluster}}
+	f := &failure{nodes: a.layout.count, refusal: reason, rules: slices.Clone(by), triggers: []*Trigger{&a.engine.triggers.cluster}}
 	// Any pre-filter counts, since an earlier one may come to refuse the pod for another reason.
 	for _, r := range a.profile.preFilters {
 		if r.awaits != nil {
@@ -109,22 +110,14 @@ func (a *attempt) refuse(reason string, by ...string) Decision {
 
 // fail is the decision for a pod that fits no node.
 func (a *attempt) fail() Decision {
-	f := &failure{nodes: len(a.layout.nodes), triggers: []*Trigger{&a.engine.triggers.cluster}}
+	f := &failure{nodes: a.layout.count, triggers: []*Trigger{&a.engine.triggers.cluster}}
 	resolvable := a.diagnose(f)
-	// A pod that leaves can clear an obstacle, and so bring a later filter into play.
-	anyResolvable := resolvable.First() >= 0
-	if anyResolvable {
-		f.triggers = append(f.triggers, &a.engine.triggers.freed)
+	d := Decision{Outcome: Unschedulable, failure: f}
+	if a.profile.Preemption {
+		d = a.preempt(f, resolvable)
 	}
-	for _, filter := range a.filters {
-		if r := filter.rule; r.awaits != nil && (anyResolvable || slices.Contains(f.rules, r.name)) {
-			f.triggers = append(f.triggers, r.awaits(a)...)
-		}
-	}
-	if !a.profile.Preemption {
-		return Decision{Outcome: Unschedulable, failure: f}
-	}
-	return a.preempt(f, resolvable)
+	a.awaitNodes(f, d.Node != "")
+	return d
 }
 
 // diagnose counts each node under its first rejection, and returns those where an eviction might help.
@@ -138,47 +131,24 @@ func (a *attempt) diagnose(f *failure) (resolvable nodeset.Set) {
 		// Upstream tries this node first, and lists the rule that rejects it with those that narrowed the search.
 		blamed = append(slices.Clone(blamed), a.rejectedBy(n).rule.name)
 	}
-	if untried := len(l.nodes) - rest.Count(); untried > 0 {
+	if untried := l.count - rest.Count(); untried > 0 {
 		f.rejected.add(untried, unsatisfied(blamed))
 	}
 
 	rejecting := make([]bool, len(a.filters))
-	record := func(i int) {
-		f.rejected.add(1, a.verdict.reasons...)
-		if !a.verdict.unresolvable {
-			resolvable.Add(i)
-		}
-	}
-	checkAlone := func(i int) {
-		by := a.rejectedBy(l.nodes[i])
+	isResolvable := func(sample, alike int) bool {
+		by := a.rejectedBy(l.nodes[sample])
 		rejecting[slices.IndexFunc(a.filters, func(f ruleFilter) bool { return f.rule == by.rule })] = true
-		record(i)
-		rest.Remove(i)
+		f.rejected.add(alike, a.verdict.reasons...)
+		return !a.verdict.unresolvable
 	}
-	if len(a.narrowedBy) > 0 || a.engine.noCaches {
-		for i := range rest.All() {
-			checkAlone(i)
-		}
-	}
-	for n := range a.engine.nominated {
-		if n.obj != nil && rest.Has(n.index) {
-			checkAlone(n.index)
+	for _, bucket := range a.divide(rest, noneEvictable) {
+		if isResolvable(bucket.First(), bucket.Count()) {
+			resolvable.Or(bucket)
 		}
 	}
-	rejected := l.none()
-	for at, filter := range a.filters {
-		if rest.First() < 0 {
-			break
-		}
-		copy(rejected, rest)
-		filter.narrow(rest)
-		rejected.AndNot(rest)
-		for i := range rejected.All() {
-			a.verdict.clear()
-			filter.check(l.nodes[i], &a.verdict)
-			record(i)
-			rejecting[at] = true
-		}
+	for i := range rest.All() {
+		resolvable.Include(i, isResolvable(i, 1))
 	}
 
 	f.rules = slices.Clone(a.narrowedBy)

@@ -10,6 +10,10 @@ type filter interface {
 	narrow(nodeset.Set)
 	// explain says what stands in the way on a node that check rejects.
 	explain(*node) []Blocker
+	// divide tells apart the nodes of which check might say different things.
+	divide(*division)
+	// obstacle returns the test by which a pod that waits can ignore the changes of a node, or nil if it has none.
+	obstacle(evictable) obstacle
 }
 
 // A podSensitive filter depends on which pods run, so evictions and nominations can change its verdict.
@@ -42,35 +46,40 @@ func (v *verdict) passes() bool { return len(v.reasons) == 0 }
 
 func (v *verdict) clear() { v.reasons, v.unresolvable = v.reasons[:0], false }
 
-// A nodeFilter rejects the nodes that have blockers, whichever pods run there.
+// A nodeFilter rejects nodes by their objects alone, whichever pods run there.
 type nodeFilter struct {
 	reason   string
-	blockers func(*node) []Blocker
-	// admitted is the nodes without blockers. It is nil if caches are off.
+	rejects  obstacle
+	blockers func(*node) []Blocker // on a node that it rejects
+	// admitted is the nodes that it does not reject. It is nil if caches are off.
 	admitted nodeset.Set
 	layout   *layout
 }
 
-// nodeFilter returns a filter, or nil if every node passes. The blockers must be read from the node's
-// object. A rule that has an index of the nodes without any passes that as admitted, and others pass nil.
-func (l *layout) nodeFilter(reason string, admitted nodeset.Set, blockers func(*node) []Blocker) filter {
+// nodeFilter returns a filter, or nil if every node passes. A rule that has an index of the nodes that
+// it does not reject passes that as admitted, and others pass nil.
+func (l *layout) nodeFilter(reason string, admitted nodeset.Set, rejects obstacle, blockers func(*node) []Blocker) filter {
 	if l.noCaches {
-		return &nodeFilter{reason, blockers, nil, l}
+		return &nodeFilter{reason, rejects, blockers, nil, l}
 	}
 	if admitted == nil {
-		admitted = l.where(func(n *node) bool { return len(blockers(n)) == 0 })
+		admitted = l.where(func(n *node) bool { return !rejects(n) })
 	}
 	if l.all.Within(admitted) {
 		return nil
 	}
-	return &nodeFilter{reason, blockers, admitted, l}
+	return &nodeFilter{reason, rejects, blockers, admitted, l}
 }
 
 func (f *nodeFilter) check(n *node, v *verdict) {
-	if f.admitted == nil && len(f.blockers(n)) > 0 || f.admitted != nil && !f.admitted.Has(n.index) {
+	if f.admitted == nil && f.rejects(n) || f.admitted != nil && !f.admitted.Has(n.index) {
 		v.rejectUnresolvable(f.reason)
 	}
 }
+
+func (f *nodeFilter) divide(d *division) { d.by(f.admitted) }
+
+func (f *nodeFilter) obstacle(evictable) obstacle { return f.rejects }
 
 func (f *nodeFilter) narrow(nodes nodeset.Set) {
 	if f.admitted == nil {

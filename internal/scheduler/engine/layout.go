@@ -4,16 +4,19 @@ import (
 	"cmp"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
 )
 
-// A layout numbers the nodes densely, in order of name, and holds everything that is kept
-// by those numbers. All of it can be rebuilt from the engine, so it is dropped whole when
-// nodes come, go or are relabelled, and when it outgrows cacheBudget.
+// A layout gives each node a number, and holds everything that is kept by those numbers. It is patched
+// when a node comes, goes or changes. All of it can be rebuilt from the engine, so it is dropped whole when it
+// outgrows cacheBudget, or has too few or too many unused numbers.
 type layout struct {
 	serial uint64 // tells it from the engine's earlier layouts
-	nodes  []*node
-	all    nodeset.Set
+	numbering
+	// nodeChanges counts the changes of nodes that have outdated the attempts.
+	nodeChanges uint64
 	// noCaches is the engine's. Such a layout serves one decision.
 	noCaches bool
 
@@ -24,9 +27,10 @@ type layout struct {
 	counted    []*podSet // those that have domainCounts, which are dropped with the layout
 	layoutState
 
-	ranking ranking
-	scratch nodeset.Set // for use within one function
-	words   int         // roughly the memory that the caches take
+	ranking  ranking
+	division division
+	scratch  nodeset.Set // for use within one function
+	words    int         // roughly the memory that the caches take
 }
 
 // cacheBudget is 32 MiB in words.
@@ -42,22 +46,21 @@ func (e *Engine) currentLayout() *layout {
 		return e.layout
 	}
 	slices.SortFunc(e.present, func(a, b *node) int { return cmp.Compare(a.name, b.name) })
-	for i, n := range e.present {
-		if n.index = i; e.noCaches {
+	if e.noCaches {
+		for _, n := range e.present {
 			n.recountUsed()
 		}
 	}
 	e.generation++
 	e.layout = &layout{
 		serial:     e.generation,
-		nodes:      slices.Clone(e.present),
-		all:        nodeset.Full(len(e.present)),
+		numbering:  newNumbering(e.present, e.nodesCome),
 		noCaches:   e.noCaches,
 		topologies: map[string]*topology{},
 		usage:      usage{tables: map[tableKey]*usageTable{}},
 		attempts:   map[attemptKey]*attempt{},
-		scratch:    nodeset.New(len(e.present)),
 	}
+	e.layout.scratch = e.layout.none()
 	return e.layout
 }
 
@@ -71,6 +74,35 @@ func (e *Engine) dropLayout() {
 	e.layout = nil
 }
 
+// patchLayout follows a node that has come, gone or been relabelled. Its pods must not be counted meanwhile.
+func (e *Engine) patchLayout(n *node, old *corev1.Node) {
+	l := e.layout
+	switch {
+	case l == nil:
+		return
+	case old == nil && !l.add(n):
+		e.nodesCome = true
+		e.dropLayout()
+		return
+	case n.obj == nil:
+		if l.remove(n); l.count < len(l.names)/2 {
+			e.dropLayout()
+			return
+		}
+		l.usage.clearNode(n.index)
+	}
+	for _, t := range l.topologies {
+		if !t.patch(l, n) {
+			l.dropTopology(t)
+		}
+	}
+}
+
+// keepsAnyOf reports whether the layout has the topology of one of the labels. It may be nil.
+func (l *layout) keepsAnyOf(keys []string) bool {
+	return l != nil && slices.ContainsFunc(keys, func(key string) bool { return l.topologies[key] != nil })
+}
+
 func (l *layout) none() nodeset.Set { return nodeset.New(len(l.nodes)) }
 
 // charge counts a cache entry of so many sets, and its own overhead, against the budget.
@@ -79,8 +111,8 @@ func (l *layout) charge(sets int) { l.words += sets*len(l.all) + 64 }
 // where returns the nodes that pass the test.
 func (l *layout) where(test func(*node) bool) nodeset.Set {
 	nodes := l.none()
-	for i, n := range l.nodes {
-		if test(n) {
+	for i := range l.all.All() {
+		if test(l.nodes[i]) {
 			nodes.Add(i)
 		}
 	}
@@ -94,5 +126,3 @@ func (e *Engine) named(name string) *node {
 	}
 	return nil
 }
-
-func compareNodeName(n *node, name string) int { return cmp.Compare(n.name, name) }

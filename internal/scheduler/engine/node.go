@@ -18,6 +18,8 @@ type node struct {
 	index int
 	// version counts the changes to the node and its pods.
 	version uint64
+	// awaitsTest means that it is among the triggers' changedNodes.
+	awaitsTest bool
 
 	allocatable, used amounts
 	pods              []*Pod
@@ -57,7 +59,6 @@ func (e *Engine) setNode(name string, obj *corev1.Node) {
 	n := e.node(name)
 	defer e.forgetIfUnused(n)
 	old := n.obj
-	n.obj = obj
 	switch {
 	case old == obj:
 		return
@@ -67,9 +68,20 @@ func (e *Engine) setNode(name string, obj *corev1.Node) {
 		e.present = without(e.present, n)
 	}
 	comesOrGoes := old == nil || obj == nil
-	if comesOrGoes || !maps.Equal(old.Labels, obj.Labels) {
-		e.dropLayout()
+	var relabelled []string
+	if !comesOrGoes {
+		relabelled = differingKeys(old.Labels, obj.Labels)
 	}
+	if comesOrGoes || e.layout.keepsAnyOf(relabelled) {
+		e.countPodsOn(n, -1)
+		n.obj = obj
+		e.patchLayout(n, old)
+		e.countPodsOn(n, 1)
+	}
+	n.obj = obj
+
+	outdates := comesOrGoes || len(relabelled) > 0
+	bearsOnFit := outdates
 	for _, f := range e.rules.nodeFields {
 		if !comesOrGoes && f.equal(old, obj) {
 			continue
@@ -77,12 +89,36 @@ func (e *Engine) setNode(name string, obj *corev1.Node) {
 		if f.update != nil {
 			f.update(e, n, old)
 		}
-		if !f.readOnUse {
-			e.generation++
+		outdates, bearsOnFit = outdates || !f.readOnUse, bearsOnFit || !f.onlyScored
+	}
+	if outdates {
+		e.generation++
+		if e.layout != nil {
+			e.layout.nodeChanges++
 		}
 	}
-	if comesOrGoes || e.NodeChanged(old, obj) {
-		e.fire(&e.triggers.cluster)
+	if bearsOnFit {
+		e.fireForNode(n, old, relabelled)
+	}
+}
+
+func differingKeys(a, b map[string]string) (keys []string) {
+	for key, value := range a {
+		if other, ok := b[key]; !ok || other != value {
+			keys = append(keys, key)
+		}
+	}
+	for key := range b {
+		if _, ok := a[key]; !ok {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+func (e *Engine) countPodsOn(n *node, by int) {
+	for _, p := range n.pods {
+		e.count(p, by)
 	}
 }
 

@@ -139,9 +139,8 @@ func (l *layout) keepLabelled(nodes nodeset.Set, r *corev1.NodeSelectorRequireme
 // keepNamed narrows the set to the nodes whose name meets a valid requirement.
 func (l *layout) keepNamed(nodes nodeset.Set, r *corev1.NodeSelectorRequirement) {
 	clear(l.scratch)
-	at, found := slices.BinarySearchFunc(l.nodes, r.Values[0], compareNodeName)
-	if found && r.Key == metav1.ObjectNameField {
-		l.scratch.Add(at)
+	if n := l.find(r.Values[0]); n != nil && r.Key == metav1.ObjectNameField {
+		l.scratch.Add(n.index)
 	}
 	keepOrDrop(nodes, l.scratch, r.Operator)
 }

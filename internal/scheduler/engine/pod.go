@@ -135,6 +135,7 @@ func (e *Engine) place(p *Pod, n *node) {
 	n.add(p)
 	p.labelSet.join(p, byLabelSet)
 	p.shape.join(p, byShape)
+	e.usageChanged(n)
 	e.count(p, 1)
 }
 
@@ -146,16 +147,16 @@ func (e *Engine) unplace(p *Pod) {
 	n.remove(p)
 	p.labelSet.leave(p, byLabelSet)
 	p.shape.leave(p, byShape)
+	e.usageChanged(n)
 	e.count(p, -1)
 	p.node = nil
 	e.forgetIfUnused(n)
-	e.fire(&e.triggers.freed)
+	e.mayHaveRoom(n)
 }
 
-// count brings everything that is kept about placed pods up to date with one that came or went.
+// count brings the sets of placed pods, and what the rules keep about them, up to date with one that came or went.
 func (e *Engine) count(p *Pod, by int) {
 	e.version++
-	e.usageChanged(p.node)
 	e.countIn(p.labelSet.sets, p, by)
 	e.countIn(p.shape.sets, p, by)
 	for i, f := range e.rules.ownFields {

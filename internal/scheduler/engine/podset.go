@@ -1,5 +1,7 @@
 package engine
 
+import "iter"
+
 // A podList is the placed pods of one label set or one shape. Each placed pod is in one list of each kind.
 type podList struct {
 	pods []*Pod
@@ -50,6 +52,22 @@ func (s *podSet) times(list *podList) int {
 		}
 	}
 	return times
+}
+
+// below yields those of the set's pods that may be evicted.
+func (s *podSet) below(limit evictable) iter.Seq[*Pod] {
+	return func(yield func(*Pod) bool) {
+		if limit == noneEvictable {
+			return
+		}
+		for _, list := range s.lists {
+			for _, p := range list.pods {
+				if limit.includes(p) && !yield(p) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // multiplicity returns how often the set counts the pod, once it is placed.

@@ -65,7 +65,7 @@ func (c *cost) compare(other *cost) int {
 type eviction struct {
 	cost    cost
 	reasons []string
-	version uint64 // of the node; zero if the result cannot be reused
+	version uint64 // of the node
 	budgets uint64 // the budgets' version
 }
 
@@ -107,24 +107,58 @@ func preempted(pod *corev1.Pod) bool {
 	})
 }
 
+// evictable returns the pods that the attempt's pod may evict.
+func (a *attempt) evictable() evictable {
+	if !a.profile.Preemption || !mayPreempt(a.pod.obj) {
+		return noneEvictable
+	}
+	return evictable(a.shape.priority)
+}
+
+// worthEvictingOn returns the resolvable nodes, less those where it is quickly seen that no eviction would help.
+func (a *attempt) worthEvictingOn(resolvable nodeset.Set, rejected *histogram) nodeset.Set {
+	l, nodes, victims := a.layout, resolvable.Clone(), a.evictable()
+	if len(a.narrowedBy) > 0 || a.engine.noCaches {
+		for i := range nodes.All() {
+			nodes.Include(i, l.nodes[i].lowestPriority < a.shape.priority)
+		}
+	} else if nodes.First() >= 0 {
+		nodes.And(l.freeable(podSlots, victims).some)
+	}
+	rejected.add(resolvable.Count()-nodes.Count(), "No preemption victims found for incoming pod")
+	if nodes.First() < 0 {
+		return nodes
+	}
+	for _, bucket := range a.divide(nodes, victims) {
+		if _, fits := a.evictAll(l.nodes[bucket.First()]); fits {
+			nodes.Or(bucket)
+		} else {
+			rejected.add(bucket.Count(), a.verdict.reasons...)
+		}
+		a.reset()
+	}
+	return nodes
+}
+
 // cheapestNode returns the node where preemption costs least. If there is none, rejected says why.
 func (a *attempt) cheapestNode(resolvable nodeset.Set, rejected *histogram) (best *node) {
-	e := a.engine
-	reusable := !slices.ContainsFunc(a.sensitive, func(f podSensitive) bool { return !f.nodeLocal() })
+	e, nodes := a.engine, a.worthEvictingOn(resolvable, rejected)
+	if nodes.First() < 0 {
+		return nil
+	}
+	// Most attempts serve one preemptor, and would never read what they had noted.
+	if a.preemptors++; a.preemptors > 1 && a.evictions == nil && !slices.ContainsFunc(a.sensitive, func(f podSensitive) bool { return !f.nodeLocal() }) {
+		a.evictions = make([]eviction, len(a.layout.nodes))
+		a.layout.charge(9 * nodeset.WordSize)
+	}
 	var lowest cost
 	var scratch []*Pod
-	noVictims := 0
-	for i := range resolvable.All() {
-		n := a.layout.nodes[i]
-		if n.lowestPriority >= a.shape.priority {
-			noVictims++
-			continue
+	var unnoted eviction
+	for i := range nodes.All() {
+		n, found := a.layout.nodes[i], &unnoted
+		if unnoted.version = 0; a.evictions != nil && len(n.nominees) == 0 {
+			found = &a.evictions[i]
 		}
-		if a.evictions == nil {
-			a.evictions = make([]eviction, len(a.layout.nodes))
-			a.layout.charge(9 * nodeset.WordSize)
-		}
-		found := &a.evictions[i]
 		if found.version != n.version || found.budgets != e.budgets.version {
 			// No eviction here can cost less than that of the least important pod alone.
 			pods := n.byImportance()
@@ -132,9 +166,6 @@ func (a *attempt) cheapestNode(resolvable nodeset.Set, rejected *histogram) (bes
 				continue
 			}
 			scratch = a.tryEviction(n, found, scratch[:0])
-			if !reusable || len(n.nominees) > 0 {
-				found.version = 0
-			}
 		}
 		if len(found.reasons) > 0 {
 			rejected.add(1, found.reasons...)
@@ -142,7 +173,6 @@ func (a *attempt) cheapestNode(resolvable nodeset.Set, rejected *histogram) (bes
 			best, lowest = n, found.cost
 		}
 	}
-	rejected.add(noVictims, "No preemption victims found for incoming pod")
 	return best
 }
 
@@ -167,21 +197,23 @@ func (a *attempt) tryEviction(n *node, found *eviction, scratch []*Pod) []*Pod {
 	return victims
 }
 
-// victimsOn removes every pod of lower priority, then puts back as many as still leave room: first those
-// that a budget protects, and the more important before the less. If even removing all does not
-// help, there are no victims and a.verdict says why.
-func (a *attempt) victimsOn(n *node, victims []*Pod) (_ []*Pod, budgetsBroken int) {
-	defer func() {
-		for _, f := range a.sensitive {
-			f.reset()
-		}
-	}()
+// evictAll adjusts the filters as if every pod of lower priority had left a node that has some, until they are reset.
+func (a *attempt) evictAll(n *node) (evicted []*Pod, fits bool) {
 	pods := n.byImportance()
 	pods = pods[slices.IndexFunc(pods, func(p *Pod) bool { return p.shape.priority < a.shape.priority }):]
 	for _, p := range pods {
 		a.adjust(n, p, -1)
 	}
-	if !a.fits(n) {
+	return pods, a.fits(n)
+}
+
+// victimsOn removes every pod of lower priority, then puts back as many as still leave room: first those
+// that a budget protects, and the more important before the less. If even removing all does not
+// help, there are no victims and a.verdict says why.
+func (a *attempt) victimsOn(n *node, victims []*Pod) (_ []*Pod, budgetsBroken int) {
+	defer a.reset()
+	pods, fits := a.evictAll(n)
+	if !fits {
 		return victims, 0
 	}
 	reprieve := func(p *Pod) {

@@ -41,16 +41,17 @@ func (a *attempt) best(feasible nodeset.Set, count int) nodeset.Set {
 		for _, s := range a.scorers {
 			r.inputs = s.of.inputs(r.inputs)
 		}
-		// Buckets cost next to nothing in a cluster whose sets are one word long.
-		if buckets := r.split(feasible, max(count/nodesPerBucket, nodeset.WordSize/len(feasible))); buckets != nil {
+		if buckets := r.split(feasible, count, r.inputs); buckets != nil {
 			return a.bestOfBuckets(feasible, buckets)
 		}
 	}
 	return a.bestOfNodes(feasible)
 }
 
-// split divides the nodes by each input in turn. It returns nil if that makes more than limit buckets.
-func (r *ranking) split(nodes nodeset.Set, limit int) []nodeset.Set {
+// split divides so many nodes by each input in turn. It returns nil if that makes too many buckets to be of use.
+func (r *ranking) split(nodes nodeset.Set, size int, inputs []nodeset.Set) []nodeset.Set {
+	// Buckets cost next to nothing in a cluster whose sets are one word long.
+	limit := max(size/nodesPerBucket, nodeset.WordSize/len(nodes))
 	spare := func(i int) nodeset.Set {
 		if i == len(r.buckets) {
 			r.buckets = append(r.buckets, make(nodeset.Set, len(nodes)))
@@ -59,7 +60,7 @@ func (r *ranking) split(nodes nodeset.Set, limit int) []nodeset.Set {
 	}
 	copy(spare(0), nodes)
 	count := 1
-	for _, input := range r.inputs {
+	for _, input := range inputs {
 		for i := range count {
 			if bucket := r.buckets[i]; bucket.Intersects(input) && !bucket.Within(input) {
 				if count >= limit {

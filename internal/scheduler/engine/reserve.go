@@ -73,7 +73,7 @@ func (e *Engine) nominate(p *Pod, nodeName string) {
 		e.forgetIfUnused(n)
 		// Room that passes from a nomination to its own pod is not freed.
 		if p.node != n {
-			e.fire(&e.triggers.freed)
+			e.mayHaveRoom(n)
 		}
 	}
 	// Upstream hears only of the nominations of pods that it schedules itself.

@@ -39,7 +39,8 @@ type rule struct {
 	// scoreError is the error that upstream meets if it has to score the pod, or nil.
 	scoreError func(*attempt) error
 
-	// awaits returns what could make a pod that the rule rejected fit, beside a change of nodes or a pod that leaves.
+	// awaits returns what could make a pod that the rule rejected fit on a node, or end its filter's obstacle
+	// there, beside a change of that very node or a pod that leaves it.
 	awaits func(*attempt) []*Trigger
 	// reserve sets aside what the pod needs on its chosen node, and returns nil if that is nothing.
 	reserve func(*Engine, *Pod, *node) hold

@@ -48,7 +48,10 @@ func filterFeatures(a *attempt) filter {
 	if len(needed) == 0 {
 		return nil
 	}
-	return a.layout.nodeFilter("node(s) didn't match Pod's required features", nil, func(n *node) (blockers []Blocker) {
+	lacksAny := func(n *node) bool {
+		return slices.ContainsFunc(needed, func(name string) bool { return !slices.Contains(n.obj.Status.DeclaredFeatures, name) })
+	}
+	return a.layout.nodeFilter("node(s) didn't match Pod's required features", nil, lacksAny, func(n *node) (blockers []Blocker) {
 		for _, name := range needed {
 			if !slices.Contains(n.obj.Status.DeclaredFeatures, name) {
 				blockers = append(blockers, Blocker{Kind: FeatureMissing, Detail: "does not declare the feature " + name + ", which the pod needs"})

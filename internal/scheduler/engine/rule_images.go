@@ -116,7 +116,7 @@ func scoreImages(a *attempt) scorer {
 			}
 		}
 		// A rare image counts for less, so that its pods do not all go to the few nodes that have it.
-		share := float64(len(img.holders)) / float64(len(l.nodes))
+		share := float64(len(img.holders)) / float64(l.count)
 		s.add(img.set, int64(float64(img.size)*share))
 	})
 	if len(s.sets) == 0 {

@@ -212,6 +212,20 @@ func (a *attempt) selectedNodes() nodeset.Set {
 	return nodes
 }
 
+// labelKeys returns the labels by which selectedNodes goes.
+func (r *nodeAffinity) labelKeys() (keys []string) {
+	terms := []nodeTerm{r.selector}
+	if r.required != nil {
+		terms = append(terms, r.required.terms...)
+	}
+	for _, term := range terms {
+		for i := range term.labels {
+			keys = append(keys, term.labels[i].Key)
+		}
+	}
+	return keys
+}
+
 // keepPin narrows the set to the pod's pin, if it has one.
 func (a *attempt) keepPin(nodes nodeset.Set) {
 	if a.pod.pin != "" {
@@ -269,6 +283,20 @@ func (f *nodeAffinityFilter) narrow(nodes nodeset.Set) {
 	nodes.And(f.enforced)
 	nodes.And(f.selected)
 	f.attempt.keepPin(nodes)
+}
+
+func (f *nodeAffinityFilter) divide(d *division) {
+	d.by(f.enforced, f.selected)
+	if n := d.layout.find(f.attempt.pod.pin); n != nil {
+		d.apart.Add(n.index)
+	}
+}
+
+func (f *nodeAffinityFilter) obstacle(evictable) obstacle {
+	r, added, pin := &f.attempt.shape.nodeAffinity, f.attempt.profile.addedAffinity().required, f.attempt.pod.pin
+	return func(n *node) bool {
+		return pin != "" && pin != n.name || !r.selector.matches(n) || !r.required.allows(n) || !added.allows(n)
+	}
 }
 
 func (f *nodeAffinityFilter) explain(n *node) []Blocker {

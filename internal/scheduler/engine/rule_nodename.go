@@ -31,10 +31,8 @@ func filterNodeName(a *attempt) filter {
 	if n := a.engine.named(name); n != nil {
 		named.Add(n.index)
 	}
-	return a.layout.nodeFilter("node(s) didn't match the requested node name", named, func(n *node) []Blocker {
-		if n.obj.Name == name {
-			return nil
-		}
+	isOther := func(n *node) bool { return n.name != name }
+	return a.layout.nodeFilter("node(s) didn't match the requested node name", named, isOther, func(*node) []Blocker {
 		return []Blocker{{Kind: OtherNodeNamed, Detail: "the pod names the node " + name}}
 	})
 }

@@ -30,7 +30,7 @@ var podAffinityRule = rule{
 	watches:     []*watch{namespaceWatch},
 	filter:      filterPodAffinity,
 	score:       scorePodAffinity,
-	awaits:      awaitAffinityTargets,
+	awaits:      awaitTerms,
 }
 
 const (
@@ -216,11 +216,45 @@ func (f *podAffinityFilter) nodeLocal() bool {
 	return len(f.needed) == 0 && !slices.ContainsFunc(f.avoided, shared) && !slices.ContainsFunc(f.avoiding, shared)
 }
 
-func awaitAffinityTargets(a *attempt) []*Trigger {
-	if targets := a.shape.podAffinity.affinityTargets; targets != nil {
-		return []*Trigger{&targets.changed}
+func (f *podAffinityFilter) divide(d *division) {
+	for _, group := range f.groups() {
+		for i := range group {
+			d.byCounts(group[i].domainCounts, group[i].podSet)
+		}
 	}
-	return nil
+}
+
+func (f *podAffinityFilter) obstacle(victims evictable) obstacle {
+	var needed, avoided []tally
+	for _, c := range f.needed {
+		needed = append(needed, c.tally(c.podSet, noneEvictable))
+	}
+	for _, c := range slices.Concat(f.avoided, f.avoiding) {
+		avoided = append(avoided, c.tally(c.podSet, victims))
+	}
+	first := f.firstOfGroup()
+	return func(n *node) bool {
+		for i := range needed {
+			if pods, labelled := needed[i].least(n); !labelled || pods == 0 && !first {
+				return true
+			}
+		}
+		for i := range avoided {
+			if pods, _ := avoided[i].least(n); pods > 0 {
+				return true
+			}
+		}
+		return false
+	}
+}
+
+func awaitTerms(a *attempt) (triggers []*Trigger) {
+	for _, group := range filterOf[*podAffinityFilter](a).groups() {
+		for _, c := range group {
+			triggers = append(triggers, &c.podSet.changed, a.awaitLabel(c.topology.key))
+		}
+	}
+	return triggers
 }
 
 // A podAffinityScorer weighs the pods that the pod's preferred terms select, and those whose terms select it.

@@ -138,6 +138,20 @@ func (f *portsFilter) narrow(nodes nodeset.Set) {
 	}
 }
 
+func (f *portsFilter) divide(d *division) {
+	for _, t := range f.conflicts {
+		d.byCounts(t, t.podSet)
+	}
+}
+
+func (f *portsFilter) obstacle(victims evictable) obstacle {
+	wanted := f.wanted
+	isWanted := func(port hostPort) bool { return slices.ContainsFunc(wanted, port.conflictsWith) }
+	return func(n *node) bool {
+		return slices.ContainsFunc(n.pods, func(p *Pod) bool { return !victims.includes(p) && slices.ContainsFunc(p.shape.ports, isWanted) })
+	}
+}
+
 func (f *portsFilter) explain(n *node) (blockers []Blocker) {
 	for _, port := range f.wanted {
 		if holders := n.podsWhere(func(p *Pod) bool { return slices.ContainsFunc(p.shape.ports, port.conflictsWith) }); len(holders) > 0 {

@@ -108,6 +108,53 @@ func (f *resourcesFilter) narrow(nodes nodeset.Set) {
 	nodes.And(f.attempt.table.withRoom)
 }
 
+func (f *resourcesFilter) divide(d *division) {
+	for _, need := range f.needs {
+		var freeable []int64
+		if d.evicted != noneEvictable {
+			freeable = d.layout.freeable(need.id, d.evicted).amounts
+		}
+		short, tooSmall := d.newInput(), d.newInput()
+		for word := range short {
+			first := word * nodeset.WordSize
+			if need.amount <= need.leastFree[word] {
+				continue
+			}
+			// The sign of a difference says which is less, and takes no branch.
+			var shortBits, smallBits uint64
+			for i, allocatable := range need.allocatable[first:min(first+nodeset.WordSize, len(need.allocatable))] {
+				left := allocatable - need.used[first+i] - need.amount
+				if freeable != nil {
+					left += freeable[first+i]
+				}
+				shortBits |= uint64(left) >> 63 << (uint(i) % nodeset.WordSize)
+				smallBits |= uint64(allocatable-need.amount) >> 63 << (uint(i) % nodeset.WordSize)
+			}
+			short[word], tooSmall[word] = shortBits, smallBits
+		}
+	}
+}
+
+func (f *resourcesFilter) obstacle(victims evictable) obstacle {
+	type request struct {
+		id     resourceID
+		amount int64
+	}
+	requests := make([]request, len(f.needs))
+	for i, need := range f.needs {
+		requests[i] = request{need.id, need.amount}
+	}
+	return func(n *node) bool {
+		for _, r := range requests {
+			allocatable := n.allocatable.of(r.id)
+			if lacking := r.amount - (allocatable - n.used.of(r.id)); r.amount > allocatable || lacking > 0 && lacking > n.freeable(r.id, victims) {
+				return true
+			}
+		}
+		return false
+	}
+}
+
 func (f *resourcesFilter) explain(n *node) (blockers []Blocker) {
 	names := &f.attempt.engine.resources
 	for i, need := range f.needs {

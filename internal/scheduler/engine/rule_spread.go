@@ -263,6 +263,32 @@ func (f *spreadFilter) narrow(nodes nodeset.Set) {
 	}
 }
 
+func (f *spreadFilter) divide(d *division) {
+	for i := range f.limits {
+		d.byCounts(f.limits[i].domainCounts, &f.limits[i].peers.podSet)
+	}
+}
+
+func (f *spreadFilter) obstacle(victims evictable) obstacle {
+	type ceiling struct {
+		tally
+		most int
+	}
+	ceilings := make([]ceiling, len(f.limits))
+	for i := range f.limits {
+		s := &f.limits[i]
+		ceilings[i] = ceiling{s.domainCounts.tally(&s.peers.podSet, victims), s.lowest + int(s.MaxSkew) - s.self}
+	}
+	return func(n *node) bool {
+		for i := range ceilings {
+			if peers, labelled := ceilings[i].least(n); !labelled || peers > ceilings[i].most {
+				return true
+			}
+		}
+		return false
+	}
+}
+
 func (f *spreadFilter) explain(n *node) (blockers []Blocker) {
 	l := f.attempt.layout
 	for i := range f.limits {
@@ -273,9 +299,9 @@ func (f *spreadFilter) explain(n *node) (blockers []Blocker) {
 		} else if b.Skew = s.skew(l, n); b.Skew > int(s.MaxSkew) {
 			here, _ := s.counts(l, n)
 			b.Kind, b.Reason = SpreadSkewed, reasonSkewed
-			b.Domain, b.Emptiest = DomainCount{n.obj.Labels[t.key], here}, s.findEmptiest()
+			b.Domain, b.Emptiest = DomainCount{n.obj.Labels[t.key], here}, s.findEmptiest(l)
 			b.Detail = fmt.Sprintf("%s has %d of %s and %s, so the skew would be %d, over maxSkew %d",
-				t.label(n), here, s.labels, s.describeLowest(), b.Skew, s.MaxSkew)
+				t.label(n), here, s.labels, s.describeLowest(l), b.Skew, s.MaxSkew)
 		} else {
 			continue
 		}
@@ -284,25 +310,27 @@ func (f *spreadFilter) explain(n *node) (blockers []Blocker) {
 	return blockers
 }
 
-// findEmptiest searches once for each decision.
-func (s *skewLimit) findEmptiest() DomainCount {
+// findEmptiest searches once for each decision. Among equals it takes the domain with the first node by name.
+func (s *skewLimit) findEmptiest(l *layout) DomainCount {
 	if s.emptiest == nil {
 		s.emptiest = &DomainCount{Pods: s.lowest}
+		first := ""
 		for d := range s.domainCounts.topology.domains {
-			if domain := &s.domainCounts.topology.domains[d]; !s.tooFewDomains() && s.domainCounts.in(int32(d)) == s.lowest && domain.meets(s.eligible) {
-				s.emptiest.Value = domain.value
-				break
+			if domain := &s.domainCounts.topology.domains[d]; !s.tooFewDomains() && domain.meets(s.eligible) && s.domainCounts.in(int32(d)) == s.lowest {
+				if name := domain.firstName(l); first == "" || name < first {
+					first, s.emptiest.Value = name, domain.value
+				}
 			}
 		}
 	}
 	return *s.emptiest
 }
 
-func (s *skewLimit) describeLowest() string {
+func (s *skewLimit) describeLowest(l *layout) string {
 	if s.tooFewDomains() {
 		return fmt.Sprintf("only %d of minDomains %d exist", s.domains, ptr.Deref(s.MinDomains, 1))
 	}
-	return fmt.Sprintf("%s has %d", cmp.Or(s.findEmptiest().Value, "another"), s.lowest)
+	return fmt.Sprintf("%s has %d", cmp.Or(s.findEmptiest(l).Value, "another"), s.lowest)
 }
 
 // adjust takes off a terminating victim although it was never counted, because upstream does.
@@ -322,13 +350,25 @@ func (f *spreadFilter) reset() {
 
 func (f *spreadFilter) nodeLocal() bool { return false }
 
-func awaitPeers(a *attempt) (triggers []*Trigger) {
-	f := filterOf[*spreadFilter](a)
+// awaitPeers covers all that could lower a domain's count, or raise the lowest by taking a domain away.
+func awaitPeers(a *attempt) []*Trigger {
+	f, e := filterOf[*spreadFilter](a), a.engine
+	triggers := []*Trigger{&e.triggers.nodeWent}
+	for _, key := range a.shape.nodeAffinity.labelKeys() {
+		triggers = append(triggers, a.awaitLabel(key))
+	}
 	for i := range f.limits {
-		triggers = append(triggers, &f.limits[i].peers.changed)
+		s := &f.limits[i]
+		triggers = append(triggers, &s.peers.changed, a.awaitLabel(s.TopologyKey))
+		if ptr.Deref(s.NodeTaintsPolicy, "") == corev1.NodeInclusionPolicyHonor {
+			triggers = append(triggers, &e.taintsChanged)
+		}
+		if s.tooFewDomains() {
+			triggers = append(triggers, &e.triggers.nodeCame)
+		}
 	}
 	if f.limits[0].index < 0 {
-		triggers = append(triggers, &a.engine.owners.changed)
+		triggers = append(triggers, &e.owners.changed)
 	}
 	return triggers
 }

@@ -32,10 +32,11 @@ var (
 		equal: func(a, b *corev1.Node) bool {
 			return slices.EqualFunc(a.Spec.Taints, b.Spec.Taints, func(a, b corev1.Taint) bool { return a.MatchTaint(&b) && a.Value == b.Value })
 		},
-		update: func(e *Engine, _ *node, _ *corev1.Node) {
-			if e.layout != nil {
-				e.layout.taints = nil
+		update: func(e *Engine, n *node, _ *corev1.Node) {
+			if l := e.layout; l != nil && l.taints != nil {
+				l.taints.patch(n)
 			}
+			e.fire(&e.taintsChanged)
 		},
 	}
 )
@@ -54,49 +55,69 @@ func writeTolerations(f *fingerprinter, p *podInfo) {
 
 // A taintIndex holds the few nodes that have taints, and their verdict on each list of tolerations.
 type taintIndex struct {
-	tainted  []*node
+	tainted  nodeset.Set
 	verdicts map[string]*taintVerdict
 }
 
 type taintVerdict struct {
-	admitted nodeset.Set
+	tolerations []corev1.Toleration
+	admitted    nodeset.Set
 	// preferNoSchedule counts the PreferNoSchedule taints that are not tolerated.
 	preferNoSchedule nodeset.Column
 }
 
 func (l *layout) taintIndex() *taintIndex {
 	if l.taints == nil {
-		l.taints = &taintIndex{verdicts: map[string]*taintVerdict{}}
-		for _, n := range l.nodes {
-			if len(n.obj.Spec.Taints) > 0 {
-				l.taints.tainted = append(l.taints.tainted, n)
-			}
-		}
+		l.taints = &taintIndex{tainted: l.where(hasTaints), verdicts: map[string]*taintVerdict{}}
 	}
 	return l.taints
 }
 
+func hasTaints(n *node) bool { return n.obj != nil && len(n.obj.Spec.Taints) > 0 }
+
+func (index *taintIndex) patch(n *node) {
+	index.tainted.Include(n.index, hasTaints(n))
+	if n.obj != nil {
+		for _, v := range index.verdicts {
+			v.judge(n)
+		}
+	}
+}
+
 func (a *attempt) taintVerdict() *taintVerdict {
-	l, index, tolerations := a.layout, a.layout.taintIndex(), a.pod.obj.Spec.Tolerations
+	l, index := a.layout, a.layout.taintIndex()
 	key := a.engine.startFingerprint()
 	writeTolerations(key, &a.pod.podInfo)
 	if v := index.verdicts[string(key.buf)]; v != nil {
 		return v
 	}
-	v := &taintVerdict{admitted: l.all.Clone(), preferNoSchedule: nodeset.NewColumn(len(l.nodes))}
-	for _, n := range index.tainted {
-		for i := range n.obj.Spec.Taints {
-			switch taint := &n.obj.Spec.Taints[i]; {
-			case blocksScheduling(taint, tolerations):
-				v.admitted.Remove(n.index)
-			case taint.Effect == corev1.TaintEffectPreferNoSchedule && !kube.Tolerates(tolerations, taint):
-				v.preferNoSchedule.Put(n.index, v.preferNoSchedule.Get(n.index)+1)
-			}
-		}
+	v := &taintVerdict{tolerations: a.pod.obj.Spec.Tolerations, admitted: l.all.Clone(), preferNoSchedule: nodeset.NewColumn(len(l.nodes))}
+	for i := range index.tainted.All() {
+		v.judge(l.nodes[i])
 	}
 	index.verdicts[string(key.buf)] = v
 	l.charge(2)
 	return v
+}
+
+func (v *taintVerdict) judge(n *node) {
+	var disliked int64
+	for i := range n.obj.Spec.Taints {
+		if taint := &n.obj.Spec.Taints[i]; taint.Effect == corev1.TaintEffectPreferNoSchedule && !kube.Tolerates(v.tolerations, taint) {
+			disliked++
+		}
+	}
+	v.admitted.Include(n.index, !hasBlockingTaint(n, v.tolerations))
+	v.preferNoSchedule.Put(n.index, disliked)
+}
+
+func hasBlockingTaint(n *node, tolerations []corev1.Toleration) bool {
+	for i := range n.obj.Spec.Taints {
+		if blocksScheduling(&n.obj.Spec.Taints[i], tolerations) {
+			return true
+		}
+	}
+	return false
 }
 
 func blocksScheduling(taint *corev1.Taint, tolerations []corev1.Toleration) bool {
@@ -106,7 +127,8 @@ func blocksScheduling(taint *corev1.Taint, tolerations []corev1.Toleration) bool
 
 func filterTaints(a *attempt) filter {
 	tolerations := a.pod.obj.Spec.Tolerations
-	return a.layout.nodeFilter("node(s) had untolerated taint(s)", a.taintVerdict().admitted, func(n *node) (blockers []Blocker) {
+	rejects := func(n *node) bool { return hasBlockingTaint(n, tolerations) }
+	return a.layout.nodeFilter("node(s) had untolerated taint(s)", a.taintVerdict().admitted, rejects, func(n *node) (blockers []Blocker) {
 		for _, taint := range n.obj.Spec.Taints {
 			if blocksScheduling(&taint, tolerations) {
 				detail := "has the taint " + taint.ToString() + ", which the pod does not tolerate"

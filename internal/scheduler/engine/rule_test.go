@@ -57,12 +57,8 @@ func (s *seats) filter(a *attempt) filter {
 	if seat == "" {
 		return nil
 	}
-	return a.layout.nodeFilter("node(s) lacked the seat", nil, func(n *node) []Blocker {
-		if s.nodes[seat] == n.name && n.obj.Spec.ProviderID != "broken" {
-			return nil
-		}
-		return []Blocker{{Kind: noSeat}}
-	})
+	lacksSeat := func(n *node) bool { return s.nodes[seat] != n.name || n.obj.Spec.ProviderID == "broken" }
+	return a.layout.nodeFilter("node(s) lacked the seat", nil, lacksSeat, func(*node) []Blocker { return []Blocker{{Kind: noSeat}} })
 }
 
 func (s *seats) release(e *Engine, p *Pod) {
@@ -202,7 +198,9 @@ func TestANodeChangesInWhatTheRulesRead(t *testing.T) {
 		e.Set(old)
 		next := old.DeepCopy()
 		test.edit(next)
-		woke := wakes(e, e.Schedule(replica(e, "a")), func() { e.Set(next) })
+		// A pod that names its node is woken by any change of that node.
+		p := e.AddPod(&corev1.Pod{Spec: corev1.PodSpec{NodeName: "one"}})
+		woke := wakes(e, e.Schedule(p), func() { e.Set(next) })
 		if changed := e.NodeChanged(old, next); changed != test.changed || woke != test.changed {
 			t.Errorf("%s: NodeChanged is %t and the pod woke %t, want %t", test.name, changed, woke, test.changed)
 		}

@@ -18,9 +18,9 @@ var unschedulableRule = rule{
 	podFields: []*podField{&tolerationsField},
 	nodeFields: []*nodeField{{
 		equal: func(a, b *corev1.Node) bool { return a.Spec.Unschedulable == b.Spec.Unschedulable },
-		update: func(e *Engine, _ *node, _ *corev1.Node) {
-			if e.layout != nil {
-				e.layout.uncordoned = nil
+		update: func(e *Engine, n *node, _ *corev1.Node) {
+			if l := e.layout; l != nil && l.uncordoned != nil && n.obj != nil {
+				l.uncordoned.Include(n.index, !isCordoned(n))
 			}
 		},
 	}},
@@ -33,12 +33,11 @@ func filterCordoned(a *attempt) filter {
 	}
 	l := a.layout
 	if l.uncordoned == nil {
-		l.uncordoned = l.where(func(n *node) bool { return !n.obj.Spec.Unschedulable })
+		l.uncordoned = l.where(func(n *node) bool { return !isCordoned(n) })
 	}
-	return l.nodeFilter("node(s) were unschedulable", l.uncordoned, func(n *node) []Blocker {
-		if !n.obj.Spec.Unschedulable {
-			return nil
-		}
+	return l.nodeFilter("node(s) were unschedulable", l.uncordoned, isCordoned, func(*node) []Blocker {
 		return []Blocker{{Kind: Cordoned, Detail: "is cordoned"}}
 	})
 }
+
+func isCordoned(n *node) bool { return n.obj.Spec.Unschedulable }

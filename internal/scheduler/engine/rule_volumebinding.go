@@ -59,11 +59,12 @@ var volumeBindingRule = rule{
 	weight:      1,
 	defaults:    func(p *Profile) { p.VolumeCurve, p.BindTimeout = Curve{{0, maxScore}, {100, 0}}, 10*time.Minute },
 	podFields:   []*podField{&volumesField},
+	nodeFields:  []*nodeField{&accessibilityField},
 	watches:     storageWatches,
 	preFilter:   refuseUnusableClaims,
 	filter:      filterVolumeBinding,
 	score:       scoreVolumeBinding,
-	awaits:      awaitStorage,
+	awaits:      awaitClaims,
 	reserve:     holdVolumes,
 }
 
@@ -265,6 +266,11 @@ func (b *volumeBinder) differsByNode() bool {
 	return slices.ContainsFunc(b.waiting, func(c *waitingClaim) bool { return c.offers != nil || c.capacityAt != nil })
 }
 
+// needsEachNode reports whether the nodes that can serve the waiting claims are more than a matter of sets.
+func (b *volumeBinder) needsEachNode() bool {
+	return b.differsByNode() || len(b.waiting) > 0 && b.waiting[0].selected != ""
+}
+
 func (b *volumeBinder) narrow(nodes nodeset.Set) {
 	for _, c := range b.bound {
 		if c.accessibleFrom == nil {
@@ -273,12 +279,40 @@ func (b *volumeBinder) narrow(nodes nodeset.Set) {
 			nodes.And(c.accessibleFrom)
 		}
 	}
-	if b.differsByNode() || len(b.waiting) > 0 && b.waiting[0].selected != "" {
+	if b.needsEachNode() {
 		b.attempt.layout.narrowByCheck(b, nodes)
 		return
 	}
 	for _, c := range b.waiting {
 		nodes.And(c.provisionable)
+	}
+}
+
+func (b *volumeBinder) divide(d *division) {
+	if b.needsEachNode() {
+		d.apart.Or(d.layout.all)
+		return
+	}
+	for _, c := range b.bound {
+		if c.accessibleFrom != nil {
+			d.by(c.accessibleFrom)
+		}
+	}
+	for _, c := range b.waiting {
+		d.by(c.provisionable)
+	}
+}
+
+// obstacle leaves out a volume of a migrated plugin, whose affinity depends on the node's CSINode too.
+func (b *volumeBinder) obstacle(evictable) obstacle {
+	var affinities []*nodeSelector
+	for _, c := range b.bound {
+		if v := b.attempt.engine.storage.volumes[c.obj.Spec.VolumeName]; v != nil && migratedPlugin(v.obj, nil) == "" {
+			affinities = append(affinities, b.attempt.volumeAccessibility(v).selector)
+		}
+	}
+	return func(n *node) bool {
+		return slices.ContainsFunc(affinities, func(s *nodeSelector) bool { return !s.allows(n) })
 	}
 }
 
@@ -348,7 +382,8 @@ func scoreVolumeBinding(a *attempt) scorer {
 	}
 	s := &volumeScorer{nodeset.NewColumn(len(a.layout.nodes))}
 	var uses []classUse
-	for i, n := range a.layout.nodes {
+	for i := range a.layout.all.All() {
+		n := a.layout.nodes[i]
 		if b.placeWaiting(n) != 0 {
 			continue
 		}

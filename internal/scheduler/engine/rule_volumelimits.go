@@ -29,7 +29,7 @@ var volumeLimitsRule = rule{
 	podFields: []*podField{&volumesField},
 	watches:   storageWatches,
 	filter:    filterVolumeLimits,
-	awaits:    awaitStorage,
+	awaits:    awaitAttachments,
 }
 
 const reasonTooManyVolumes = "node(s) exceed max volume count"
@@ -148,9 +148,13 @@ type overflow struct {
 	attached, added, limit int
 }
 
+// nearLimit is false for the many nodes that are so far from their limits that there is no need to count.
+func (f *volumeLimitsFilter) nearLimit(n *node) bool {
+	return n.csi != nil && n.volumes+len(n.attachments)+len(f.wanted) > n.lowestLimit
+}
+
 func (f *volumeLimitsFilter) overflow(n *node) *overflow {
-	// Most nodes are so far from their limits that there is no need to count.
-	if n.csi == nil || len(f.podDeltas) == 0 && n.volumes+len(n.attachments)+len(f.wanted) <= n.lowestLimit {
+	if n.csi == nil || len(f.podDeltas) == 0 && !f.nearLimit(n) {
 		return nil
 	}
 	s, used := &f.attempt.engine.storage, attachments{}
@@ -192,6 +196,25 @@ func (f *volumeLimitsFilter) check(n *node, v *verdict) {
 }
 
 func (f *volumeLimitsFilter) narrow(nodes nodeset.Set) { f.attempt.layout.narrowByCheck(f, nodes) }
+
+func (f *volumeLimitsFilter) divide(d *division) {
+	for i := range d.layout.all.All() {
+		if n := d.layout.nodes[i]; f.nearLimit(n) || f.missingDriver(n) != "" {
+			d.apart.Add(i)
+		}
+	}
+}
+
+func (f *volumeLimitsFilter) obstacle(evictable) obstacle { return nil }
+
+// awaitAttachments adds the claims and volumes of other pods, if those could count against some node's limit.
+func awaitAttachments(a *attempt) []*Trigger {
+	f, triggers := filterOf[*volumeLimitsFilter](a), awaitClaims(a)
+	if slices.ContainsFunc(a.engine.present, func(n *node) bool { return f.nearLimit(n) || n.csi != nil && len(n.nominees) > 0 }) {
+		triggers = append(triggers, &a.engine.storage.attachedChanged)
+	}
+	return triggers
+}
 
 func (f *volumeLimitsFilter) explain(n *node) (blockers []Blocker) {
 	if driver := f.missingDriver(n); driver != "" {

@@ -23,7 +23,7 @@ var volumeRestrictionsRule = rule{
 	watches:     storageWatches,
 	preFilter:   refuseMissingClaims,
 	filter:      filterVolumeRestrictions,
-	awaits:      awaitStorage,
+	awaits:      awaitClaims,
 }
 
 const (
@@ -136,6 +136,28 @@ func (f *volumeRestrictionsFilter) check(n *node, v *verdict) {
 
 func (f *volumeRestrictionsFilter) narrow(nodes nodeset.Set) {
 	f.attempt.layout.narrowByCheck(f, nodes)
+}
+
+func (f *volumeRestrictionsFilter) divide(d *division) {
+	d.apart.Or(d.layout.where(func(n *node) bool { return n.volumes > 0 }))
+}
+
+// obstacle counts as check does, where an eviction frees any claim of the same name.
+func (f *volumeRestrictionsFilter) obstacle(victims evictable) obstacle {
+	if len(f.taken) == 0 {
+		return nil
+	}
+	names := f.exclusive
+	return func(n *node) bool {
+		for _, p := range n.pods {
+			for use := range claimsOf(p.obj) {
+				if victims.includes(p) && slices.Contains(names, use.name) {
+					return false
+				}
+			}
+		}
+		return true
+	}
 }
 
 func (f *volumeRestrictionsFilter) explain(n *node) (blockers []Blocker) {

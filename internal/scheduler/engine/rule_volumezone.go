@@ -22,7 +22,7 @@ var volumeZoneRule = rule{
 	watches:     storageWatches,
 	preFilter:   refuseClaimsWithoutVolume,
 	filter:      filterVolumeZone,
-	awaits:      awaitStorage,
+	awaits:      awaitClaims,
 }
 
 // zoneLabels pairs each label with the one that stands in for it on a node that lacks it.
@@ -89,7 +89,10 @@ func filterVolumeZone(a *attempt) filter {
 	if constraints == nil {
 		return nil
 	}
-	return a.layout.nodeFilter("node(s) had no available volume zone", a.layout.inZones(constraints), func(n *node) (blockers []Blocker) {
+	isElsewhere := func(n *node) bool {
+		return slices.ContainsFunc(constraints, func(c zoneConstraint) bool { return !c.allows(n.obj.Labels) })
+	}
+	return a.layout.nodeFilter("node(s) had no available volume zone", a.layout.inZones(constraints), isElsewhere, func(n *node) (blockers []Blocker) {
 		for _, c := range constraints {
 			if !c.allows(n.obj.Labels) {
 				detail := fmt.Sprintf("claim %s is bound to volume %s, which is tied to %s", c.claim, c.volume, DescribeRequirement(&c.own))

@@ -89,8 +89,11 @@ func (f *FeasibleNodes) Len() int { return f.count }
 // All yields the nodes in order of name.
 func (f *FeasibleNodes) All() iter.Seq[*corev1.Node] {
 	return func(yield func(*corev1.Node) bool) {
-		for i := range f.set.All() {
-			if !yield(f.attempt.layout.nodes[i].obj) {
+		if f.count == 0 {
+			return
+		}
+		for n := range f.attempt.layout.byName(f.set) {
+			if !yield(n.obj) {
 				return
 			}
 		}
@@ -117,7 +120,7 @@ func (e *Engine) Filter(p *Pod) (FeasibleNodes, Decision) {
 		defer e.takeOff(p)()
 	}
 	if len(e.present) == 0 {
-		return FeasibleNodes{}, e.withMessage(Unschedulable, "no nodes available to schedule pods")
+		return FeasibleNodes{}, e.withMessage(Unschedulable, "no nodes available to schedule pods", &e.triggers.nodeCame)
 	}
 	a := e.prepare(p, p.obj.Spec.NodeName)
 	switch {
@@ -151,15 +154,15 @@ func (e *Engine) Choose(nodes FeasibleNodes) Decision {
 		return Decision{Outcome: Fits, Node: a.layout.nodes[nodes.set.First()].name, Feasible: 1, Ties: 1}
 	}
 	if a.scoreError != "" {
-		return e.withMessage(Failed, a.scoreError)
+		return e.withMessage(Failed, a.scoreError, &e.triggers.anything) // It needs no score once only one node is left.
 	}
 	if a.pod.node != nil {
 		defer e.takeOff(a.pod)()
 	}
 	best := a.best(nodes.set, nodes.count)
 	ties := best.Count()
-	chosen := best.Nth(int(e.tieBreak(a.pod.obj.Namespace, a.pod.obj.Name) % uint64(ties)))
-	return Decision{Outcome: Fits, Node: a.layout.nodes[chosen].name, Feasible: nodes.count, Ties: ties}
+	chosen := a.layout.nth(best, int(e.tieBreak(a.pod.obj.Namespace, a.pod.obj.Name)%uint64(ties)))
+	return Decision{Outcome: Fits, Node: chosen.name, Feasible: nodes.count, Ties: ties}
 }
 
 // takeOff takes a placed pod off its node, and returns the function that puts it back.

@@ -14,6 +14,7 @@ type engineState struct {
 	owners        owners
 	storage       storage
 	deviceClasses map[string]*resourcev1.DeviceClass
+	taintsChanged Trigger
 }
 
 func newEngineState() engineState {
@@ -48,7 +49,17 @@ type shapeState struct {
 
 type catalogState struct {
 	ports map[portNumber][]*portUse
+
+	claimTriggers  keyedTriggers[key]
+	volumeTriggers keyedTriggers[string]
 }
+
+func newCatalogState() catalogState {
+	return catalogState{claimTriggers: keyedTriggers[key]{}, volumeTriggers: keyedTriggers[string]{}}
+}
+
+// size counts the entries that can pile up while no new shape is made.
+func (s *catalogState) size() int { return len(s.claimTriggers) + len(s.volumeTriggers) }
 
 // Each field of layoutState is nil until it is needed.
 type layoutState struct {

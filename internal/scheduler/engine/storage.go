@@ -11,8 +11,6 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/component-helpers/storage/ephemeral"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
-
-	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
 // volumesField is each pod's own, since the pods of a StatefulSet differ in their claims.
@@ -24,42 +22,79 @@ var volumesField = podField{
 	count: func(e *Engine, p *Pod, by int) {
 		p.node.volumes += by * p.volumes
 		e.storage.countUser(p, by)
+		for use := range claimsOf(p.obj) {
+			e.fire(e.catalog.claimTriggers[use.key])
+		}
 	},
 }
 
-// storageWatches are those of all four volume rules.
+// storageWatches are those of all four volume rules. They outdate no attempt, since those rules
+// make their filters anew for each pod that has volumes.
 var storageWatches = []*watch{
-	watchingStorage(func(e *Engine, obj *corev1.PersistentVolumeClaim, exists bool) {
-		store(e.storage.claims, keyOf(obj), orNil(obj, exists))
-		if !exists || obj.Spec.VolumeName != "" || obj.Annotations[volumehelpers.AnnSelectedNode] != "" {
-			delete(e.storage.selected, keyOf(obj))
-		}
-	}),
-	watchingStorage(func(e *Engine, obj *corev1.PersistentVolume, exists bool) {
+	watching((*Engine).setClaim),
+	watching(func(e *Engine, obj *corev1.PersistentVolume, exists bool) {
+		e.fireForVolume(e.storage.volumes[obj.Name])
 		e.storage.setVolume(obj.Name, orNil(obj, exists))
+		e.fireForVolume(e.storage.volumes[obj.Name])
 	}),
-	watchingStorage(func(e *Engine, obj *storagev1.StorageClass, exists bool) {
+	watching(func(e *Engine, obj *storagev1.StorageClass, exists bool) {
 		store(e.storage.classes, obj.Name, orNil(obj, exists))
+		e.fire(&e.storage.settingsChanged)
 	}),
-	watchingStorage(func(e *Engine, obj *storagev1.CSIDriver, exists bool) {
+	watching(func(e *Engine, obj *storagev1.CSIDriver, exists bool) {
 		store(e.storage.drivers, obj.Name, orNil(obj, exists))
+		e.fire(&e.storage.settingsChanged)
 	}),
-	watchingStorage(func(e *Engine, obj *storagev1.CSIStorageCapacity, exists bool) {
+	watching(func(e *Engine, obj *storagev1.CSIStorageCapacity, exists bool) {
 		e.storage.setCapacity(keyOf(obj), orNil(obj, exists))
+		e.fire(&e.storage.offersChanged)
 	}),
-	watchingStorage((*Engine).setCSINode),
-	watchingStorage((*Engine).setAttachment),
+	watching((*Engine).setCSINode),
+	watching((*Engine).setAttachment),
 }
 
-// watchingStorage outdates no attempt, since the volume rules make their filters anew for each pod that has volumes.
-func watchingStorage[T kinds.Object](apply func(e *Engine, obj T, exists bool)) *watch {
-	return watching(func(e *Engine, obj T, exists bool) {
-		apply(e, obj, exists)
-		e.fire(&e.storage.changed)
-	})
+func (e *Engine) setClaim(obj *corev1.PersistentVolumeClaim, exists bool) {
+	store(e.storage.claims, keyOf(obj), orNil(obj, exists))
+	if !exists || obj.Spec.VolumeName != "" || obj.Annotations[volumehelpers.AnnSelectedNode] != "" {
+		delete(e.storage.selected, keyOf(obj))
+	}
+	e.fire(e.catalog.claimTriggers[keyOf(obj)])
+	e.fire(&e.storage.attachedChanged)
 }
 
-func awaitStorage(a *attempt) []*Trigger { return []*Trigger{&a.engine.storage.changed} }
+// fireForVolume wakes the pods that have the volume, or could get it. It may be nil.
+func (e *Engine) fireForVolume(v *volume) {
+	if v == nil {
+		return
+	}
+	e.fire(e.catalog.volumeTriggers[v.obj.Name])
+	e.fire(&e.storage.attachedChanged)
+	if v.claim == nil {
+		e.fire(&e.storage.offersChanged)
+	} else {
+		e.fire(e.catalog.claimTriggers[key{v.claim.Namespace, v.claim.Name}])
+	}
+}
+
+// awaitClaims returns the triggers of the pod's own claims, and of the volumes that those have or could get.
+func awaitClaims(a *attempt) []*Trigger {
+	if a.pod.volumes == 0 {
+		return nil
+	}
+	s, c := &a.engine.storage, a.engine.catalog
+	triggers := []*Trigger{&s.settingsChanged}
+	for use := range claimsOf(a.pod.obj) {
+		triggers = append(triggers, c.claimTriggers.of(use.key))
+		switch claim := s.claims[use.key]; {
+		case claim == nil:
+		case claim.Spec.VolumeName != "":
+			triggers = append(triggers, c.volumeTriggers.of(claim.Spec.VolumeName))
+		default:
+			triggers = append(triggers, &s.offersChanged)
+		}
+	}
+	return triggers
+}
 
 // storage holds the objects that the volume rules read.
 type storage struct {
@@ -79,7 +114,10 @@ type storage struct {
 
 	users       map[key][]*Pod // the placed pods of each claim
 	csiNodeSeen bool
-	changed     Trigger
+
+	settingsChanged Trigger // a class or a driver
+	offersChanged   Trigger // a volume that no claim has, or a driver's capacity
+	attachedChanged Trigger // any claim or volume, which could alter what counts as attached to some node
 }
 
 // nodeStorage is what the volume rules keep for one node name.
@@ -158,6 +196,7 @@ func (e *Engine) changeNodeStorage(nodeName string, change func(*nodeStorage)) {
 	n.references -= n.objects()
 	change(&n.nodeStorage)
 	n.references += n.objects()
+	e.mayHaveRoom(n)
 	e.forgetIfUnused(n)
 }
 

@@ -9,8 +9,9 @@ import (
 
 // usage is the nodes' resources as columns, and the tables that are computed from them.
 type usage struct {
-	columns []*resourceColumn // by resourceID; nil until a rule asks for it
-	tables  map[tableKey]*usageTable
+	columns   []*resourceColumn // by resourceID; nil until a rule asks for it
+	tables    map[tableKey]*usageTable
+	freeables map[freeableKey]*freeable
 
 	// changed lists the latest nodes whose resources changed; trimmed counts those before them.
 	changed []int32
@@ -44,7 +45,21 @@ func newResourceColumn(nodes int) *resourceColumn {
 }
 
 func (c *resourceColumn) put(n *node, id resourceID) {
-	i, allocatable, used := n.index, n.allocatable.of(id), n.used.of(id)
+	c.set(n.index, n.allocatable.of(id), n.used.of(id))
+}
+
+// clear gives an unused number amounts that keep the column regular. What tables compute from them is never read.
+func (c *resourceColumn) clear(i int) { c.set(i, 1<<41, 0) }
+
+func (u *usage) clearNode(i int) {
+	for _, c := range u.columns {
+		if c != nil {
+			c.clear(i)
+		}
+	}
+}
+
+func (c *resourceColumn) set(i int, allocatable, used int64) {
 	if before := c.allocatable[i]; allocatable != before {
 		if regular(before) {
 			c.irregular++
@@ -65,8 +80,12 @@ func (l *layout) column(id resourceID) *resourceColumn {
 	}
 	if u.columns[id] == nil {
 		c := newResourceColumn(len(l.nodes))
-		for _, n := range l.nodes {
-			c.put(n, id)
+		for i, n := range l.nodes {
+			if n == nil {
+				c.clear(i)
+			} else {
+				c.put(n, id)
+			}
 		}
 		u.columns[id] = c
 	}
@@ -160,18 +179,23 @@ func (a *attempt) usageTable() *usageTable {
 const patchCost = 5
 
 func (t *usageTable) refresh(l *layout) {
-	u := &l.usage
-	now := u.trimmed + len(u.changed)
-	switch {
-	case t.seen == now:
-	case t.seen < u.trimmed || (now-t.seen)*patchCost > len(l.nodes):
+	changed, listed := l.usage.since(&t.seen)
+	if !listed || len(changed)*patchCost > len(l.nodes) {
 		t.compute(l)
-	default:
-		for _, i := range u.changed[t.seen-u.trimmed:] {
-			t.patch(l, int(i))
-		}
+		return
 	}
-	t.seen = now
+	for _, i := range changed {
+		t.patch(l, int(i))
+	}
+}
+
+// since returns the nodes of the changes after the first so many, unless they are no longer listed. It then counts all as seen.
+func (u *usage) since(seen *int) (changed []int32, listed bool) {
+	if listed = *seen >= u.trimmed; listed {
+		changed = u.changed[*seen-u.trimmed:]
+	}
+	*seen = u.trimmed + len(u.changed)
+	return changed, listed
 }
 
 func (t *usageTable) compute(l *layout) {
@@ -187,11 +211,7 @@ func (t *usageTable) compute(l *layout) {
 }
 
 func (t *usageTable) patch(l *layout, node int) {
-	if haveRoom(t.needs, node, 1) == 0 {
-		t.withRoom.Remove(node)
-	} else {
-		t.withRoom.Add(node)
-	}
+	t.withRoom.Include(node, haveRoom(t.needs, node, 1) != 0)
 	t.scores.Put(node, t.totals(l, node, 1)[0])
 }
 

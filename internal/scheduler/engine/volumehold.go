@@ -64,7 +64,8 @@ func (h volumeHold) release(e *Engine, p *Pod) {
 			s.unindex(v)
 			v.claim, v.holder = nil, nil
 			s.index(v)
+			e.fireForVolume(v)
 		}
+		e.fire(e.catalog.claimTriggers[keyOf(binding.Claim)])
 	}
-	e.fire(&s.changed)
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,10 +16,29 @@ import (
 
 // An accessibility is the nodes from which some storage can be used. Volumes with the same affinity share one.
 type accessibility struct {
-	nodes []int32
+	selector *nodeSelector
+	nodes    []int32
 	// offered counts the volumes with this accessibility that have been offered to the claim offeredTo.
 	offered   int
 	offeredTo *waitingClaim
+}
+
+var accessibilityField = nodeField{
+	equal: func(a, b *corev1.Node) bool { return maps.Equal(a.Labels, b.Labels) },
+	update: func(e *Engine, n *node, old *corev1.Node) {
+		if e.layout == nil {
+			return
+		}
+		before := &node{obj: old}
+		for _, r := range e.layout.accessibilities {
+			switch was, is := old != nil && r.selector.allows(before), n.obj != nil && r.selector.allows(n); {
+			case is && !was:
+				r.nodes = append(r.nodes, int32(n.index))
+			case was && !is:
+				r.nodes = without(r.nodes, int32(n.index))
+			}
+		}
+	},
 }
 
 // A cachedAccessibility is good for the layout with this serial.
@@ -47,7 +67,7 @@ func (a *attempt) accessibilityOf(cached *cachedAccessibility, selector func() *
 	}
 	r := l.accessibilities[string(key.buf)]
 	if r == nil {
-		r = &accessibility{}
+		r = &accessibility{selector: s}
 		put(&l.accessibilities, string(key.buf), r)
 		for i := range l.matching(s).All() {
 			r.nodes = append(r.nodes, int32(i))

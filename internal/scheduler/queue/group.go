@@ -25,7 +25,7 @@ func (q *Queue) Park(p *engine.Pod, d engine.Decision) {
 	e := q.entry(p)
 	retried := e.group != nil
 	q.withdraw(e)
-	q.retryFailed = retried
+	q.retryFailed = retried && !q.engine.ChangedSinceFired()
 	if d.Outcome == engine.Gated {
 		q.setState(e, gated)
 		return
@@ -81,6 +81,7 @@ func (q *Queue) stopWaiting(g *group) {
 	for _, t := range g.triggers {
 		if delete(q.waiting[t], g); len(q.waiting[t]) == 0 {
 			delete(q.waiting, t)
+			t.Disarm()
 		}
 	}
 	g.triggers = nil

@@ -21,8 +21,8 @@ type Queue struct {
 
 	groups  map[engine.EquivalenceClass]*group
 	waiting map[*engine.Trigger]map[*group]struct{}
-	// retryFailed means that the last pod was a retry that failed again. No more pods wake until
-	// that changes, so a stream of changes cannot starve the pods behind those that never fit.
+	// retryFailed means that the last pod was a retry that failed again and changed nothing. No more pods wake
+	// for the next try, so a stream of changes cannot starve the pods behind those that never fit.
 	retryFailed bool
 
 	skipRepeats              bool

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -98,7 +99,7 @@ func TestReplicasRetryOneAtATime(t *testing.T) {
 	f.engine.RemovePod(first)
 	f.expectTries("b", "c?")
 	f.addNode("two", 0)
-	f.expectTries("c?")
+	f.expectTries()
 	if got, want := f.Counts(), (queue.Counts{Unschedulable: 3}); got != want {
 		t.Errorf("counts are %+v, want %+v", got, want)
 	}
@@ -114,6 +115,7 @@ func TestReplicasHearOfANewMessage(t *testing.T) {
 	f.WakeAll()
 	f.expectTries("a?")
 	f.addNode("two", 0)
+	f.WakeAll()
 	f.expectTries("a?", "b?", "c?")
 }
 
@@ -125,7 +127,7 @@ func TestAPodThatNeverFitsStarvesNobody(t *testing.T) {
 	f.add("waiting", 0)
 	var tried []string
 	for i := range 3 {
-		f.addNode(fmt.Sprint("node", i), 0)
+		f.engine.Set(&resourcev1.DeviceClass{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("wakes-every-pod-", i)}})
 		tried = append(tried, f.tryNext())
 	}
 	if want := []string{"stuck?", "waiting?", "stuck?"}; !slices.Equal(tried, want) {

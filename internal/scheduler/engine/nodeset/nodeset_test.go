@@ -37,6 +37,10 @@ func TestSetsActAsLists(t *testing.T) {
 				t.Fatalf("Nth(%d) = %d and First = %d in %v", n, got, a.First(), members)
 			}
 		}
+		bound := rapid.IntRange(0, nodes).Draw(t, "bound")
+		if want, _ := slices.BinarySearch(members, bound); a.CountBelow(bound) != want {
+			t.Fatalf("CountBelow(%d) = %d in %v", bound, a.CountBelow(bound), members)
+		}
 		outside := func(node int) bool { return !b.Has(node) }
 		if a.Intersects(b) != slices.ContainsFunc(members, b.Has) || a.Within(b) == slices.ContainsFunc(members, outside) {
 			t.Fatalf("Intersects = %t and Within = %t", a.Intersects(b), a.Within(b))

@@ -108,6 +108,24 @@ func (s Set) Count() int {
 	return count
 }
 
+// CountBelow returns the number of nodes in s that are lower than the given one.
+func (s Set) CountBelow(node int) int {
+	w, bit := node/WordSize, node%WordSize
+	if bit == 0 {
+		return s[:w].Count()
+	}
+	return s[:w].Count() + bits.OnesCount64(s[w]&(1<<bit-1))
+}
+
+// Include puts the node in s, or takes it out.
+func (s Set) Include(node int, in bool) {
+	if in {
+		s.Add(node)
+	} else {
+		s.Remove(node)
+	}
+}
+
 // First returns the lowest node, or -1 if s is empty.
 func (s Set) First() int {
 	for w, word := range s {
