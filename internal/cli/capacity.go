@@ -50,10 +50,11 @@ func (f *inquiryFlags) capacity(cmd *cobra.Command, args []string, streams gener
 		return err
 	}
 	subject = s.inNamespace(subject)
-	if err := s.play(cmd.Context(), streams); err != nil {
+	var answer capacity.Result
+	err = s.ask(cmd.Context(), "adding replicas", func() (err error) {
+		answer, err = capacity.Of(cmd.Context(), s.cluster, subject)
 		return err
-	}
-	answer, err := capacity.Of(cmd.Context(), s.cluster, subject)
+	})
 	if err != nil {
 		return err
 	}

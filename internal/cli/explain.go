@@ -62,8 +62,14 @@ func (f *inquiryFlags) explain(cmd *cobra.Command, args []string, streams generi
 		}
 	}
 	var result report.Explanation
-	err = s.ask(cmd.Context(), streams, "explaining", func(progress func(done, total int)) (err error) {
-		options.Progress = progress
+	err = s.ask(cmd.Context(), "explaining", func() (err error) {
+		result.Unjudged, options.Progress = s.unjudged(), s.counting("explaining problem")
+		if f.output == report.Text {
+			options.Found = func(d explain.Diagnosis) error {
+				s.progress.stop()
+				return result.WriteAhead(streams.Out, d)
+			}
+		}
 		explainer := explain.New(s.cluster, options)
 		if len(args) > 0 {
 			result.Pods = make([]explain.Diagnosis, 1)
@@ -84,7 +90,7 @@ func (f *inquiryFlags) explain(cmd *cobra.Command, args []string, streams generi
 	if err != nil {
 		return err
 	}
-	result.Warnings, result.Unjudged = s.cluster.Warnings(), s.unjudged()
+	result.Warnings = s.cluster.Warnings()
 	return result.Write(streams.Out, f.output)
 }
 

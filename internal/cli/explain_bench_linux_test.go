@@ -49,7 +49,7 @@ func BenchmarkInquiry(b *testing.B) {
 						return err
 					}
 					byNode.Replay = s.replayer()
-					return s.play(b.Context(), streams)
+					return s.play(b.Context())
 				})
 				explaining := timed(func() (err error) {
 					d, err = explain.New(s.cluster, explain.Options{}).Explain(b.Context(), kube.Ref{Kind: "Deployment", Namespace: "default", Name: "stuck"})

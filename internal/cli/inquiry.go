@@ -68,14 +68,14 @@ func (s *simulation) refusedSteps() (refused []trial.Unjudged) {
 	return refused
 }
 
-// ask plays the simulation, and then asks a question about its end, which may report its progress.
-func (s *simulation) ask(ctx context.Context, streams genericiooptions.IOStreams, activity string, question func(progress func(done, total int)) error) error {
-	if err := s.play(ctx, streams); err != nil {
+// ask plays the simulation, and then asks a question about its end.
+func (s *simulation) ask(ctx context.Context, activity string, question func() error) error {
+	if err := s.play(ctx); err != nil {
 		return err
 	}
-	progress := startProgress(streams.ErrOut)
-	defer progress.stop()
-	return question(func(done, total int) { progress.update("%s: %d of %d", activity, done, total) })
+	defer s.progress.stop()
+	s.begin("%s", activity)
+	return question()
 }
 
 // parseSubject reads NAME, KIND/NAME, KIND NAME, or NAMESPACE/POD as a plan prints it. What is not given stays empty.

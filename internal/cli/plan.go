@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -12,6 +13,7 @@ import (
 	"github.com/berth-sched/berth/internal/ask/plan"
 	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/input/manifest"
+	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/report"
 	"github.com/berth-sched/berth/internal/report/page"
 	"github.com/berth-sched/berth/internal/sim"
@@ -80,8 +82,10 @@ func (f *planFlags) run(cmd *cobra.Command, streams genericiooptions.IOStreams) 
 	if err != nil {
 		return err
 	}
+	defer s.progress.stop()
 	var baseline *plan.Baseline
 	if slices.Contains(f.failOn, failOnNew) {
+		s.begin("playing the cluster as it was")
 		if baseline, err = plan.NewBaseline(ctx, s.options, s.objects); err != nil {
 			return err
 		}
@@ -90,21 +94,34 @@ func (f *planFlags) run(cmd *cobra.Command, streams genericiooptions.IOStreams) 
 	if f.output == report.HTML {
 		timeline = s.recordTimeline(cmd)
 	}
-	if err := s.play(ctx, streams); err != nil {
+	if err := s.play(ctx); err != nil {
 		return err
 	}
 	// Saving comes first, so that a reader who closes the pipe early does not lose the file.
 	if f.save != "" {
-		if err := manifest.SaveList(ctx, f.save, s.cluster.Objects()); err != nil {
+		if err := manifest.SaveList(ctx, f.save, s.objectsToSave()); err != nil {
 			return fmt.Errorf("--save: %w", err)
 		}
 	}
 	result := report.Plan{Plan: plan.New(s.cluster, s.results, s.allSkipped(), baseline), Timeline: timeline}
 	result.ForbidsPreemption = slices.Contains(f.failOn, failOnPreemption)
+	s.progress.stop()
 	if err := result.Write(streams.Out, f.output); err != nil {
 		return err
 	}
 	return errorIf(result.IsStuck() || result.Verdict() == trial.No || result.NewlyUnjudged() > 0 && slices.Contains(f.failOn, failOnUnjudged))
+}
+
+func (s *simulation) objectsToSave() iter.Seq[kinds.Object] {
+	return func(yield func(kinds.Object) bool) {
+		saved := 0
+		for obj := range s.cluster.Objects() {
+			s.progress.update("saving: %d objects", saved)
+			if saved++; !yield(obj) {
+				return
+			}
+		}
+	}
 }
 
 // recordTimeline returns a timeline that grows as the steps are played. Only the last step gets fixes, since they are for the end state.
@@ -115,7 +132,9 @@ func (s *simulation) recordTimeline(cmd *cobra.Command) *page.Timeline {
 		if len(s.results) > len(s.steps) {
 			withFixes = report.DiagnosesShown
 		}
-		stuck, err := explain.New(s.cluster, s.explainOptions(cmd)).Stuck(cmd.Context(), withFixes)
+		options := s.explainOptions(cmd)
+		options.Progress = s.counting(fmt.Sprintf("page, view %d of %d: problem", len(s.results), len(s.steps)+1))
+		stuck, err := explain.New(s.cluster, options).Stuck(cmd.Context(), withFixes)
 		timeline.Record(s.cluster, result, stuck)
 		return err
 	}

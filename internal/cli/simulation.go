@@ -42,6 +42,9 @@ type simulation struct {
 
 	cluster *sim.Cluster
 	results []sim.Result
+
+	progress *progress
+	stage    string // what the simulation is doing, for the progress
 }
 
 // read reads the input and the steps, so that every mistake in them shows before any work is done.
@@ -55,6 +58,7 @@ func (f *simulationFlags) read(ctx context.Context, streams genericiooptions.IOS
 		objects: loaded.Input.Objects, releases: loaded.Releases,
 		skipped: loaded.Input.Skipped, ignoreKinds: f.input.ignoreKinds, namespace: loaded.Namespace,
 	}
+	s.showProgress(streams.ErrOut)
 	s.steps, err = step.ParseAll(ctx, f.then, step.Options{Namespace: loaded.Namespace, Exists: existsAmong(s.objects)})
 	return s, err
 }
@@ -67,17 +71,27 @@ func existsAmong(objects []*manifest.Object) func(kind *kinds.Kind, namespace, n
 	}
 }
 
+// showProgress has all that is done with the cluster tell of its progress, trials included. Whoever writes anything else stops it first.
+func (s *simulation) showProgress(out io.Writer) {
+	s.progress = startProgress(out)
+	s.options.Progress = func(decisions int) { s.progress.update("%s: %d decisions", s.stage, decisions) }
+}
+
+// begin names the next stage of the work.
+func (s *simulation) begin(format string, args ...any) {
+	s.stage = fmt.Sprintf(format, args...)
+	s.progress.update("%s", s.stage)
+}
+
+// counting returns a function that begins a stage for each part of a job.
+func (s *simulation) counting(activity string) func(done, total int) {
+	return func(done, total int) { s.begin("%s %d of %d", activity, done+1, total) }
+}
+
 // play loads the cluster and runs the steps.
-func (s *simulation) play(ctx context.Context, streams genericiooptions.IOStreams) error {
-	progress := startProgress(streams.ErrOut)
-	defer progress.stop()
-	stage, playing := "placing pods", true
-	defer func() { playing = false }() // A command may go on using the cluster.
-	s.options.Progress = func(decisions int) {
-		if playing {
-			progress.update("%s: %d decisions", stage, decisions)
-		}
-	}
+func (s *simulation) play(ctx context.Context) error {
+	defer s.progress.stop()
+	s.begin("placing pods")
 	s.cluster = sim.New(s.options)
 	keep := func(result sim.Result, err error) error {
 		if s.results = append(s.results, result); err == nil && s.afterStep != nil {
@@ -92,7 +106,7 @@ func (s *simulation) play(ctx context.Context, streams genericiooptions.IOStream
 		return err
 	}
 	for i, next := range s.steps {
-		stage = fmt.Sprintf("step %d of %d", i+1, len(s.steps))
+		s.begin("step %d of %d", i+1, len(s.steps))
 		if err := keep(s.cluster.Run(ctx, next)); err != nil {
 			return fmt.Errorf("step %q: %w", next, err)
 		}
@@ -106,7 +120,8 @@ func (s *simulation) replayer() func(context.Context) (*sim.Cluster, error) {
 	unplayed := *s
 	return func(ctx context.Context) (*sim.Cluster, error) {
 		again := unplayed
-		err := again.play(ctx, genericiooptions.IOStreams{ErrOut: io.Discard})
+		again.showProgress(io.Discard)
+		err := again.play(ctx)
 		return again.cluster, err
 	}
 }

@@ -68,8 +68,8 @@ func (f *surviveFlags) run(cmd *cobra.Command, streams genericiooptions.IOStream
 	}
 	f.Replay = s.replayer()
 	var result report.Survival
-	err = s.ask(cmd.Context(), streams, "taking domains away", func(progress func(done, total int)) (err error) {
-		f.Progress, f.Unjudged = progress, append(s.unjudged(), s.refusedSteps()...)
+	err = s.ask(cmd.Context(), "taking domains away", func() (err error) {
+		f.Progress, f.Unjudged = s.counting("taking away domain"), append(s.unjudged(), s.refusedSteps()...)
 		result.Result, err = survive.Run(cmd.Context(), s.cluster, f.Options)
 		return err
 	})

@@ -22,7 +22,7 @@ func TestTwoCoresSurviveAsOneDoes(t *testing.T) {
 	flags.then = []string{"add nodes 500 --like node01", "scale sts/db --replicas=300", "scale deploy/web --replicas=2000"}
 	s := must(flags.read(t.Context(), streams))
 	replay := s.replayer()
-	if err := s.play(t.Context(), streams); err != nil {
+	if err := s.play(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	for _, drain := range []bool{false, true} {

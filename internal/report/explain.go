@@ -34,6 +34,18 @@ type Explanation struct {
 	Unjudged []trial.Unjudged    `json:"unjudged,omitempty"`
 	// Warnings are the simulation's.
 	Warnings []string `json:"warnings,omitempty"`
+
+	// written is how many of Pods WriteAhead has written.
+	written int
+}
+
+// WriteAhead writes the text of the next of Pods while the others are still being worked out. Write then leaves it out.
+func (e *Explanation) WriteAhead(w io.Writer, d explain.Diagnosis) error {
+	defer func() { e.written++ }()
+	return writeDocument(w, Text, func(p *layout.Printer) {
+		p.Started = e.written > 0
+		e.writePod(p, e.written, d)
+	}, nil)
 }
 
 // Write writes the explanation in one of the formats.
@@ -67,11 +79,9 @@ func (e Explanation) writeText(p *layout.Printer) {
 	} else if len(e.Pods) == 0 {
 		p.Line(0, layout.Green("✓ "), layout.Bold("Nothing is stuck."), layout.Plain(" Name a pod to see why it is on its node."))
 	}
-	for i, d := range e.Pods {
-		p.Gap()
-		if writeVerdictOn(p, d, e.isUnjudged(d)); i < DiagnosesShown {
-			writeDiagnosis(p, d)
-		}
+	p.Started = p.Started || e.written > 0
+	for i := e.written; i < len(e.Pods); i++ {
+		e.writePod(p, i, e.Pods[i])
 	}
 	if len(e.Pods) > DiagnosesShown {
 		p.Gap()
@@ -80,6 +90,13 @@ func (e Explanation) writeText(p *layout.Printer) {
 	writeUnjudged(p, e.Unjudged, unjudgedShown, " (-o json lists all)")
 	writeMistakes(p, e.Mistakes, mistakesShown, " (-o json lists all)")
 	writeWarnings(p, e.Warnings)
+}
+
+func (e Explanation) writePod(p *layout.Printer, place int, d explain.Diagnosis) {
+	p.Gap()
+	if writeVerdictOn(p, d, e.isUnjudged(d)); place < DiagnosesShown {
+		writeDiagnosis(p, d)
+	}
 }
 
 func (e Explanation) isUnjudged(d explain.Diagnosis) bool {

@@ -81,21 +81,32 @@ func about(ref kube.Ref, pod *v1.Pod) Diagnosis {
 // addNodes fills in what the rules say about each node.
 func (d *Diagnosis) addNodes(fit *problem.Fit) {
 	d.Nodes = make([]Node, len(fit.Verdicts))
-	for i, v := range fit.Verdicts {
-		blockers := blockersOf(fit.General)
-		for _, b := range blockersOf(v.Blockers) {
-			if !slices.Contains(blockers, b) {
-				blockers = append(blockers, b)
+	// Nodes that share their blockers in the engine share them here too.
+	known := map[*engine.Blocker][]Blocker{nil: blockersOf(fit.General)}
+	for i := range fit.Verdicts {
+		v := &fit.Verdicts[i]
+		var first *engine.Blocker
+		if len(v.Blockers) > 0 {
+			first = &v.Blockers[0]
+		}
+		blockers, ok := known[first]
+		if !ok {
+			blockers = slices.Clone(known[nil])
+			for _, b := range blockersOf(v.Blockers) {
+				if !slices.Contains(blockers, b) {
+					blockers = append(blockers, b)
+				}
 			}
+			known[first] = blockers
 		}
 		d.Nodes[i] = Node{Name: v.Node, Fits: v.Fits && len(blockers) == 0, Blockers: blockers}
 		if d.Nodes[i].Fits {
-			d.Nodes[i].Scores, d.Nodes[i].Total = v.Scores, &v.Total
+			d.Nodes[i].Scores, d.Nodes[i].Total = v.Scores, new(v.Total)
 		}
 	}
 	for _, members := range fit.Groups {
 		g := Group{Nodes: problem.NodeNames(members), Blockers: blockersOf(members[0].Blockers)}
-		g.Varies = slices.ContainsFunc(members, func(m *problem.Miss) bool { return !slices.Equal(blockersOf(m.Blockers), g.Blockers) })
+		g.Varies = slices.ContainsFunc(problem.OnePerClass(members), func(m *problem.Miss) bool { return !slices.Equal(blockersOf(m.Blockers), g.Blockers) })
 		d.Groups = append(d.Groups, g)
 	}
 }

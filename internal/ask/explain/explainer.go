@@ -26,6 +26,8 @@ type Options struct {
 	Placements *Placements
 	// Progress, if set, is called before each problem of a long job.
 	Progress func(done, total int)
+	// Found, if set, is given each of Stuck's diagnoses as soon as it is made. Its error ends the job.
+	Found func(Diagnosis) error
 }
 
 // An Explainer explains one settled state of a cluster, which nobody else may change meanwhile.
@@ -41,11 +43,11 @@ func New(c *sim.Cluster, options Options) *Explainer {
 	return &Explainer{cluster: c, options: options, finder: problem.NewFinder(c), before: trial.Observe(c)}
 }
 
-// All is the limit with which Stuck looks for fixes for everything.
+// All is the limit with which Stuck gives every detail.
 const All = math.MaxInt
 
-// Stuck diagnoses each refused step, and one pod of each workload that is stuck. It looks for fixes
-// for the first limit of them.
+// Stuck diagnoses each refused step, and one pod of each workload that is stuck. The first limit of them
+// get their nodes and fixes, and the others only their cause.
 func (e *Explainer) Stuck(ctx context.Context, limit int) ([]Diagnosis, error) {
 	// Each problem is found only when its turn comes, since a rollback renews the cluster's records.
 	var finds []func() *problem.Problem
@@ -64,6 +66,9 @@ func (e *Explainer) Stuck(ctx context.Context, limit int) ([]Diagnosis, error) {
 		}
 		if p := find(); p != nil {
 			d, err := e.diagnose(ctx, p, len(diagnoses) < limit)
+			if err == nil && e.options.Found != nil {
+				err = e.options.Found(d)
+			}
 			if err != nil {
 				return nil, err
 			}
@@ -113,18 +118,18 @@ func (e *Explainer) drainHeldUpBy(w sim.Workload, pod *v1.Pod) *problem.Problem 
 	return nil
 }
 
-func (e *Explainer) diagnose(ctx context.Context, p *problem.Problem, withFixes bool) (Diagnosis, error) {
+func (e *Explainer) diagnose(ctx context.Context, p *problem.Problem, inDetail bool) (Diagnosis, error) {
 	d := about(p.Workload.Ref, p.Pod)
 	if p.Workload.IsRefusedPod() {
 		d.Pod = p.Workload.Namespace + "/" + p.Workload.Name
 	}
 	d.Outcome, d.Message, d.Step, d.Count = p.Outcome, p.Message, p.Step, e.before.Shortfall[p.Workload.Ref]
-	if p.Fit != nil {
+	if p.Fit != nil && inDetail {
 		d.addNodes(p.Fit)
 	}
 	d.Origins, d.Reason = cause.Origins(p), cause.Of(p)
 	var found search.Result
-	if withFixes {
+	if inDetail {
 		var err error
 		if found, err = search.Run(ctx, p, e.before, e.options.Options); err != nil {
 			return Diagnosis{}, err

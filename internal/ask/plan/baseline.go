@@ -40,7 +40,7 @@ type findingKey struct {
 // NewBaseline simulates the facts among the inputs by themselves.
 func NewBaseline(ctx context.Context, opts sim.Options, inputs []*manifest.Object) (*Baseline, error) {
 	facts := slices.DeleteFunc(slices.Clone(inputs), func(input *manifest.Object) bool { return !input.Fact })
-	c := sim.New(sim.Options{Engine: opts.Engine})
+	c := sim.New(sim.Options{Engine: opts.Engine, Progress: opts.Progress})
 	if _, err := c.Load(ctx, facts); err != nil {
 		return nil, err
 	}

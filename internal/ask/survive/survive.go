@@ -16,7 +16,6 @@ import (
 
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
-	"github.com/berth-sched/berth/internal/ask/internal/lookup"
 	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
@@ -78,7 +77,8 @@ const domainsWorthAReplay = 500
 
 // Run takes away the nodes of each value of a label in turn, and lets the cluster settle.
 func Run(ctx context.Context, c *sim.Cluster, options Options) (Result, error) {
-	key, nodes := options.By, lookup.NodesOf(c)
+	finder := problem.NewFinder(c)
+	key, nodes := options.By, finder.Nodes
 	labelled := lists.Filter(nodes.All, func(n *v1.Node) bool {
 		_, has := n.Labels[key]
 		return has
@@ -119,7 +119,7 @@ func Run(ctx context.Context, c *sim.Cluster, options Options) (Result, error) {
 			return nil // The first core has finished, and stopped the replay.
 		})
 	}
-	err := work(problem.Finder{Cluster: c, Nodes: nodes}, options.Progress)
+	err := work(finder, options.Progress)
 	stopReplay()
 	err = cmp.Or(err, second.Wait())
 	unjudged := slices.Clone(options.Unjudged)

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/sim"
@@ -71,9 +70,7 @@ func LoadOn(c *sim.Cluster, node *v1.Node) (*Load, []*v1.Pod) {
 	pods := slices.DeleteFunc(c.PodsOn(node.Name), kube.IsFinished)
 	l.Nodes, l.Pods, l.Zone = 1, len(pods), kube.ZoneOf(node)
 	l.Allocatable.add(node.Status.Allocatable)
-	for _, pod := range pods {
-		l.Requested.add(kube.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: len(pod.Status.ContainerStatuses) > 0}))
-	}
+	l.Requested.add(c.Engine().RequestedOn(node.Name))
 	l.Requested[v1.ResourcePods] = float64(l.Pods)
 	if state := StateOf(node); state != "" {
 		l.States[state]++

@@ -58,7 +58,8 @@ func Yellow(text string) Cell { return Cell{text, "33"} }
 type Printer struct {
 	w io.Writer
 	Style
-	started bool
+	// Started means that some text has been written, so that Gap has something to separate.
+	Started bool
 }
 
 // NewPrinter returns a Printer that has written nothing.
@@ -74,7 +75,7 @@ func (p *Printer) paint(c Cell) string {
 
 // Gap separates what follows from anything before it.
 func (p *Printer) Gap() {
-	if p.started {
+	if p.Started {
 		fmt.Fprintln(p.w)
 	}
 }
@@ -91,7 +92,7 @@ func (p *Printer) Line(indent int, cells ...Cell) {
 	for _, c := range cells {
 		text += p.paint(c)
 	}
-	p.started = true
+	p.Started = true
 	fmt.Fprintln(p.w, strings.TrimRight(text, " "))
 }
 

@@ -31,7 +31,14 @@ type Timeline struct {
 
 	workloadAt map[kube.Ref]int
 	podAt      map[types.UID]int
-	nodes      map[string]nodeView // after the last step
+	nodes      map[string]shownNode // after the last step
+}
+
+// A shownNode is a view with the objects that it was made of. Objects never change, so the same ones give the same view.
+type shownNode struct {
+	node *v1.Node
+	pods []*v1.Pod
+	view nodeView
 }
 
 type podView struct {
@@ -116,13 +123,18 @@ func (t *Timeline) Record(c *sim.Cluster, result sim.Result, stuck []explain.Dia
 	}
 
 	before := t.nodes
-	t.nodes = map[string]nodeView{}
+	t.nodes = map[string]shownNode{}
 	for _, obj := range c.List(kinds.Node, "") {
-		view := t.viewNode(c, obj.(*v1.Node))
-		if t.nodes[view.Name] = view; !reflect.DeepEqual(view, before[view.Name]) {
-			next.Nodes = append(next.Nodes, view)
+		name := printable.Line(obj.GetName())
+		was := before[name]
+		now := shownNode{obj.(*v1.Node), c.PodsOn(obj.GetName()), was.view}
+		if now.node != was.node || !slices.Equal(now.pods, was.pods) {
+			if now.view = t.viewNode(c, now.node); !reflect.DeepEqual(now.view, was.view) {
+				next.Nodes = append(next.Nodes, now.view)
+			}
 		}
-		delete(before, view.Name)
+		t.nodes[name] = now
+		delete(before, name)
 	}
 	next.Removed = slices.Sorted(maps.Keys(before))
 	t.Steps = append(t.Steps, next)

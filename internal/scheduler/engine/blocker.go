@@ -21,6 +21,7 @@ type Blocker struct {
 	Taint       *corev1.Taint
 	Resource    corev1.ResourceName
 	Needs, Free resource.Quantity
+	Allocatable resource.Quantity
 	Port        int32
 	TopologyKey string
 	// Selector words the pods that a term or constraint selects, with their namespaces. Labels words its

@@ -59,7 +59,7 @@ func (e *Engine) sweep() {
 		}
 	}
 	for _, p := range e.pods {
-		p.podInfo = e.read(p.obj)
+		p.podInfo = e.read(p.obj, nil)
 		if p.node != nil {
 			p.labelSet.join(p, byLabelSet)
 			p.shape.join(p, byShape)

@@ -173,15 +173,19 @@ func (c *domainCounts) inputs(sets []nodeset.Set) []nodeset.Set {
 }
 
 // podsAt returns the pods that are counted in the node's domain, by name.
-func (c *domainCounts) podsAt(l *layout, n *node) []*Pod {
+func (c *domainCounts) podsAt(n *node) []*Pod {
 	var pods []*Pod
-	for _, i := range c.topology.domains[c.topology.domainOf[n.index]].members {
-		for _, p := range l.nodes[i].pods {
-			if c.podSet.multiplicity(p) > 0 {
+	d := c.topology.domainOf[n.index]
+	if members := c.topology.domains[d].members; len(members) == 1 {
+		return n.podsWhere(func(p *Pod) bool { return c.podSet.multiplicity(p) > 0 })
+	}
+	for _, list := range c.podSet.lists {
+		for _, p := range list.pods {
+			if p.node.obj != nil && c.topology.domainOf[p.node.index] == d {
 				pods = append(pods, p)
 			}
 		}
 	}
 	slices.SortFunc(pods, compareNames)
-	return pods
+	return slices.Compact(pods)
 }

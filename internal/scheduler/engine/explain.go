@@ -16,8 +16,10 @@ type Explanation struct {
 
 // A Verdict is the rules' answer for one node.
 type Verdict struct {
-	Node     string
-	Fits     bool
+	Node   string
+	Labels map[string]string
+	Fits   bool
+	// Blockers may be the very slice that other nodes have, so it must not be changed.
 	Blockers []Blocker
 	// Scores holds the weighted score of each rule that has a preference, if the node fits.
 	Scores map[string]int64
@@ -50,16 +52,39 @@ func (e *Engine) Explain(p *Pod) Explanation {
 		clear(feasible)
 	}
 	x.Nodes = make([]Verdict, 0, a.layout.count)
+	known := map[string][]Blocker{}
 	var nodes []int
 	var fitting []*Verdict
 	for n := range a.layout.byName(a.layout.all) {
-		x.Nodes = append(x.Nodes, Verdict{Node: n.name, Fits: feasible.Has(n.index), Blockers: a.blockersOn(n)})
+		x.Nodes = append(x.Nodes, Verdict{Node: n.name, Labels: n.obj.Labels, Fits: feasible.Has(n.index), Blockers: a.sharedBlockersOn(n, known)})
 		if v := &x.Nodes[len(x.Nodes)-1]; v.Fits {
 			nodes, fitting = append(nodes, n.index), append(fitting, v)
 		}
 	}
 	a.explainScores(feasible, nodes, fitting)
 	return x
+}
+
+// sharedBlockersOn words the blockers only for the first of the nodes that have the same.
+func (a *attempt) sharedBlockersOn(n *node, known map[string][]Blocker) []Blocker {
+	if len(n.nominees) > 0 || a.engine.noCaches {
+		return a.blockersOn(n)
+	}
+	key := a.engine.startFingerprint()
+	for i, f := range a.filters {
+		a.verdict.clear()
+		if f.check(n, &a.verdict); !a.verdict.passes() {
+			key.length(i)
+			f.fingerprint(n, key)
+		}
+	}
+	blockers, ok := known[string(key.buf)]
+	if !ok {
+		text := string(key.buf)
+		blockers = slices.Clip(a.blockersOn(n))
+		known[text] = blockers
+	}
+	return blockers
 }
 
 func (a *attempt) blockersOn(n *node) []Blocker {
@@ -75,7 +100,11 @@ func (a *attempt) blockersOn(n *node) []Blocker {
 				found[i].Detail += ", with room held for " + listPods(holders)
 			}
 		}
-		blockers = append(blockers, found...)
+		if blockers == nil {
+			blockers = found
+		} else {
+			blockers = append(blockers, found...)
+		}
 	}
 	return blockers
 }

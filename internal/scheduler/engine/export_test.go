@@ -18,5 +18,5 @@ func NewFingerprints() *Fingerprints {
 
 // Same reports whether an engine would give both pods one shape.
 func (f *Fingerprints) Same(a, b *corev1.Pod) bool {
-	return f.engine.read(a).shape == f.engine.read(b).shape
+	return f.engine.read(a, nil).shape == f.engine.read(b, nil).shape
 }

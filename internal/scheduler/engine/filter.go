@@ -10,10 +10,17 @@ type filter interface {
 	narrow(nodeset.Set)
 	// explain says what stands in the way on a node that check rejects.
 	explain(*node) []Blocker
+	// fingerprint writes all that explain takes from such a node. Nodes with the same fingerprints share their blockers.
+	fingerprint(*node, *fingerprinter)
 	// divide tells apart the nodes of which check might say different things.
 	divide(*division)
 	// obstacle returns the test by which a pod that waits can ignore the changes of a node, or nil if it has none.
 	obstacle(evictable) obstacle
+}
+
+// A sharedFilter has the same obstacle for the pods of many shapes, so that it can be tested once for all that wait.
+type sharedFilter interface {
+	sharedObstacle() *obstacle
 }
 
 // A podSensitive filter depends on which pods run, so evictions and nominations can change its verdict.
@@ -48,27 +55,29 @@ func (v *verdict) clear() { v.reasons, v.unresolvable = v.reasons[:0], false }
 
 // A nodeFilter rejects nodes by their objects alone, whichever pods run there.
 type nodeFilter struct {
-	reason   string
-	rejects  obstacle
-	blockers func(*node) []Blocker // on a node that it rejects
-	// admitted is the nodes that it does not reject. It is nil if caches are off.
+	reason  string
+	rejects obstacle
+	// admitted, if the rule has an index of them, is the nodes that it does not reject.
 	admitted nodeset.Set
-	layout   *layout
+	// blockers is for a node that it rejects. reads writes all that they take from the node, and may be nil for nothing.
+	blockers func(*node) []Blocker
+	reads    func(*node, *fingerprinter)
+
+	layout *layout
 }
 
-// nodeFilter returns a filter, or nil if every node passes. A rule that has an index of the nodes that
-// it does not reject passes that as admitted, and others pass nil.
-func (l *layout) nodeFilter(reason string, admitted nodeset.Set, rejects obstacle, blockers func(*node) []Blocker) filter {
-	if l.noCaches {
-		return &nodeFilter{reason, rejects, blockers, nil, l}
+// filterBy returns the filter, or nil if every node passes.
+func (l *layout) filterBy(f nodeFilter) filter {
+	switch {
+	case l.noCaches:
+		f.admitted = nil
+	case f.admitted == nil:
+		f.admitted = l.where(func(n *node) bool { return !f.rejects(n) })
 	}
-	if admitted == nil {
-		admitted = l.where(func(n *node) bool { return !rejects(n) })
-	}
-	if l.all.Within(admitted) {
+	if f.layout = l; f.admitted != nil && l.all.Within(f.admitted) {
 		return nil
 	}
-	return &nodeFilter{reason, rejects, blockers, admitted, l}
+	return new(f)
 }
 
 func (f *nodeFilter) check(n *node, v *verdict) {
@@ -89,7 +98,15 @@ func (f *nodeFilter) narrow(nodes nodeset.Set) {
 	}
 }
 
+func (f *nodeFilter) fingerprint(n *node, key *fingerprinter) {
+	if f.reads != nil {
+		f.reads(n, key)
+	}
+}
+
 func (f *nodeFilter) explain(n *node) []Blocker { return f.blockers(n) }
+
+func writeNodeName(n *node, key *fingerprinter) { key.text(n.name) }
 
 // narrowByCheck is narrow for a filter that has no quicker way.
 func (l *layout) narrowByCheck(f filter, nodes nodeset.Set) {

@@ -53,13 +53,27 @@ func (s *nodeSelector) ignoreFields() {
 
 // allows reports whether the node's object matches. A nil selector allows every node.
 func (s *nodeSelector) allows(n *node) bool {
-	return s == nil || slices.ContainsFunc(s.terms, func(term nodeTerm) bool { return term.matches(n) })
+	if s == nil {
+		return true
+	}
+	for i := range s.terms {
+		if s.terms[i].matches(n) {
+			return true
+		}
+	}
+	return false
 }
 
 func (term *nodeTerm) matches(n *node) bool {
-	return !term.matchesNothing &&
-		!slices.ContainsFunc(term.labels, func(r corev1.NodeSelectorRequirement) bool { return !labelsMeet(n.obj.Labels, &r) }) &&
-		!slices.ContainsFunc(term.fields, func(r corev1.NodeSelectorRequirement) bool { return !nameMeets(n.obj.Name, &r) })
+	if term.matchesNothing {
+		return false
+	}
+	for i := range term.labels {
+		if !labelsMeet(n.obj.Labels, &term.labels[i]) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(term.fields, func(r corev1.NodeSelectorRequirement) bool { return !nameMeets(n.obj.Name, &r) })
 }
 
 // labelsMeet is keepLabelled for one node.

@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"math"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/internal/kube"
@@ -61,9 +59,12 @@ func (p *Pod) OwnClass() EquivalenceClass { return EquivalenceClass{only: p} }
 // AddPod makes a pod known. One with spec.nodeName counts on that node, even while it terminates;
 // a pending one with status.nominatedNodeName holds its room there; a finished one counts for nothing.
 func (e *Engine) AddPod(obj *corev1.Pod) *Pod {
-	p := &Pod{position: len(e.pods)}
+	var last *podInfo
+	if len(e.pods) > 0 {
+		last = &e.pods[len(e.pods)-1].podInfo
+	}
+	p := &Pod{podInfo: e.read(obj, last), position: len(e.pods)}
 	e.pods = append(e.pods, p)
-	p.podInfo = e.read(obj)
 	switch {
 	case kube.IsFinished(obj):
 	case obj.Spec.NodeName != "":
@@ -77,7 +78,7 @@ func (e *Engine) AddPod(obj *corev1.Pod) *Pod {
 // UpdatePod replaces the pod's object. A reservation lasts until the object names a node, and what
 // Nominate set lasts until status.nominatedNodeName changes, since a watch can lag behind both.
 func (e *Engine) UpdatePod(p *Pod, obj *corev1.Pod) {
-	old, next := p.obj, e.read(obj)
+	old, next := p.obj, e.read(obj, &p.podInfo)
 	nodeName, nominated := obj.Spec.NodeName, p.NominatedNodeName()
 	if nodeName == "" && old.Spec.NodeName == "" {
 		nodeName = p.NodeName()
@@ -164,32 +165,4 @@ func (e *Engine) count(p *Pod, by int) {
 			f.count(e, p, by)
 		}
 	}
-}
-
-// A podInfo is what the engine derives from a pod's object.
-type podInfo struct {
-	obj      *corev1.Pod
-	shape    *shape
-	labelSet *labelSet
-
-	// What differs between replicas stays outside the shape.
-	podState
-	started     int64    // in Unix nanoseconds; a pod that has not started counts as the newest
-	own         fieldSet // the fields for which perPod returned true
-	terminating bool
-}
-
-func (e *Engine) read(obj *corev1.Pod) podInfo {
-	info := &e.scratchInfo
-	*info = podInfo{obj: obj, labelSet: e.labelSetOf(obj), started: math.MaxInt64, terminating: obj.DeletionTimestamp != nil}
-	if at := obj.Status.StartTime; at != nil {
-		info.started = at.UnixNano()
-	}
-	for i, f := range e.rules.ownFields {
-		if f.perPod(info) {
-			info.own |= 1 << i
-		}
-	}
-	info.shape = e.shapeOf(info)
-	return *info
 }

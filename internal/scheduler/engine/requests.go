@@ -17,6 +17,7 @@ import (
 var (
 	requestsField = podField{
 		fingerprint: writeRequests,
+		readsStatus: resizing,
 		compile: func(e *Engine, s *shape, p *podInfo) error {
 			s.requests = e.resources.requestsOf(p.obj)
 			return nil
@@ -270,4 +271,17 @@ func (r *resourceNames) quantity(id resourceID, amount int64) resource.Quantity 
 		return *powerOfTwo
 	}
 	return *decimal
+}
+
+// RequestedOn returns what the pods that are bound to a node, or reserved on it, request together.
+func (e *Engine) RequestedOn(nodeName string) corev1.ResourceList {
+	requested := corev1.ResourceList{}
+	if n := e.nodes[nodeName]; n != nil {
+		for i, amount := range n.used {
+			if id := resourceID(i); amount != 0 && id != assumedCPU && id != assumedMemory {
+				requested[e.resources.names[id]] = e.resources.quantity(id, amount)
+			}
+		}
+	}
+	return requested
 }

@@ -52,6 +52,8 @@ type podField struct {
 	// fingerprint writes all that the rules read of the field. Pods with the same fingerprints share a shape,
 	// so a list needs its length written too, or it could run into the next field.
 	fingerprint func(*fingerprinter, *podInfo)
+	// readsStatus is for a field that may take more from a pod than its spec, namespace and owners. It reports whether it does.
+	readsStatus func(*corev1.Pod) bool
 	// compile, if set, derives the field's part of a new shape. Its error is about a label selector.
 	compile func(*Engine, *shape, *podInfo) error
 

@@ -51,12 +51,16 @@ func filterFeatures(a *attempt) filter {
 	lacksAny := func(n *node) bool {
 		return slices.ContainsFunc(needed, func(name string) bool { return !slices.Contains(n.obj.Status.DeclaredFeatures, name) })
 	}
-	return a.layout.nodeFilter("node(s) didn't match Pod's required features", nil, lacksAny, func(n *node) (blockers []Blocker) {
+	missing := func(n *node) (blockers []Blocker) {
 		for _, name := range needed {
 			if !slices.Contains(n.obj.Status.DeclaredFeatures, name) {
 				blockers = append(blockers, Blocker{Kind: FeatureMissing, Detail: "does not declare the feature " + name + ", which the pod needs"})
 			}
 		}
 		return blockers
+	}
+	return a.layout.filterBy(nodeFilter{
+		reason: "node(s) didn't match Pod's required features", rejects: lacksAny, blockers: missing,
+		reads: func(n *node, key *fingerprinter) { key.texts(n.obj.Status.DeclaredFeatures) },
 	})
 }

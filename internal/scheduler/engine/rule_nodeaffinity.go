@@ -212,18 +212,12 @@ func (a *attempt) selectedNodes() nodeset.Set {
 	return nodes
 }
 
-// labelKeys returns the labels by which selectedNodes goes.
-func (r *nodeAffinity) labelKeys() (keys []string) {
-	terms := []nodeTerm{r.selector}
-	if r.required != nil {
-		terms = append(terms, r.required.terms...)
+// terms returns those by which selectedNodes goes.
+func (r *nodeAffinity) terms() []nodeTerm {
+	if r.required == nil {
+		return []nodeTerm{r.selector}
 	}
-	for _, term := range terms {
-		for i := range term.labels {
-			keys = append(keys, term.labels[i].Key)
-		}
-	}
-	return keys
+	return append([]nodeTerm{r.selector}, r.required.terms...)
 }
 
 // keepPin narrows the set to the pod's pin, if it has one.
@@ -237,6 +231,10 @@ func (a *attempt) keepPin(nodes nodeset.Set) {
 type nodeAffinityFilter struct {
 	attempt            *attempt
 	enforced, selected nodeset.Set
+
+	// What its blockers read of a node, once listedReads is set.
+	topologies             []*topology
+	readsName, listedReads bool
 }
 
 func filterNodeAffinity(a *attempt) filter {
@@ -297,6 +295,33 @@ func (f *nodeAffinityFilter) obstacle(evictable) obstacle {
 	return func(n *node) bool {
 		return pin != "" && pin != n.name || !r.selector.matches(n) || !r.required.allows(n) || !added.allows(n)
 	}
+}
+
+func (f *nodeAffinityFilter) fingerprint(n *node, key *fingerprinter) {
+	if !f.listedReads {
+		f.listReads()
+	}
+	key.flag(f.pinnedElsewhere(n))
+	for _, t := range f.topologies {
+		key.number(int64(t.domainOf[n.index]))
+	}
+	if f.readsName {
+		key.text(n.name)
+	}
+}
+
+func (f *nodeAffinityFilter) listReads() {
+	terms := f.attempt.shape.nodeAffinity.terms()
+	if added := f.attempt.profile.addedAffinity().required; added != nil {
+		terms = append(terms, added.terms...)
+	}
+	for _, term := range terms {
+		for i := range term.labels {
+			f.topologies = appendNew(f.topologies, f.attempt.layout.topology(term.labels[i].Key))
+		}
+		f.readsName = f.readsName || len(term.fields) > 0
+	}
+	f.listedReads = true
 }
 
 func (f *nodeAffinityFilter) explain(n *node) []Blocker {

@@ -31,8 +31,11 @@ func filterNodeName(a *attempt) filter {
 	if n := a.engine.named(name); n != nil {
 		named.Add(n.index)
 	}
-	isOther := func(n *node) bool { return n.name != name }
-	return a.layout.nodeFilter("node(s) didn't match the requested node name", named, isOther, func(*node) []Blocker {
-		return []Blocker{{Kind: OtherNodeNamed, Detail: "the pod names the node " + name}}
+	return a.layout.filterBy(nodeFilter{
+		reason: "node(s) didn't match the requested node name", admitted: named,
+		rejects: func(n *node) bool { return n.name != name },
+		blockers: func(*node) []Blocker {
+			return []Blocker{{Kind: OtherNodeNamed, Detail: "the pod names the node " + name}}
+		},
 	})
 }

@@ -146,6 +146,18 @@ func (f *podAffinityFilter) narrow(nodes nodeset.Set) {
 	}
 }
 
+func (f *podAffinityFilter) fingerprint(n *node, key *fingerprinter) {
+	for _, group := range f.groups() {
+		for i := range group {
+			if d := group[i].topology.domainOf[n.index]; key.flag(group[i].near(n)) {
+				key.number(int64(d))
+			} else {
+				key.flag(d == noDomain)
+			}
+		}
+	}
+}
+
 func (f *podAffinityFilter) explain(n *node) (blockers []Blocker) {
 	for i := range f.needed {
 		if c := &f.needed[i]; f.lacks(c, n) {
@@ -159,7 +171,7 @@ func (f *podAffinityFilter) explain(n *node) (blockers []Blocker) {
 	}
 	for i := range f.avoided {
 		if c := &f.avoided[i]; c.near(n) {
-			b := f.antiAffinityBlocker(c, n, Blocker{Kind: AntiAffinityOwn, Reason: reasonAntiAffinity, Index: i})
+			b := c.blocker(n, Blocker{Kind: AntiAffinityOwn, Reason: reasonAntiAffinity, Index: i})
 			b.Detail = fmt.Sprintf("the pod's anti-affinity avoids %s, and the same %s has %s", b.Selector, b.TopologyKey, listPods(b.Pods))
 			blockers = append(blockers, b)
 		}
@@ -167,7 +179,7 @@ func (f *podAffinityFilter) explain(n *node) (blockers []Blocker) {
 	own := len(blockers)
 	for i := range f.avoiding {
 		if c := &f.avoiding[i]; !f.skipped && c.near(n) {
-			b := f.antiAffinityBlocker(c, n, Blocker{Kind: AntiAffinityOthers, Reason: reasonOthersAntiAffinity, Index: -1})
+			b := c.blocker(n, Blocker{Kind: AntiAffinityOthers, Reason: reasonOthersAntiAffinity, Index: -1})
 			b.Detail = fmt.Sprintf("the anti-affinity of %s, in the same %s, avoids %s", listPods(b.Pods), b.TopologyKey, b.Selector)
 			blockers = append(blockers, b)
 		}
@@ -176,13 +188,13 @@ func (f *podAffinityFilter) explain(n *node) (blockers []Blocker) {
 	return blockers
 }
 
-func (f *podAffinityFilter) antiAffinityBlocker(c *termCounts, n *node, b Blocker) Blocker {
+func (c *termCounts) blocker(n *node, b Blocker) Blocker {
 	if c.found == nil {
 		c.found = map[int32][]*Pod{}
 	}
 	d := c.topology.domainOf[n.index]
 	if c.found[d] == nil {
-		c.found[d] = c.podsAt(f.attempt.layout, n)
+		c.found[d] = c.podsAt(n)
 	}
 	b.TopologyKey, b.Selector, b.Pods = c.topology.key, c.term.selector.text, c.found[d]
 	own := &c.term.selector.clauses[0]

@@ -152,6 +152,8 @@ func (f *portsFilter) obstacle(victims evictable) obstacle {
 	}
 }
 
+func (f *portsFilter) fingerprint(n *node, key *fingerprinter) { writeNodeName(n, key) }
+
 func (f *portsFilter) explain(n *node) (blockers []Blocker) {
 	for _, port := range f.wanted {
 		if holders := n.podsWhere(func(p *Pod) bool { return slices.ContainsFunc(p.shape.ports, port.conflictsWith) }); len(holders) > 0 {

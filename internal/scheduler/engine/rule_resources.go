@@ -15,7 +15,7 @@ import (
 // NodeResourcesFit keeps a pod off the nodes that lack room for its requests, and scores how full it would leave the others.
 const NodeResourcesFit = "NodeResourcesFit"
 
-// Its blockers set Resource, Needs and Free.
+// Its blockers set Resource, Needs, Free and Allocatable.
 const (
 	TooLittleFree BlockerKind = "TooLittleFree"
 	NodeTooSmall  BlockerKind = "NodeTooSmall" // even the empty node has too little
@@ -155,6 +155,15 @@ func (f *resourcesFilter) obstacle(victims evictable) obstacle {
 	}
 }
 
+func (f *resourcesFilter) fingerprint(n *node, key *fingerprinter) {
+	for i := range f.needs {
+		if free := f.free(i, n); key.flag(f.needs[i].amount > free) {
+			key.number(free)
+			key.number(f.needs[i].allocatable[n.index])
+		}
+	}
+}
+
 func (f *resourcesFilter) explain(n *node) (blockers []Blocker) {
 	names := &f.attempt.engine.resources
 	for i, need := range f.needs {
@@ -164,16 +173,16 @@ func (f *resourcesFilter) explain(n *node) (blockers []Blocker) {
 		}
 		b := Blocker{
 			Kind: TooLittleFree, Reason: need.reason, Resource: names.names[need.id],
-			Needs: names.quantity(need.id, need.amount), Free: names.quantity(need.id, max(free, 0)),
+			Needs: names.quantity(need.id, need.amount), Free: names.quantity(need.id, max(free, 0)), Allocatable: names.quantity(need.id, allocatable),
 		}
 		b.Detail = fmt.Sprintf("needs %s %s, has %s free", b.Resource, &b.Needs, Rounded(b.Resource, b.Free, b.Needs))
-		switch total := names.quantity(need.id, allocatable); {
+		switch {
 		case need.id == podSlots:
 			b.Detail = fmt.Sprintf("has no free pod slot, of %d", allocatable)
 		case allocatable == 0:
 			b.Kind, b.Detail = NodeTooSmall, fmt.Sprintf("needs %s %s, has none", b.Resource, &b.Needs)
 		case need.exceeds(n):
-			b.Kind, b.Detail = NodeTooSmall, fmt.Sprintf("%s and only %s in all", b.Detail, Rounded(b.Resource, total, b.Needs))
+			b.Kind, b.Detail = NodeTooSmall, fmt.Sprintf("%s and only %s in all", b.Detail, Rounded(b.Resource, b.Allocatable, b.Needs))
 		}
 		blockers = append(blockers, b)
 	}

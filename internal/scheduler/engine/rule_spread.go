@@ -289,6 +289,15 @@ func (f *spreadFilter) obstacle(victims evictable) obstacle {
 	}
 }
 
+func (f *spreadFilter) fingerprint(n *node, key *fingerprinter) {
+	for i := range f.limits {
+		s := &f.limits[i]
+		if d := s.domainCounts.topology.domainOf[n.index]; key.flag(d == noDomain || s.skew(f.attempt.layout, n) > int(s.MaxSkew)) {
+			key.number(int64(d))
+		}
+	}
+}
+
 func (f *spreadFilter) explain(n *node) (blockers []Blocker) {
 	l := f.attempt.layout
 	for i := range f.limits {
@@ -354,8 +363,10 @@ func (f *spreadFilter) nodeLocal() bool { return false }
 func awaitPeers(a *attempt) []*Trigger {
 	f, e := filterOf[*spreadFilter](a), a.engine
 	triggers := []*Trigger{&e.triggers.nodeWent}
-	for _, key := range a.shape.nodeAffinity.labelKeys() {
-		triggers = append(triggers, a.awaitLabel(key))
+	for _, term := range a.shape.nodeAffinity.terms() {
+		for i := range term.labels {
+			triggers = append(triggers, a.awaitLabel(term.labels[i].Key))
+		}
 	}
 	for i := range f.limits {
 		s := &f.limits[i]

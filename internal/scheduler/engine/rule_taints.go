@@ -61,6 +61,7 @@ type taintIndex struct {
 
 type taintVerdict struct {
 	tolerations []corev1.Toleration
+	rejects     obstacle
 	admitted    nodeset.Set
 	// preferNoSchedule counts the PreferNoSchedule taints that are not tolerated.
 	preferNoSchedule nodeset.Column
@@ -92,6 +93,7 @@ func (a *attempt) taintVerdict() *taintVerdict {
 		return v
 	}
 	v := &taintVerdict{tolerations: a.pod.obj.Spec.Tolerations, admitted: l.all.Clone(), preferNoSchedule: nodeset.NewColumn(len(l.nodes))}
+	v.rejects = func(n *node) bool { return hasBlockingTaint(n, v.tolerations) }
 	for i := range index.tainted.All() {
 		v.judge(l.nodes[i])
 	}
@@ -107,7 +109,7 @@ func (v *taintVerdict) judge(n *node) {
 			disliked++
 		}
 	}
-	v.admitted.Include(n.index, !hasBlockingTaint(n, v.tolerations))
+	v.admitted.Include(n.index, !v.rejects(n))
 	v.preferNoSchedule.Put(n.index, disliked)
 }
 
@@ -125,18 +127,40 @@ func blocksScheduling(taint *corev1.Taint, tolerations []corev1.Toleration) bool
 	return hard && !kube.Tolerates(tolerations, taint)
 }
 
+type taintFilter struct {
+	filter
+	verdict *taintVerdict
+}
+
+func (f taintFilter) sharedObstacle() *obstacle { return &f.verdict.rejects }
+
 func filterTaints(a *attempt) filter {
-	tolerations := a.pod.obj.Spec.Tolerations
-	rejects := func(n *node) bool { return hasBlockingTaint(n, tolerations) }
-	return a.layout.nodeFilter("node(s) had untolerated taint(s)", a.taintVerdict().admitted, rejects, func(n *node) (blockers []Blocker) {
-		for _, taint := range n.obj.Spec.Taints {
-			if blocksScheduling(&taint, tolerations) {
-				detail := "has the taint " + taint.ToString() + ", which the pod does not tolerate"
-				blockers = append(blockers, Blocker{Kind: UntoleratedTaint, Taint: &taint, Detail: detail})
-			}
+	v := a.taintVerdict()
+	f := a.layout.filterBy(nodeFilter{reason: "node(s) had untolerated taint(s)", rejects: v.rejects, admitted: v.admitted, blockers: v.blockers, reads: writeTaints})
+	if f == nil {
+		return nil
+	}
+	return taintFilter{f, v}
+}
+
+func (v *taintVerdict) blockers(n *node) (blockers []Blocker) {
+	for _, taint := range n.obj.Spec.Taints {
+		if blocksScheduling(&taint, v.tolerations) {
+			detail := "has the taint " + taint.ToString() + ", which the pod does not tolerate"
+			blockers = append(blockers, Blocker{Kind: UntoleratedTaint, Taint: &taint, Detail: detail})
 		}
-		return blockers
-	})
+	}
+	return blockers
+}
+
+func writeTaints(n *node, key *fingerprinter) {
+	key.length(len(n.obj.Spec.Taints))
+	for i := range n.obj.Spec.Taints {
+		taint := &n.obj.Spec.Taints[i]
+		key.text(taint.Key)
+		key.text(taint.Value)
+		key.text(string(taint.Effect))
+	}
 }
 
 func scoreTaints(a *attempt) scorer { return a.taintVerdict() }

@@ -58,7 +58,7 @@ func (s *seats) filter(a *attempt) filter {
 		return nil
 	}
 	lacksSeat := func(n *node) bool { return s.nodes[seat] != n.name || n.obj.Spec.ProviderID == "broken" }
-	return a.layout.nodeFilter("node(s) lacked the seat", nil, lacksSeat, func(*node) []Blocker { return []Blocker{{Kind: noSeat}} })
+	return a.layout.filterBy(nodeFilter{reason: "node(s) lacked the seat", rejects: lacksSeat, blockers: func(*node) []Blocker { return []Blocker{{Kind: noSeat}} }})
 }
 
 func (s *seats) release(e *Engine, p *Pod) {

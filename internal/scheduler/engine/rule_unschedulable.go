@@ -35,9 +35,9 @@ func filterCordoned(a *attempt) filter {
 	if l.uncordoned == nil {
 		l.uncordoned = l.where(func(n *node) bool { return !isCordoned(n) })
 	}
-	return l.nodeFilter("node(s) were unschedulable", l.uncordoned, isCordoned, func(*node) []Blocker {
+	return l.filterBy(nodeFilter{reason: "node(s) were unschedulable", rejects: isCordoned, admitted: l.uncordoned, blockers: func(*node) []Blocker {
 		return []Blocker{{Kind: Cordoned, Detail: "is cordoned"}}
-	})
+	}})
 }
 
 func isCordoned(n *node) bool { return n.obj.Spec.Unschedulable }

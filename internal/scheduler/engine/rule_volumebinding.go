@@ -316,6 +316,16 @@ func (b *volumeBinder) obstacle(evictable) obstacle {
 	}
 }
 
+func (b *volumeBinder) fingerprint(n *node, key *fingerprinter) {
+	key.number(int64(b.solve(n)))
+	if key.flag(b.boundAtFault != nil) {
+		key.text(b.boundAtFault.Name)
+	}
+	if key.flag(b.waitingAtFault != nil) {
+		key.text(b.waitingAtFault.obj.Name)
+	}
+}
+
 func (b *volumeBinder) explain(n *node) (blockers []Blocker) {
 	faults := b.solve(n)
 	for bit, reason := range volumeFaultReasons {

@@ -216,6 +216,8 @@ func awaitAttachments(a *attempt) []*Trigger {
 	return triggers
 }
 
+func (f *volumeLimitsFilter) fingerprint(n *node, key *fingerprinter) { writeNodeName(n, key) }
+
 func (f *volumeLimitsFilter) explain(n *node) (blockers []Blocker) {
 	if driver := f.missingDriver(n); driver != "" {
 		blockers = append(blockers, Blocker{Kind: VolumeLimit, Detail: "does not have the CSI driver " + driver})

@@ -160,6 +160,12 @@ func (f *volumeRestrictionsFilter) obstacle(victims evictable) obstacle {
 	}
 }
 
+func (f *volumeRestrictionsFilter) fingerprint(n *node, key *fingerprinter) {
+	if len(f.disks) > 0 {
+		writeNodeName(n, key)
+	}
+}
+
 func (f *volumeRestrictionsFilter) explain(n *node) (blockers []Blocker) {
 	if holders := f.diskHolders(n); len(holders) > 0 {
 		slices.SortFunc(holders, compareNames)

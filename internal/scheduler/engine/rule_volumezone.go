@@ -92,7 +92,7 @@ func filterVolumeZone(a *attempt) filter {
 	isElsewhere := func(n *node) bool {
 		return slices.ContainsFunc(constraints, func(c zoneConstraint) bool { return !c.allows(n.obj.Labels) })
 	}
-	return a.layout.nodeFilter("node(s) had no available volume zone", a.layout.inZones(constraints), isElsewhere, func(n *node) (blockers []Blocker) {
+	unmet := func(n *node) (blockers []Blocker) {
 		for _, c := range constraints {
 			if !c.allows(n.obj.Labels) {
 				detail := fmt.Sprintf("claim %s is bound to volume %s, which is tied to %s", c.claim, c.volume, DescribeRequirement(&c.own))
@@ -100,6 +100,14 @@ func filterVolumeZone(a *attempt) filter {
 			}
 		}
 		return blockers
+	}
+	return a.layout.filterBy(nodeFilter{
+		reason: "node(s) had no available volume zone", rejects: isElsewhere, admitted: a.layout.inZones(constraints), blockers: unmet,
+		reads: func(n *node, key *fingerprinter) {
+			for i := range constraints {
+				key.flag(constraints[i].allows(n.obj.Labels))
+			}
+		},
 	})
 }
 

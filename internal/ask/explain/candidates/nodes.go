@@ -37,16 +37,17 @@ func newNodes(p *problem.Problem) []fix.Candidate {
 	if p.IsDaemon() || p.Pod.Spec.NodeName != "" {
 		return nil
 	}
-	models := lists.Filter(p.Fit.Eligible(), func(m *problem.Miss) bool {
-		return p.Nodes.Get(m.Node) != nil && !slices.ContainsFunc(m.Blockers, problem.NewNodeHasToo)
+	models := problem.Where(p.Fit.Misses, func(c *problem.Class) bool {
+		return !c.Ineligible && !slices.ContainsFunc(c.Blockers, problem.NewNodeHasToo)
 	})
+	models = lists.Filter(models, func(m *problem.Miss) bool { return p.Nodes.Get(m.Node) != nil })
 	if len(models) == 0 {
 		return nil
 	}
 	// A new node in a domain that has too many of the pods helps only once the other domains have caught up.
 	lead := func(m *problem.Miss) (skew int) {
-		for _, b := range m.Blockers {
-			if b.TopologyKey != v1.LabelHostname {
+		for i := range m.Blockers {
+			if b := &m.Blockers[i]; b.TopologyKey != v1.LabelHostname {
 				skew += b.Skew
 			}
 		}

@@ -64,7 +64,7 @@ func preemptionClause(p *problem.Problem) string {
 	if policy := p.Pod.Spec.PreemptionPolicy; policy != nil && *policy == v1.PreemptNever && outranksSomebody(p) {
 		return "its preemptionPolicy Never keeps it from evicting less important pods"
 	}
-	decisions := p.Cluster.Decisions()
+	decisions := p.Preemptions()
 	preempted := map[string]bool{}
 	for _, d := range decisions {
 		if d.Reason == sim.ReasonPreemption && d.Workload == p.Workload.Ref {
@@ -106,7 +106,7 @@ func rolloutClause(p *problem.Problem) string {
 	if p.IsOutdated(p.Pod) {
 		return "the pod still has the template of an old revision"
 	}
-	if !slices.ContainsFunc(p.Fit.Eligible(), func(m *problem.Miss) bool { return isHeldByOldPods(p, m) }) {
+	if !isHeldByOldPods(p) {
 		return ""
 	}
 	switch w := p.Workload.Object.(type) {
@@ -133,7 +133,13 @@ func rolloutClause(p *problem.Problem) string {
 	return ""
 }
 
-// isHeldByOldPods reports whether the node might take the pod if the old revision's pods were gone.
-func isHeldByOldPods(p *problem.Problem, m *problem.Miss) bool {
-	return len(lists.Filter(m.Blockers, problem.IsDueToPods)) == len(m.Blockers) && slices.ContainsFunc(p.Cluster.PodsOn(m.Node), p.IsOldPod)
+// isHeldByOldPods reports whether some node might take the pod if the old revision's pods were gone.
+func isHeldByOldPods(p *problem.Problem) bool {
+	hasOld := map[string]bool{}
+	for _, pod := range lists.Filter(p.Workload.Pods(), p.IsOutdated) {
+		hasOld[pod.Spec.NodeName] = true
+	}
+	return len(hasOld) > 0 && slices.ContainsFunc(p.Fit.Eligible(), func(m *problem.Miss) bool {
+		return hasOld[m.Node] && len(lists.Filter(m.Blockers, problem.IsDueToPods)) == len(m.Blockers)
+	})
 }

@@ -19,10 +19,25 @@ type Finder struct {
 	Cluster *sim.Cluster
 	// Nodes are those that the cluster had before any trial. A fix may name no others.
 	Nodes *lookup.Nodes
+
+	// preemptions are those among the decisions that were made before any trial, of which there are so many.
+	preemptions []sim.Decision
+	decisions   int
 }
 
 // NewFinder returns a Finder for a cluster on which no trial is under way.
-func NewFinder(c *sim.Cluster) Finder { return Finder{Cluster: c, Nodes: lookup.NodesOf(c)} }
+func NewFinder(c *sim.Cluster) Finder {
+	return Finder{Cluster: c, Nodes: lookup.NodesOf(c), preemptions: preemptionsAmong(c.Decisions()), decisions: len(c.Decisions())}
+}
+
+// Preemptions returns the decisions that evicted a pod for another, or placed one that did so, in order.
+func (f Finder) Preemptions() []sim.Decision {
+	return append(slices.Clip(f.preemptions), preemptionsAmong(f.Cluster.Decisions()[f.decisions:])...)
+}
+
+func preemptionsAmong(decisions []sim.Decision) []sim.Decision {
+	return lists.Filter(decisions, func(d sim.Decision) bool { return d.Reason == sim.ReasonPreemption || len(d.Victims) > 0 })
+}
 
 // WorkloadOf returns the workload of one of the cluster's pods.
 func (f Finder) WorkloadOf(pod *v1.Pod) sim.Workload {

@@ -1,9 +1,7 @@
 package problem
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,11 +25,9 @@ type Fit struct {
 
 // A Miss is a node that does not take the pod.
 type Miss struct {
-	Node     string
-	Blockers []engine.Blocker
-	// Ineligible means that the pod is meant for another node, as a DaemonSet's is.
-	Ineligible bool
-	distance   float64
+	Node   string
+	Labels map[string]string
+	*Class
 }
 
 // FitOf asks the engine about one of the cluster's pods.
@@ -46,15 +42,16 @@ func FitOf(c *sim.Cluster, pod *v1.Pod) *Fit {
 // keepKubeletChecks rewrites the verdicts for a pod that names its node. Such a pod skips the
 // scheduler, so only the rules that the node's kubelet checks can stop it.
 func keepKubeletChecks(verdicts []engine.Verdict, name string) {
+	elsewhere := []engine.Blocker{{Rule: engine.NodeName, Kind: engine.OtherNodeNamed, Detail: "the pod names the node " + name}}
 	for i, v := range verdicts {
-		blockers := []engine.Blocker{{Rule: engine.NodeName, Kind: engine.OtherNodeNamed, Detail: "the pod names the node " + name}}
+		blockers := elsewhere
 		if v.Node == name {
 			blockers = lists.Filter(v.Blockers, func(b engine.Blocker) bool {
 				return b.Rule == engine.NodeResourcesFit || b.Rule == engine.NodeAffinity || b.Rule == engine.NodePorts ||
 					b.Taint != nil && b.Taint.Effect == v1.TaintEffectNoExecute
 			})
 		}
-		verdicts[i] = engine.Verdict{Node: v.Node, Fits: len(blockers) == 0, Blockers: blockers}
+		verdicts[i] = engine.Verdict{Node: v.Node, Labels: v.Labels, Fits: len(blockers) == 0, Blockers: blockers}
 	}
 }
 
@@ -63,36 +60,60 @@ func NewFit(x engine.Explanation, pod *v1.Pod) *Fit {
 	f := &Fit{General: x.Blockers, Verdicts: x.Nodes}
 	owner := metav1.GetControllerOfNoCopy(pod)
 	daemon := owner != nil && owner.Kind == kinds.DaemonSet.Name
-	for _, v := range x.Nodes {
+	misses := make([]Miss, 0, len(x.Nodes))
+	var classes []*Class
+	byBlockers := map[*engine.Blocker]*Class{}
+	for i := range x.Nodes {
+		v := &x.Nodes[i]
 		if v.Fits || len(v.Blockers) == 0 {
 			continue
 		}
-		m := &Miss{Node: v.Node, Blockers: v.Blockers}
-		if m.Has(engine.Cordoned) {
-			// A cordon and the taint that it brings are one obstacle.
-			m.Blockers = lists.Filter(m.Blockers, func(b engine.Blocker) bool { return b.Taint == nil || b.Taint.Key != v1.TaintNodeUnschedulable })
+		c := byBlockers[&v.Blockers[0]]
+		if c == nil {
+			c = newClass(v.Blockers, daemon)
+			c.number, classes, byBlockers[&v.Blockers[0]] = len(classes), append(classes, c), c
 		}
-		if pin := m.First(engine.OtherNodeNamed, engine.NodeAffinityName); pin != nil && (daemon || pin.Kind == engine.OtherNodeNamed) {
-			m.Blockers, m.Ineligible, m.distance = []engine.Blocker{*pin}, true, 100
-		}
-		for i := range m.Blockers {
-			m.distance += distanceOf(&m.Blockers[i])
-		}
-		f.Misses = append(f.Misses, m)
+		misses = append(misses, Miss{v.Node, v.Labels, c})
 	}
-	slices.SortStableFunc(f.Misses, func(a, b *Miss) int { return cmp.Compare(a.distance, b.distance) })
-	f.Groups = lists.GroupBy(f.Misses, (*Miss).signature)
+	f.Misses = nearestFirst(misses, classes)
+	f.Groups = GroupBy(f.Misses, func(c *Class) string { return c.signature })
 	return f
+}
+
+// nearestFirst keeps the order of the nodes that are equally near. It sorts only the classes, and then counts the nodes into place.
+func nearestFirst(misses []Miss, classes []*Class) []*Miss {
+	distances := make([]float64, len(classes))
+	for i, c := range classes {
+		distances[i] = c.distance
+	}
+	slices.Sort(distances)
+	ranks, next := make([]int, len(classes)), make([]int, len(classes)+1)
+	for i, c := range classes {
+		ranks[i], _ = slices.BinarySearch(distances, c.distance)
+	}
+	for _, m := range misses {
+		next[ranks[m.number]+1]++
+	}
+	for rank := range classes {
+		next[rank+1] += next[rank]
+	}
+	sorted := make([]*Miss, len(misses))
+	for i := range misses {
+		place := &next[ranks[misses[i].number]]
+		sorted[*place] = &misses[i]
+		*place++
+	}
+	return sorted
 }
 
 // Eligible returns the misses, less the nodes that the pod is not meant for.
 func (f *Fit) Eligible() []*Miss {
-	return lists.Filter(f.Misses, func(m *Miss) bool { return !m.Ineligible })
+	return Where(f.Misses, func(c *Class) bool { return !c.Ineligible })
 }
 
 // NodesWithout names the eligible misses that have no blocker of these kinds.
 func (f *Fit) NodesWithout(unwanted ...engine.BlockerKind) []string {
-	return NodeNames(lists.Filter(f.Eligible(), func(m *Miss) bool { return !m.Has(unwanted...) }))
+	return NodeNames(Where(f.Misses, func(c *Class) bool { return !c.Ineligible && !c.Has(unwanted...) }))
 }
 
 // Distance is how far the pod is from fitting the nearest node.
@@ -104,38 +125,6 @@ func (f *Fit) Distance() (distance float64) {
 		distance += f.Misses[0].distance
 	}
 	return distance
-}
-
-// signature is equal for nodes whose blockers have the same identities.
-func (m *Miss) signature() string {
-	ids := make([]string, len(m.Blockers))
-	for i := range m.Blockers {
-		ids[i] = Identity(&m.Blockers[i])
-	}
-	return strings.Join(ids, "\n")
-}
-
-// First returns the node's first blocker of one of the kinds, or nil.
-func (m *Miss) First(wanted ...engine.BlockerKind) *engine.Blocker {
-	for i := range m.Blockers {
-		if slices.Contains(wanted, m.Blockers[i].Kind) {
-			return &m.Blockers[i]
-		}
-	}
-	return nil
-}
-
-// Has reports whether the node has a blocker of one of the kinds.
-func (m *Miss) Has(wanted ...engine.BlockerKind) bool { return m.First(wanted...) != nil }
-
-// Like returns the node's blocker with the identity of b, or nil.
-func (m *Miss) Like(b *engine.Blocker) *engine.Blocker {
-	for i := range m.Blockers {
-		if own := &m.Blockers[i]; own.Kind == b.Kind && Identity(own) == Identity(b) {
-			return own
-		}
-	}
-	return nil
 }
 
 // NodeNames returns the names of the nodes.

@@ -27,7 +27,7 @@ func (p *Problem) Signature() Signature {
 		s.details += b.Detail
 	}
 	if len(p.Fit.Misses) > 0 {
-		s.nearest = p.Fit.Misses[0].signature()
+		s.nearest = p.Fit.Misses[0].signature
 	}
 	s.oldPods, s.groups = len(p.OldPods()) > 0, len(p.Fit.Groups)
 	return s

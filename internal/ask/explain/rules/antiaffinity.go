@@ -32,7 +32,7 @@ func antiAffinityClause(p *problem.Problem, o Obstacle) string {
 	pods := o.pods()
 	where := "on " + o.where()
 	if o.TopologyKey != v1.LabelHostname {
-		where = "in " + phrase.Domains(o.TopologyKey, o.domains(p.Cluster, o.TopologyKey))
+		where = "in " + phrase.Domains(o.TopologyKey, o.domains(o.TopologyKey))
 	}
 	avoided := o.Selector
 	if slices.Equal(o.Namespaces, []string{p.Pod.Namespace}) {

@@ -87,7 +87,7 @@ func selectionClause(p *problem.Problem, o Obstacle) string {
 		return fmt.Sprintf("%s needs %s, which that node lacks", subject, wanted)
 	}
 	for _, b := range o.Nodes[0].Blockers {
-		if r := b.Requirement; r != nil && !slices.ContainsFunc(o.Nodes, func(m *problem.Miss) bool { return m.Like(&b) == nil }) {
+		if r := b.Requirement; r != nil && !slices.ContainsFunc(o.samples, func(m *problem.Miss) bool { return m.Like(&b) == nil }) {
 			return fmt.Sprintf("the pod's %s needs %s%s, which no node has%s", sourceOf(&b), engine.DescribeRequirement(r), originOf(p, r), whatNodesHave(p, r))
 		}
 	}

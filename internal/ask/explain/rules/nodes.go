@@ -8,7 +8,6 @@ import (
 	"github.com/berth-sched/berth/internal/ask/explain/fix"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
-	"github.com/berth-sched/berth/internal/ask/internal/lookup"
 	"github.com/berth-sched/berth/internal/ask/internal/phrase"
 )
 
@@ -51,7 +50,7 @@ var factLabels = []string{
 func labelNodes(p *problem.Problem, key, value string, group []*problem.Miss) (candidates []fix.Candidate) {
 	label := key + "=" + value
 	labelled := func(m *problem.Miss) bool {
-		_, has := lookup.Get[*v1.Node](p.Cluster, "", m.Node).Labels[key]
+		_, has := m.Labels[key]
 		return has
 	}
 	if key != v1.LabelHostname {

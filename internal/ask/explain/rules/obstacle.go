@@ -6,15 +6,14 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
-	"github.com/berth-sched/berth/internal/ask/internal/lookup"
 	"github.com/berth-sched/berth/internal/ask/internal/phrase"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
-	"github.com/berth-sched/berth/internal/sim"
 )
 
 // An Obstacle is one reason, and the nodes that are put down to it.
@@ -23,13 +22,17 @@ type Obstacle struct {
 	Nodes           []*problem.Miss
 	// Everywhere means that these are all the nodes, and that there are several.
 	Everywhere bool
-	rule       *rule
+	// samples has one of the nodes for each class.
+	samples []*problem.Miss
+	rule    *rule
 }
 
 // Obstacles accounts for every eligible node, in the order in which a sentence should tell of them.
 func Obstacles(fit *problem.Fit) (obstacles []Obstacle) {
-	left := fit.Eligible()
+	eligible := fit.Eligible()
+	left := problem.OnePerClass(eligible)
 	stopsAll := func(r *rule) bool { return !slices.ContainsFunc(left, r.passes) }
+	obstacleOf := map[*problem.Class]int{}
 	for i, r := range all {
 		// That a few nodes are closed is beside the point if something else rules out all of them.
 		if r.place == placeClosedNodes && !stopsAll(r) && slices.ContainsFunc(all[i+1:], stopsAll) {
@@ -41,10 +44,20 @@ func Obstacles(fit *problem.Fit) (obstacles []Obstacle) {
 			}
 			return ""
 		}
-		for _, nodes := range lists.GroupBy(lists.Filter(left, func(m *problem.Miss) bool { return !r.passes(m) }), key) {
-			obstacles = append(obstacles, Obstacle{r.blockerOn(nodes[0]), nodes, len(nodes) == len(fit.Verdicts) && len(nodes) > 1, r})
+		for _, samples := range lists.GroupBy(lists.Filter(left, func(m *problem.Miss) bool { return !r.passes(m) }), key) {
+			for _, m := range samples {
+				obstacleOf[m.Class] = len(obstacles)
+			}
+			obstacles = append(obstacles, Obstacle{Blocker: r.blockerOn(samples[0]), samples: samples, rule: r})
 		}
 		left = lists.Filter(left, r.passes)
+	}
+	for _, m := range eligible {
+		if at, stopped := obstacleOf[m.Class]; stopped {
+			o := &obstacles[at]
+			o.Nodes = append(o.Nodes, m)
+			o.Everywhere = len(o.Nodes) == len(fit.Verdicts) && len(o.Nodes) > 1
+		}
 	}
 	slices.SortStableFunc(obstacles, func(a, b Obstacle) int { return cmp.Compare(a.rule.place, b.rule.place) })
 	return obstacles
@@ -96,7 +109,7 @@ func (o Obstacle) where() string {
 // pods returns those that stand in the way, on all of the nodes.
 func (o Obstacle) pods() (pods []*v1.Pod) {
 	seen := map[*engine.Pod]bool{}
-	for _, m := range o.Nodes {
+	for _, m := range o.samples {
 		// The nodes of one domain share one list of pods, which is taken once.
 		if b := m.Like(o.Blocker); b != nil && len(b.Pods) > 0 && !seen[b.Pods[0]] {
 			seen[b.Pods[0]], pods = true, append(pods, problem.Objects(b.Pods)...)
@@ -106,11 +119,12 @@ func (o Obstacle) pods() (pods []*v1.Pod) {
 }
 
 // domains returns the nodes' values of a topology key.
-func (o Obstacle) domains(c *sim.Cluster, key string) (values []string) {
-	for _, m := range o.Nodes {
-		values = append(values, lookup.Get[*v1.Node](c, "", m.Node).Labels[key])
+func (o Obstacle) domains(key string) []string {
+	values := sets.New[string]()
+	for _, m := range o.samples { // A blocker about a topology has the node's domain, so a class is within one.
+		values.Insert(m.Labels[key])
 	}
-	return lists.Distinct(values)
+	return sets.List(values)
 }
 
 // namePods calls pods by their workloads, as people do: "a web pod or pod db".

@@ -31,11 +31,9 @@ func resourceClause(p *problem.Problem, o Obstacle) string {
 		return slotsClause(p, o)
 	}
 	shortage := func(m *problem.Miss) *engine.Blocker { return m.First(engine.NodeTooSmall, engine.TooLittleFree) }
-	size := func(m *problem.Miss) int64 {
-		return podspec.Amount(name, lookup.Get[*v1.Node](p.Cluster, "", m.Node).Status.Allocatable[name])
-	}
+	size := func(m *problem.Miss) int64 { return podspec.Amount(name, shortage(m).Allocatable) }
 	roomiest, largest, alike := o.Nodes[0], o.Nodes[0], true
-	for _, m := range o.Nodes {
+	for _, m := range o.samples {
 		if shortage(m).Free.Cmp(shortage(roomiest).Free) > 0 {
 			roomiest = m
 		}
@@ -140,7 +138,7 @@ func holdersOf(p *problem.Problem, name v1.ResourceName, node string) string {
 func slotsClause(p *problem.Problem, o Obstacle) string {
 	var slots int64
 	for _, m := range o.Nodes {
-		slots += lookup.Get[*v1.Node](p.Cluster, "", m.Node).Status.Allocatable.Pods().Value()
+		slots += m.First(engine.TooLittleFree).Allocatable.Value()
 	}
 	if o.Everywhere {
 		counts := p.Cluster.Counts()
@@ -162,11 +160,11 @@ func resourceCandidates(p *problem.Problem, b *engine.Blocker, group []*problem.
 			fmt.Sprintf("list init container %s before %s", init.Name, phrase.Some(names)), fix.Loses("%s runs before the sidecars have started", init.Name), sidecarsLast))
 	}
 	var free, largest int64
-	for _, m := range p.Fit.Misses {
+	for _, m := range problem.OnePerClass(p.Fit.Misses) {
 		for _, own := range m.Blockers {
 			if own.Resource == b.Resource {
 				free = max(free, podspec.Amount(b.Resource, own.Free))
-				largest = max(largest, podspec.Amount(b.Resource, lookup.Get[*v1.Node](p.Cluster, "", m.Node).Status.Allocatable[b.Resource]))
+				largest = max(largest, podspec.Amount(b.Resource, own.Allocatable))
 			}
 		}
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/berth-sched/berth/internal/ask/explain/fix"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/ask/internal/labelindex"
-	"github.com/berth-sched/berth/internal/ask/internal/lookup"
 	"github.com/berth-sched/berth/internal/ask/internal/phrase"
 	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/kube"
@@ -56,14 +55,14 @@ func skewClause(p *problem.Problem, o Obstacle) string {
 	if p.Workload.Kind == kinds.Pod.Name || !labelindex.Selector(constraint.LabelSelector).Matches(labels.Set(p.Pod.Labels)) {
 		peers = labelindex.Selector(constraint.LabelSelector).String() + " pod"
 	}
-	domains := o.domains(p.Cluster, key)
+	domains := o.domains(key)
 	capped := fmt.Sprintf("maxSkew %d caps %s at %d%s", constraint.MaxSkew, phrase.Domains(key, domains), o.Emptiest.Pods+int(constraint.MaxSkew), phrase.Agree(len(domains), "", " each"))
 	if o.Emptiest.Value == "" {
 		return fmt.Sprintf("there are fewer %s domains than minDomains %d, so the lowest count is taken as 0 and %s", kube.TopologyLevel(key), ptr.Deref(constraint.MinDomains, 1), capped)
 	}
 	emptiest := phrase.Domains(key, []string{o.Emptiest.Value})
 	closed := !slices.ContainsFunc(p.Fit.Misses, func(m *problem.Miss) bool {
-		return lookup.Get[*v1.Node](p.Cluster, "", m.Node).Labels[key] == o.Emptiest.Value && !m.Has(engine.UntoleratedTaint, engine.Cordoned) && !m.Has(selectionKinds...)
+		return m.Labels[key] == o.Emptiest.Value && !m.Has(engine.UntoleratedTaint, engine.Cordoned) && !m.Has(selectionKinds...)
 	})
 	if closed {
 		return fmt.Sprintf("%s can take no %s but counts as a spread domain with %d, so %s", emptiest, peers, o.Emptiest.Pods, capped)
@@ -112,7 +111,7 @@ func emptiestDomain(p *problem.Problem, key string) string {
 				return b.Emptiest.Value
 			}
 		}
-		value = cmp.Or(value, lookup.Get[*v1.Node](p.Cluster, "", m.Node).Labels[key])
+		value = cmp.Or(value, m.Labels[key])
 	}
 	return value
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/berth-sched/berth/internal/ask/explain/fix"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
-	"github.com/berth-sched/berth/internal/ask/internal/lists"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 	"github.com/berth-sched/berth/internal/text/suggest"
 )
@@ -41,7 +40,7 @@ func taintClause(p *problem.Problem, o Obstacle) string {
 		return o.who("is", "are") + " not ready"
 	}
 	taint := o.Taint.ToString()
-	if slices.ContainsFunc(o.Nodes, func(m *problem.Miss) bool { return m.Like(o.Blocker).Taint.Value != o.Taint.Value }) {
+	if slices.ContainsFunc(o.samples, func(m *problem.Miss) bool { return m.Like(o.Blocker).Taint.Value != o.Taint.Value }) {
 		taint = o.Taint.Key + ":" + string(o.Taint.Effect)
 	}
 	clause := fmt.Sprintf("%s the untolerated taint %s", o.who("has", "have"), taint)
@@ -71,8 +70,8 @@ func taintCandidates(p *problem.Problem, b *engine.Blocker, group []*problem.Mis
 	if problem.IsControlPlaneTaint(taint) {
 		tolerateCost, removeCost, whose = fix.CostDisrupt, fix.CostDisrupt+10, "the control plane's nodes"
 	}
-	group = lists.Filter(group, func(m *problem.Miss) bool {
-		return slices.ContainsFunc(m.Blockers, func(own engine.Blocker) bool { return own.Taint != nil && own.Taint.ToString() == text })
+	group = problem.Where(group, func(c *problem.Class) bool {
+		return slices.ContainsFunc(c.Blockers, func(own engine.Blocker) bool { return own.Taint != nil && own.Taint.ToString() == text })
 	})
 	remove := fix.Command{Verb: "taint node", Args: []string{taint.Key + ":" + string(taint.Effect) + "-"}}
 	return append(
