@@ -11,6 +11,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 	"github.com/berth-sched/berth/internal/scheduler/profile"
@@ -151,6 +152,57 @@ func TestBackOffDoublesUpToItsLimit(t *testing.T) {
 		}
 		now = next
 		f.Advance(now)
+	}
+}
+
+func TestAPodWakesOnlyForWhatCouldHelpIt(t *testing.T) {
+	const zone = corev1.LabelTopologyZone
+	self := &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}}
+	node := func(name string, slots int64, labels ...string) *corev1.Node {
+		n := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{zone: "a"}}}
+		for pair := range slices.Chunk(labels, 2) {
+			n.Labels[pair[0]] = pair[1]
+		}
+		n.Status.Allocatable = corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(slots, resource.DecimalSI)}
+		return n
+	}
+	claim := func(name string) *corev1.PersistentVolumeClaim {
+		return &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	}
+	for name, test := range map[string]struct {
+		spec  corev1.PodSpec
+		helps runtime.Object
+	}{
+		"a node selector": {corev1.PodSpec{NodeSelector: map[string]string{"pool": "new"}}, node("one", 9, "pool", "new")},
+		"anti-affinity": {corev1.PodSpec{Affinity: &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: zone, LabelSelector: self}},
+		}}}, node("other", 9, zone, "c")},
+		"a spread": {corev1.PodSpec{TopologySpreadConstraints: []corev1.TopologySpreadConstraint{
+			{TopologyKey: zone, MaxSkew: 1, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: self},
+		}}, node("full", 1, zone, "b")},
+		"a missing claim": {corev1.PodSpec{Volumes: []corev1.Volume{{VolumeSource: corev1.VolumeSource{
+			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "own"},
+		}}}}, claim("own")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.engine.Set(node("one", 9))
+			f.engine.Set(node("full", 0, zone, "b"))
+			f.engine.AddPod(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "peer", Labels: self.MatchLabels}, Spec: corev1.PodSpec{NodeName: "one"}})
+			bystander := f.engine.AddPod(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "bystander"}, Spec: corev1.PodSpec{NodeName: "one"}})
+			f.Add(f.engine.AddPod(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "web", Labels: self.MatchLabels}, Spec: test.spec}))
+			f.expectTries("web?")
+
+			f.engine.RemovePod(bystander)
+			f.engine.Set(node("one", 9, "unread", "label"))
+			f.engine.Set(node("two", 9))
+			f.engine.Set(claim("other"))
+			f.expectTries()
+
+			if f.engine.Set(test.helps); f.Pop() == nil {
+				t.Error("the pod sleeps on")
+			}
+		})
 	}
 }
 

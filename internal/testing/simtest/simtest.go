@@ -46,7 +46,13 @@ func Read(t testing.TB, documents ...string) []*manifest.Object {
 // Load returns a cluster that has settled with these YAML documents.
 func Load(t testing.TB, documents ...string) Cluster {
 	t.Helper()
-	c := Cluster{sim.New(Options()), t}
+	return LoadWith(t, Options(), documents...)
+}
+
+// LoadWith is Load with other options.
+func LoadWith(t testing.TB, options sim.Options, documents ...string) Cluster {
+	t.Helper()
+	c := Cluster{sim.New(options), t}
 	if _, err := c.Load(context.Background(), Read(t, documents...)); err != nil {
 		t.Fatal(err)
 	}
