@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -105,24 +106,34 @@ var touchSources sync.Once
 
 // BuildBerth builds bin/berth in the checkout, with the tag of make build, once for each test binary. Go links it only if it is stale.
 var BuildBerth = sync.OnceValues(func() (string, error) {
-	module, err := goCommand("", "list", "-m", "-f", "{{.Dir}}")
+	return build("berth", nil, "-tags=kustomize_disable_go_plugin_support")
+})
+
+// BuildPlainBerth builds bin/berth-plain as go install would: with no tag, no linker flags, and cgo if there is a C compiler.
+func BuildPlainBerth() (string, error) {
+	return build("berth-plain", []string{"CGO_ENABLED="}, "-tags=", "-ldflags=")
+}
+
+func build(name string, env []string, flags ...string) (string, error) {
+	module, err := goCommand("", nil, "list", "-m", "-f", "{{.Dir}}")
 	if err != nil {
 		return "", err
 	}
 	// Test binaries run side by side, so each builds under a name of its own and renames the result into place.
-	path := filepath.Join(module, "bin", "berth")
+	path := filepath.Join(module, "bin", name)
 	own := fmt.Sprintf("%s-%d", path, os.Getpid())
 	defer os.Remove(own)
 	_ = os.Link(path, own) // lets Go see that the last build is still fresh
-	if _, err := goCommand(module, "build", "-buildvcs=false", "-tags", "kustomize_disable_go_plugin_support", "-o", own, "./cmd/berth"); err != nil {
+	args := slices.Concat([]string{"build", "-buildvcs=false", "-o", own}, flags, []string{"./cmd/berth"})
+	if _, err := goCommand(module, env, args...); err != nil {
 		return "", err
 	}
 	return path, os.Rename(own, path)
-})
+}
 
-func goCommand(dir string, args ...string) (string, error) {
+func goCommand(dir string, env []string, args ...string) (string, error) {
 	command := exec.Command("go", args...)
-	command.Dir = dir
+	command.Dir, command.Env = dir, append(os.Environ(), env...)
 	output, err := command.Output()
 	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
 		return "", fmt.Errorf("%v: %w\n%s", command, err, failed.Stderr)

@@ -4,9 +4,11 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -17,15 +19,23 @@ import (
 // eventDeadline is the target for the last event, counted from the last binding.
 const eventDeadline = 30 * time.Second
 
-// burst is one contender's figures.
+// burst is one contender's figures in one round.
 type burst struct {
-	bindingsPerSecond float64
+	// bindingsPerSecond runs from the first binding to the last, and podsPerSecond from the first binding to the last event.
+	bindingsPerSecond, podsPerSecond float64
 	usage
 	// events is the number of pods that have their Scheduled event, and eventLag the time from the last binding until they had.
 	events   int
 	eventLag time.Duration
-	// delays are sorted.
-	delays []time.Duration
+	delays   []time.Duration
+}
+
+func (b burst) String() string {
+	text := fmt.Sprintf("%.0f bindings a second", b.bindingsPerSecond)
+	if b.peakMemory > 0 {
+		text += fmt.Sprintf(", %.0f with events, %s of CPU, %s", b.podsPerSecond, seconds(b.cpu.Seconds()), mebibytes(b.peakMemory))
+	}
+	return text
 }
 
 // measureBurst creates all the pods before the contender starts, so that creating them does not compete with it.
@@ -44,7 +54,7 @@ func measureBurst(ctx context.Context, who contender, given settings) (result bu
 	if who == ceiling {
 		err = c.bindRoundRobin(ctx, pods, w.nodes)
 	} else {
-		ctx, s, err = c.startScheduler(ctx, who)
+		ctx, s, err = c.startScheduler(ctx, who, given.binary)
 	}
 	if err != nil {
 		return result, err
@@ -60,6 +70,7 @@ func measureBurst(ctx context.Context, who contender, given settings) (result bu
 	if result.events, result.eventLag, err = c.awaitEvents(ctx, len(pods), last); err != nil {
 		return result, err
 	}
+	result.podsPerSecond = float64(len(pods)-1) / (last.Sub(first) + result.eventLag).Seconds()
 	if result.usage, err = s.usage(); err != nil {
 		return result, err
 	}
@@ -69,13 +80,16 @@ func measureBurst(ctx context.Context, who contender, given settings) (result bu
 
 // createPods returns the workload's pods as the API server has stored them.
 func (c *cluster) createPods(ctx context.Context, w workload) ([]*v1.Pod, error) {
+	sets := make([]*appsv1.ReplicaSet, len(w.sets))
+	if err := inParallel(ctx, len(sets), func(ctx context.Context, i int) (err error) {
+		sets[i], err = c.client.AppsV1().ReplicaSets(namespace).Create(ctx, w.sets[i], metav1.CreateOptions{})
+		return err
+	}); err != nil {
+		return nil, err
+	}
 	owners := map[string]types.UID{}
-	for _, set := range w.sets {
-		created, err := c.client.AppsV1().ReplicaSets(namespace).Create(ctx, set, metav1.CreateOptions{})
-		if err != nil {
-			return nil, err
-		}
-		owners[set.Name] = created.UID
+	for _, set := range sets {
+		owners[set.Name] = set.UID
 	}
 	pods := make([]*v1.Pod, len(w.pods))
 	return pods, inParallel(ctx, len(pods), func(ctx context.Context, i int) (err error) {
@@ -152,6 +166,5 @@ func (c *cluster) timeSingles(ctx context.Context, w workload, n int) ([]time.Du
 		}
 		delays[i] = bound.Sub(began)
 	}
-	slices.Sort(delays)
 	return delays, nil
 }

@@ -3,9 +3,11 @@
 package main
 
 import (
+	"debug/buildinfo"
 	"fmt"
 	"io"
-	"math"
+	"os"
+	"runtime"
 	"slices"
 	"text/tabwriter"
 	"time"
@@ -16,7 +18,8 @@ const flatGrowth = 1.15
 
 type report struct {
 	given    settings
-	bursts   map[contender]burst
+	build    string
+	bursts   map[contender]rounds
 	turnover []memorySample
 }
 
@@ -29,6 +32,7 @@ type target struct {
 func (r *report) print(out io.Writer) bool {
 	w := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	defer w.Flush()
+	fmt.Fprintln(w, r.build)
 	var targets []target
 	if r.bursts != nil {
 		r.printBursts(w)
@@ -51,38 +55,70 @@ func (r *report) print(out io.Writer) bool {
 	return !slices.ContainsFunc(targets, func(t target) bool { return !t.met })
 }
 
+// method says what the figures depend on.
+const method = `%d pods on %d nodes. Medians of %d rounds, each contender on a fresh control plane.
+Every contender shares this machine's %d cores with etcd and the API server. That slows kube-scheduler most, since it computes most.
+berth sets GOGC=40 itself, and kube-scheduler has Go's default of 100. The second column gives berth that default too.
+
+`
+
 func (r *report) printBursts(w io.Writer) {
-	b, s := r.bursts[berth], r.bursts[stock]
-	fmt.Fprintf(w, "%d pods on %d nodes\t%s\t%s\t%s\n", r.given.pods, r.given.nodes, berth, stock, ceiling)
-	fmt.Fprintf(w, "bindings a second\t%.0f\t%.0f\t%.0f\n", b.bindingsPerSecond, s.bindingsPerSecond, r.bursts[ceiling].bindingsPerSecond)
+	fmt.Fprintf(w, method, r.given.pods, r.given.nodes, r.given.rounds, runtime.NumCPU())
+	b, u, s := r.bursts[berth], r.bursts[untuned], r.bursts[stock]
+	fmt.Fprintf(w, "\t%s\t%s\t%s\t%s\n", berth, untuned, stock, ceiling)
+	fmt.Fprintf(w, "bindings a second, first to last\t%.0f\t%.0f\t%.0f\t%.0f\n",
+		b.median(bindingRate), u.median(bindingRate), s.median(bindingRate), r.bursts[ceiling].median(bindingRate))
 	for _, row := range []struct {
 		name string
-		of   func(burst) string
+		of   func(rounds) string
 	}{
-		{"CPU time, start-up and events included", func(b burst) string { return fmt.Sprintf("%.1f s", b.cpu.Seconds()) }},
-		{"peak memory", func(b burst) string { return mebibytes(b.peakMemory) }},
-		{"events written", func(b burst) string { return fmt.Sprint(b.events) }},
-		{"last event after last binding", func(b burst) string { return fmt.Sprintf("%.1f s", b.eventLag.Seconds()) }},
-		{"one pod when idle, median", func(b burst) string { return percentile(b.delays, 50) }},
-		{"one pod when idle, 99th percentile", func(b burst) string { return percentile(b.delays, 99) }},
+		{"pods a second, first binding to last event", func(r rounds) string { return fmt.Sprintf("%.0f", r.median(rateWithEvents)) }},
+		{"CPU time, start-up and events included", func(r rounds) string { return seconds(r.median(cpuSeconds)) }},
+		{"peak memory", func(r rounds) string { return mebibytes(r.median(peakMemory)) }},
+		{"  pages of the program, at the end", func(r rounds) string { return mebibytes(r.median(mappedFiles)) }},
+		{"events written, fewest", func(r rounds) string { return fmt.Sprint(r.fewestEvents()) }},
+		{"last event after last binding", func(r rounds) string { return seconds(r.median(eventLag)) }},
+		{"one pod when idle, median", func(r rounds) string { return milliseconds(r.delay(50)) }},
+		{"one pod when idle, 99th percentile", func(r rounds) string { return milliseconds(r.delay(99)) }},
 	} {
-		fmt.Fprintf(w, "%s\t%s\t%s\t\n", row.name, row.of(b), row.of(s))
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t\n", row.name, row.of(b), row.of(u), row.of(s))
 	}
-	fmt.Fprintln(w)
+	fmt.Fprintf(w, "\nWith events, berth has %s the rate of kube-scheduler. With GOGC=100 for both, it has %s of the peak memory.\n\n",
+		times(b.against(s, rateWithEvents)), percent(u.against(s, peakMemory)))
 }
 
 func (r *report) burstTargets() []target {
 	b, s := r.bursts[berth], r.bursts[stock]
-	speed, share := b.bindingsPerSecond/s.bindingsPerSecond, b.bindingsPerSecond/r.bursts[ceiling].bindingsPerSecond
-	cpu, memory := b.cpu.Seconds()/s.cpu.Seconds(), b.peakMemory/s.peakMemory
+	speed, share := b.against(s, bindingRate), b.against(r.bursts[ceiling], bindingRate)
+	cpu, memory := b.against(s, cpuSeconds), b.against(s, peakMemory)
+	lag, dropped := b.median(eventLag), r.given.pods-b.fewestEvents()
 	return []target{
 		{"bindings a second, against kube-scheduler", times(speed), "at least 6x", speed >= 6},
-		{"bindings a second, against the ceiling", percent(share), "at least 70%", share >= 0.7},
+		{"bindings a second, against the ceiling", percent(share), "at least 80%", share >= 0.8},
 		{"CPU time, against kube-scheduler", percent(cpu), "at most 10%", cpu <= 0.1},
 		{"peak memory, against kube-scheduler", percent(memory), "at most 50%", memory <= 0.5},
-		{"last event after last binding", fmt.Sprintf("%.1f s", b.eventLag.Seconds()), "within " + eventDeadline.String(), b.eventLag <= eventDeadline},
-		{"events dropped", fmt.Sprint(r.given.pods - b.events), "none", b.events == r.given.pods},
+		{"last event after last binding", seconds(lag), "within " + eventDeadline.String(), lag <= eventDeadline.Seconds()},
+		{"events dropped in the worst round", fmt.Sprint(dropped), "none", dropped == 0},
 	}
+}
+
+// describeBuild gives the size of a binary and the settings that bear on it.
+func describeBuild(path string) (string, error) {
+	file, err := os.Stat(path)
+	if err != nil {
+		return "", err
+	}
+	info, err := buildinfo.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	text := fmt.Sprintf("berth is a binary of %.0f MB, built by %s", float64(file.Size())/1e6, info.GoVersion)
+	for _, setting := range info.Settings {
+		if slices.Contains([]string{"-tags", "-ldflags", "CGO_ENABLED"}, setting.Key) {
+			text += fmt.Sprintf(", %s=%s", setting.Key, setting.Value)
+		}
+	}
+	return text + ".", nil
 }
 
 func largestHeap(samples []memorySample) (largest float64) {
@@ -92,12 +128,8 @@ func largestHeap(samples []memorySample) (largest float64) {
 	return largest
 }
 
-// percentile takes the nearest rank.
-func percentile(sorted []time.Duration, p float64) string {
-	rank := int(math.Ceil(p / 100 * float64(len(sorted))))
-	return fmt.Sprintf("%.1f ms", sorted[rank-1].Seconds()*1000)
-}
-
-func mebibytes(bytes float64) string { return fmt.Sprintf("%.1f MiB", bytes/(1<<20)) }
-func percent(ratio float64) string   { return fmt.Sprintf("%.1f%%", 100*ratio) }
-func times(ratio float64) string     { return fmt.Sprintf("%.2fx", ratio) }
+func seconds(s float64) string            { return fmt.Sprintf("%.1f s", s) }
+func milliseconds(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }
+func mebibytes(bytes float64) string      { return fmt.Sprintf("%.1f MiB", bytes/(1<<20)) }
+func percent(ratio float64) string        { return fmt.Sprintf("%.1f%%", 100*ratio) }
+func times(ratio float64) string          { return fmt.Sprintf("%.2fx", ratio) }

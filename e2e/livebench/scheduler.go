@@ -10,13 +10,13 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/berth-sched/berth/e2e/harness"
 	"github.com/berth-sched/berth/e2e/scrape"
 	"github.com/berth-sched/berth/internal/sandbox/controlplane"
 	"github.com/berth-sched/berth/internal/sandbox/programs"
@@ -25,10 +25,15 @@ import (
 type contender string
 
 const (
-	berth   contender = "berth"
+	berth contender = "berth"
+	// untuned has Go's default collector setting, as kube-scheduler has. Left alone, berth chooses a tighter one.
+	untuned contender = "berth, GOGC=100"
 	stock   contender = "kube-scheduler"
 	ceiling contender = "bindings alone"
 )
+
+// contenders are in the order of their turns. The ceiling is next to berth, since their ratio is the most sensitive to noise.
+var contenders = []contender{berth, ceiling, untuned, stock}
 
 // scheduler is a running berth or kube-scheduler.
 type scheduler struct {
@@ -38,7 +43,7 @@ type scheduler struct {
 
 // startScheduler gives both the same user and the same configuration, with the client's limit lifted.
 // The context that it returns ends if the scheduler does.
-func (c *cluster) startScheduler(ctx context.Context, who contender) (context.Context, *scheduler, error) {
+func (c *cluster) startScheduler(ctx context.Context, who contender, binary string) (context.Context, *scheduler, error) {
 	processes := c.plane.Processes
 	config, err := processes.SchedulerConfig(nil)
 	if err != nil {
@@ -48,16 +53,15 @@ func (c *cluster) startScheduler(ctx context.Context, who contender) (context.Co
 	if err != nil {
 		return nil, nil, err
 	}
-	process := controlplane.Process{
-		Name: string(who), Path: processes.Programs().Path(programs.Scheduler),
-		Args: []string{"--config=" + config, "--bind-address=127.0.0.1", "--secure-port=" + strconv.Itoa(port)},
-	}
-	if who == berth {
-		process.Args = append([]string{"run"}, process.Args...)
-		if process.Path, err = harness.BuildBerth(); err != nil {
-			return nil, nil, err
-		}
-	}
+	command := map[contender][]string{
+		berth:   {binary, "run"},
+		untuned: {"GOGC=100", binary, "run"},
+		stock:   {processes.Programs().Path(programs.Scheduler)},
+	}[who]
+	process := controlplane.Process{Name: "scheduler", Path: "env", Args: slices.Concat(
+		[]string{"-u", "GOGC", "-u", "GOMEMLIMIT"}, command,
+		[]string{"--config=" + config, "--bind-address=127.0.0.1", "--secure-port=" + strconv.Itoa(port)},
+	)}
 	if err := processes.Launch(ctx, process); err != nil {
 		return nil, nil, err
 	}
@@ -98,8 +102,9 @@ func (s *scheduler) profile(ctx context.Context, folder string) (finish func()) 
 
 // usage is what a process has taken since it started.
 type usage struct {
-	cpu        time.Duration
-	peakMemory float64
+	cpu time.Duration
+	// peakMemory is the largest resident size. It includes mappedFiles, the pages of the program and its libraries.
+	peakMemory, mappedFiles float64
 }
 
 func (s *scheduler) usage() (usage, error) {
@@ -112,5 +117,5 @@ func (s *scheduler) usage() (usage, error) {
 		return usage{}, err
 	}
 	status, err := process.NewStatus()
-	return usage{cpu: time.Duration(stat.CPUTime() * float64(time.Second)), peakMemory: float64(status.VmHWM)}, err
+	return usage{cpu: time.Duration(stat.CPUTime() * float64(time.Second)), peakMemory: float64(status.VmHWM), mappedFiles: float64(status.RssFile)}, err
 }

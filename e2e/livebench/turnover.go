@@ -25,15 +25,15 @@ type memorySample struct {
 }
 
 // measureTurnover gives every pod labels, requests and selectors that no other has had.
-func measureTurnover(ctx context.Context, pods int) ([]memorySample, error) {
-	w := newWorkload(turnoverNodes, 1000)
+func measureTurnover(ctx context.Context, given settings) ([]memorySample, error) {
+	w, pods := newWorkload(turnoverNodes, 1000), given.turnover
 	// Nothing here is timed, so etcd need not wait for the disk.
 	c, err := startCluster(ctx, w.nodes, "--unsafe-no-fsync")
 	if err != nil {
 		return nil, err
 	}
 	defer c.close()
-	ctx, s, err := c.startScheduler(ctx, berth)
+	ctx, s, err := c.startScheduler(ctx, berth, given.binary)
 	if err != nil {
 		return nil, err
 	}
