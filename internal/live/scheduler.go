@@ -172,7 +172,8 @@ func (s *scheduler) turn() (next time.Time, due bool) {
 	s.checkVolumes()
 	s.queue.Advance(now)
 	more := s.decideSome()
-	s.outbox.Hold(!s.tasks.hasRoom())
+	// A turn that ran out of time leaves room in the window, but the next one will fill it.
+	s.outbox.Hold(!s.tasks.hasRoom() || more && s.tasks.running > 0)
 	if more {
 		return now, true
 	}
