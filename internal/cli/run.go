@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -42,7 +44,9 @@ Pods with resource claims are not supported: they stay Pending, with an event th
 				return err
 			}
 			klog.SetSlogLogger(log)
-			keepHeapSmall() // A scheduler waits on the API server far more than it computes.
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(live.GCPercent)
+			}
 			config, options, err := flags.complete(log)
 			if err != nil {
 				return err

@@ -25,6 +25,10 @@ import (
 // SchedulerName is the name that berth answers to unless it is given others.
 const SchedulerName = "berth"
 
+// GCPercent is the collector setting that suits a process which calls Run. Nearly all of a scheduler's heap lasts,
+// and it waits on the API server far more than it computes, so frequent collections cost little and save much.
+const GCPercent = 25
+
 // Options configure Run. The zero value schedules for SchedulerName, elects no leader, serves nothing and logs nothing.
 type Options struct {
 	Profiles []engine.Profile
