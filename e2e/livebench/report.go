@@ -11,6 +11,8 @@ import (
 	"slices"
 	"text/tabwriter"
 	"time"
+
+	"github.com/berth-sched/berth/internal/live"
 )
 
 // flatGrowth is the most that the live heap may grow from the first half of the turnover to the second.
@@ -56,14 +58,15 @@ func (r *report) print(out io.Writer) bool {
 }
 
 // method says what the figures depend on.
-const method = `%d pods on %d nodes. Medians of %d rounds, each contender on a fresh control plane.
+const method = `%d pods on %d nodes, each contender on a fresh control plane. Rounds: %d, of which these are the medians.
 Every contender shares this machine's %d cores with etcd and the API server. That slows kube-scheduler most, since it computes most.
-berth sets GOGC=40 itself, and kube-scheduler has Go's default of 100. The second column gives berth that default too.
+berth sets GOGC=%d itself, and kube-scheduler has Go's default of 100. The second column gives berth that default too.
+Both programs are read from the disk at each start. Peak memory is resident size, the pages of the program included.
 
 `
 
 func (r *report) printBursts(w io.Writer) {
-	fmt.Fprintf(w, method, r.given.pods, r.given.nodes, r.given.rounds, runtime.NumCPU())
+	fmt.Fprintf(w, method, r.given.pods, r.given.nodes, r.given.rounds, runtime.NumCPU(), live.GCPercent)
 	b, u, s := r.bursts[berth], r.bursts[untuned], r.bursts[stock]
 	fmt.Fprintf(w, "\t%s\t%s\t%s\t%s\n", berth, untuned, stock, ceiling)
 	fmt.Fprintf(w, "bindings a second, first to last\t%.0f\t%.0f\t%.0f\t%.0f\n",

@@ -16,6 +16,7 @@ import (
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 
 	"github.com/berth-sched/berth/e2e/scrape"
 	"github.com/berth-sched/berth/internal/sandbox/controlplane"
@@ -53,11 +54,17 @@ func (c *cluster) startScheduler(ctx context.Context, who contender, binary stri
 	if err != nil {
 		return nil, nil, err
 	}
-	command := map[contender][]string{
-		berth:   {binary, "run"},
-		untuned: {"GOGC=100", binary, "run"},
-		stock:   {processes.Programs().Path(programs.Scheduler)},
-	}[who]
+	command := []string{binary, "run"}
+	switch who {
+	case untuned:
+		command = []string{"GOGC=100", binary, "run"}
+	case stock:
+		binary = processes.Programs().Path(programs.Scheduler)
+		command = []string{binary}
+	}
+	if err := uncache(binary); err != nil {
+		return nil, nil, err
+	}
 	process := controlplane.Process{Name: "scheduler", Path: "env", Args: slices.Concat(
 		[]string{"-u", "GOGC", "-u", "GOMEMLIMIT"}, command,
 		[]string{"--config=" + config, "--bind-address=127.0.0.1", "--secure-port=" + strconv.Itoa(port)},
@@ -74,6 +81,17 @@ func (c *cluster) startScheduler(ctx context.Context, who contender, binary stri
 		fail(fmt.Errorf("%s ended:\n%s", who, text[max(0, len(text)-2000):]))
 	}()
 	return ctx, &scheduler{pid: processes.PID(process.Name), port: scrape.Port{Number: port, User: c.plane.Config}}, nil
+}
+
+// uncache drops a program from the page cache. Linux maps cached pages in the pieces in which they came, and those of a
+// file that was just linked are up to 2 MiB. A program's resident size would vary by 20 MiB with the history of its file.
+func uncache(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return errors.Join(file.Sync(), unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED))
 }
 
 // profile takes a CPU profile as soon as berth serves, and a heap profile when the function that it returns is called.
