@@ -49,7 +49,7 @@ func (c *Cluster) WhyWaiting(obj *v1.Pod) Decision { return c.scheduler.WhyWaiti
 // Unstarted yields the pods that Waiting tells of, in no order.
 func (c *Cluster) Unstarted() iter.Seq[*v1.Pod] {
 	return func(yield func(*v1.Pod) bool) {
-		for p := range c.store.Unstarted() {
+		for _, p := range c.store.Unstarted() {
 			if !yield(p.Object) {
 				return
 			}

@@ -66,13 +66,10 @@ func (s *Store) moveToNode(p *Pod) {
 		name = p.Object.Spec.NodeName
 	}
 	if n := p.Node; n != nil && n.Name != name {
-		last := n.Pods[len(n.Pods)-1]
-		n.Pods[p.nodeSlot], last.nodeSlot = last, p.nodeSlot
-		n.Pods, p.Node = n.Pods[:len(n.Pods)-1], nil
+		n.Pods, p.Node = onNode.remove(n.Pods, p), nil
 	}
 	if p.Node == nil && name != "" {
 		n := s.recordNode(name)
-		p.Node, p.nodeSlot = n, len(n.Pods)
-		n.Pods = append(n.Pods, p)
+		n.Pods, p.Node = onNode.add(n.Pods, p), n
 	}
 }

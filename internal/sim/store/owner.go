@@ -77,7 +77,10 @@ func (o *Owner) SortedPods() []*Pod { return slices.SortedFunc(slices.Values(o.P
 
 // OwnersByOrder orders owners as their roots were made, and then as they were.
 func OwnersByOrder(a, b *Owner) int {
-	return cmp.Or(cmp.Compare(a.Root().Order, b.Root().Order), cmp.Compare(a.Order, b.Order), cmp.Compare(a.UID, b.UID))
+	if order := cmp.Or(cmp.Compare(a.Root().Order, b.Root().Order), cmp.Compare(a.Order, b.Order)); order != 0 {
+		return order
+	}
+	return cmp.Compare(a.UID, b.UID)
 }
 
 // Sum adds up a count over owners.
@@ -140,17 +143,9 @@ func (s *Store) linkWorkload(obj kinds.Object, in bool) {
 	}
 }
 
-func (o *Owner) addPod(p *Pod) {
-	p.Owner, p.ownerSlot = o, len(o.Pods)
-	o.Pods = append(o.Pods, p)
-}
+func (o *Owner) addPod(p *Pod) { o.Pods, p.Owner = ofOwner.add(o.Pods, p), o }
 
-func (o *Owner) removePod(p *Pod) {
-	last := o.Pods[len(o.Pods)-1]
-	o.Pods[p.ownerSlot], last.ownerSlot = last, p.ownerSlot
-	o.Pods[len(o.Pods)-1] = nil
-	o.Pods, p.Owner = o.Pods[:len(o.Pods)-1], nil
-}
+func (o *Owner) removePod(p *Pod) { o.Pods, p.Owner = ofOwner.remove(o.Pods, p), nil }
 
 // Dependents returns the objects that name an owner, but for the pods that it controls.
 // The caller must not change the set.

@@ -20,7 +20,7 @@ type Pod struct {
 	Owner  *Owner // its controller
 	Node   *Node  // the one that it names
 
-	ownerSlot, nodeSlot int // where it is in their lists of pods
+	ownerSlot, nodeSlot, unstartedSlot int32 // where it is in those lists of pods
 }
 
 // A PodState is all that a rollback restores of a pod. The rest of the record is derived from it.

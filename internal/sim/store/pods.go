@@ -21,8 +21,8 @@ func (s *Store) PodOf(obj *v1.Pod) *Pod { return s.Pod(obj.Namespace, obj.Name) 
 // Pods yields every pod, in no order.
 func (s *Store) Pods() iter.Seq[*Pod] { return s.pods.in("") }
 
-// Unstarted returns the pods with that trait. The caller must not change the set.
-func (s *Store) Unstarted() index.Set[*Pod] { return s.unstarted }
+// Unstarted returns the pods with that trait. The caller must not change the list.
+func (s *Store) Unstarted() PodList { return s.unstarted }
 
 // ClaimUsers returns the pods that mount a claim. The caller must not change the set.
 func (s *Store) ClaimUsers(claim Key) index.Set[*Pod] { return s.claimUsers[claim] }
@@ -140,8 +140,12 @@ func (s *Store) linkState(p *Pod, in bool) {
 	if p.Owner != nil {
 		p.Owner.Add(p.Traits, index.Sign(in))
 	}
-	if p.Is(Unstarted) {
-		s.unstarted.Include(p, in)
+	switch {
+	case !p.Is(Unstarted):
+	case in:
+		s.unstarted = ofUnstarted.add(s.unstarted, p)
+	default:
+		s.unstarted = ofUnstarted.remove(s.unstarted, p)
 	}
 	for _, link := range s.podIndexes {
 		link(p, in)

@@ -35,7 +35,7 @@ type Store struct {
 	dependents index.Sets[types.UID, kube.Ref] // all but the pods of a controller, which its Owner lists
 	labelled   labelIndex
 	claimUsers index.Sets[Key, *Pod]
-	unstarted  index.Set[*Pod]
+	unstarted  PodList
 	previous   Pod // see SetPodState
 
 	subscriptions
@@ -58,7 +58,6 @@ func New(e *engine.Engine, l Limits) *Store {
 		dependents:    index.Sets[types.UID, kube.Ref]{},
 		labelled:      labelIndex{},
 		claimUsers:    index.Sets[Key, *Pod]{},
-		unstarted:     index.Set[*Pod]{},
 		subscriptions: subscriptions{byKind: map[*kinds.Kind]*kindSubscriptions{}},
 		limits:        limits{Limits: l, ctx: context.Background()},
 		clock:         clock{epoch: defaultEpoch},
