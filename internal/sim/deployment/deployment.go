@@ -24,7 +24,8 @@ type controller struct {
 	store     *store.Store
 	workloads *workload.Controllers
 
-	comparisons store.OwnerCache[comparison] // by ReplicaSet
+	hashes      store.OwnerCache[func() string] // of a new Deployment's template
+	comparisons store.OwnerCache[comparison]    // by ReplicaSet
 }
 
 // A comparison says whether a ReplicaSet has the template of one version of its Deployment.
@@ -36,10 +37,10 @@ type comparison struct {
 // New returns the controller.
 func New(workloads *workload.Controllers) workload.Controller {
 	s := workloads.Store
-	c := &controller{s, workloads, store.NewOwnerCache[comparison](s)}
+	c := &controller{s, workloads, store.NewOwnerCache[func() string](s), store.NewOwnerCache[comparison](s)}
 	return workload.Controller{
 		Kinds: []*kinds.Kind{kinds.Deployment}, OwnsReplicaSets: true,
-		Sync: c.sync, WithStatus: c.withStatus, Stalled: c.stalled,
+		Sync: c.sync, WithStatus: c.withStatus, Stalled: c.stalled, Prepare: c.hashAhead,
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
@@ -28,7 +29,12 @@ func (r *rollout) scaleCurrent(size int) {
 	}
 	d := r.deployment
 	collisions := d.Status.CollisionCount
-	hash := templatehash.Of(&d.Spec.Template, collisions)
+	var hash string
+	if ahead := r.hashes[r.owner]; ahead != nil {
+		hash = ahead()
+	} else {
+		hash = templatehash.Of(&d.Spec.Template, collisions)
+	}
 	for r.store.Get(kinds.ReplicaSet, d.Namespace, setName(d, hash)) != nil {
 		collisions = ptr.To(ptr.Deref(collisions, 0) + 1)
 		hash = templatehash.Of(&d.Spec.Template, collisions)
@@ -111,4 +117,26 @@ func (r *rollout) trimHistory() {
 
 func setSize(set *store.Owner) int {
 	return max(int(ptr.Deref(set.Object.(*appsv1.ReplicaSet).Spec.Replicas, 0)), 0)
+}
+
+// hashAhead works out the hashes of new Deployments on another core, since each costs as much as
+// making a few pods. The caller waits for it after syncing the owners.
+func (c *controller) hashAhead(owners []*store.Owner) (wait func()) {
+	var hashes []func() string
+	for _, o := range owners {
+		if d, ok := o.Object.(*appsv1.Deployment); ok && len(o.Children) == 0 && len(owners) > 1 {
+			c.hashes[o] = sync.OnceValue(func() string { return templatehash.Of(&d.Spec.Template, d.Status.CollisionCount) })
+			hashes = append(hashes, c.hashes[o])
+		}
+	}
+	if len(hashes) == 0 {
+		return func() {}
+	}
+	var worker sync.WaitGroup
+	worker.Go(func() {
+		for _, hash := range hashes {
+			hash()
+		}
+	})
+	return worker.Wait
 }

@@ -37,6 +37,8 @@ type Controller struct {
 	Adopts func(o *store.Owner, podName string) bool
 	// AwaitsTermination reports whether a pod must be gone before it is replaced. The object may be nil.
 	AwaitsTermination func(*store.Owner) bool
+	// Prepare may start work in the background for the owners, of any kind, that are about to be synced.
+	Prepare func([]*store.Owner) (wait func())
 	// OwnsReplicaSets means that the workload controls ReplicaSets and not pods.
 	OwnsReplicaSets bool
 	// PerNode means that each pod belongs to its node, and is not missed elsewhere.
@@ -150,10 +152,23 @@ func (c *Controllers) Sync() {
 		c.reconsiderOwner(p)
 	}
 	c.retryCreation()
-	for _, o := range c.queue.Take() {
+	owners := c.queue.Take()
+	if len(owners) == 0 {
+		return
+	}
+	var waits []func()
+	for _, controller := range c.all {
+		if controller.Prepare != nil {
+			waits = append(waits, controller.Prepare(owners))
+		}
+	}
+	for _, o := range owners {
 		if c.Store.Err() == nil {
 			c.SyncOwner(o)
 		}
+	}
+	for _, wait := range waits {
+		wait()
 	}
 }
 
