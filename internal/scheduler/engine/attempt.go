@@ -33,9 +33,8 @@ type attempt struct {
 	// These are messages, or "": why the pods cannot be judged, and why they cannot be scored.
 	unsupported, scoreError string
 
-	evictions  []eviction // by node: what preemption found there
-	preemptors int        // how many have weighed evictions with the present filters
-	failure    cachedFailure
+	evictions evictions // on the nodes where more than room decides
+	failure   cachedFailure
 
 	// The rest is about the present decision.
 	pod *Pod
@@ -111,7 +110,7 @@ func (a *attempt) assemble(fresh bool, outdated fieldSet) {
 	}
 	a.findErrors()
 	oldFilters, oldScorers := a.filters, a.scorers
-	a.filters, a.sensitive, a.scorers, a.evictions, a.preemptors = nil, nil, nil, nil, 0
+	a.filters, a.sensitive, a.scorers, a.evictions = nil, nil, nil, evictions{}
 	for _, r := range a.profile.filters {
 		var f filter
 		if fresh || r.perPodFields&outdated != 0 {

@@ -8,28 +8,36 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/berth-sched/berth/internal/kube/validation"
 )
 
 type budgets struct {
 	byNamespace map[string][]*budget // each list by name
-	// version counts all changes; selectorsVersion those that alter which pods a budget covers.
-	version, selectorsVersion uint64
+	// selectorsVersion counts the changes that alter which label sets a budget covers.
+	selectorsVersion uint64
 }
 
 type budget struct {
 	obj      *policyv1.PodDisruptionBudget
 	selector labels.Selector
-	left     int32 // within splitByBudget
+	// allowed and disrupted are from its status, and kept here so that weighing a pod need not fetch the object.
+	allowed   int32
+	disrupted map[string]metav1.Time
+	left      int32 // within splitByBudget
+
+	// weighed are the label sets whose pods preemption has counted against it, as of this selectorsVersion.
+	weighed   []*labelSet
+	weighedAt uint64
 }
 
 func (e *Engine) setBudget(obj *policyv1.PodDisruptionBudget, exists bool) {
 	b, k := &e.budgets, keyOf(obj)
 	list := b.byNamespace[k.namespace]
 	at, known := slices.BinarySearchFunc(list, k.name, func(b *budget, name string) int { return cmp.Compare(b.obj.Name, name) })
-	b.version++
 	e.version++
-	if known && exists && equality.Semantic.DeepEqual(list[at].obj.Spec.Selector, obj.Spec.Selector) {
-		list[at].obj = obj
+	if known && exists && sameSelector(list[at].obj.Spec.Selector, obj.Spec.Selector) {
+		e.updateBudget(list[at], obj)
 		return
 	}
 	if known {
@@ -37,11 +45,11 @@ func (e *Engine) setBudget(obj *policyv1.PodDisruptionBudget, exists bool) {
 	}
 	if exists {
 		// To preemption, unlike eviction, an empty selector covers no pod.
-		selector, err := metav1.LabelSelectorAsSelector(obj.Spec.Selector)
+		selector, err := validation.ParseSelector(obj.Spec.Selector)
 		if err != nil || selector.Empty() {
 			selector = labels.Nothing()
 		}
-		list = slices.Insert(list, at, &budget{obj: obj, selector: selector})
+		list = slices.Insert(list, at, &budget{obj: obj, selector: selector, allowed: obj.Status.DisruptionsAllowed, disrupted: obj.Status.DisruptedPods})
 	}
 	if b.byNamespace[k.namespace] = list; len(list) == 0 {
 		delete(b.byNamespace, k.namespace)
@@ -49,12 +57,33 @@ func (e *Engine) setBudget(obj *policyv1.PodDisruptionBudget, exists bool) {
 	b.selectorsVersion++
 }
 
+func sameSelector(a, b *metav1.LabelSelector) bool {
+	return a == b || equality.Semantic.DeepEqual(a, b)
+}
+
+// updateBudget outdates what preemption has found on the nodes of the budget's pods, and on no others.
+func (e *Engine) updateBudget(budget *budget, obj *policyv1.PodDisruptionBudget) {
+	same := budget.allowed == obj.Status.DisruptionsAllowed && len(budget.disrupted)+len(obj.Status.DisruptedPods) == 0
+	budget.obj, budget.allowed, budget.disrupted = obj, obj.Status.DisruptionsAllowed, obj.Status.DisruptedPods
+	if same || budget.weighedAt != e.budgets.selectorsVersion {
+		return
+	}
+	for _, set := range budget.weighed {
+		for _, p := range set.pods {
+			e.renew(p.node)
+		}
+	}
+}
+
 func (b *budgets) covering(set *labelSet) []*budget {
 	if set.budgetsVersion != b.selectorsVersion {
 		set.budgets, set.budgetsVersion = nil, b.selectorsVersion
 		for _, candidate := range b.byNamespace[set.namespace.name] {
 			if len(set.labels) > 0 && candidate.selector.Matches(set.labels) {
-				set.budgets = append(set.budgets, candidate)
+				if candidate.weighedAt != b.selectorsVersion {
+					candidate.weighed, candidate.weighedAt = nil, b.selectorsVersion
+				}
+				set.budgets, candidate.weighed = append(set.budgets, candidate), append(candidate.weighed, set)
 			}
 		}
 	}
@@ -66,7 +95,7 @@ func (b *budgets) splitByBudget(pods []*Pod) (protected, others []*Pod) {
 	covered := false
 	for _, p := range pods {
 		for _, budget := range b.covering(p.labelSet) {
-			budget.left, covered = budget.obj.Status.DisruptionsAllowed, true
+			budget.left, covered = budget.allowed, true
 		}
 	}
 	if !covered {
@@ -84,8 +113,10 @@ func (b *budgets) splitByBudget(pods []*Pod) (protected, others []*Pod) {
 
 func breaksBudget(p *Pod) bool {
 	for _, budget := range p.labelSet.budgets {
-		if _, alreadyCounted := budget.obj.Status.DisruptedPods[p.obj.Name]; alreadyCounted {
-			continue
+		if len(budget.disrupted) > 0 {
+			if _, alreadyCounted := budget.disrupted[p.obj.Name]; alreadyCounted {
+				continue
+			}
 		}
 		if budget.left--; budget.left < 0 {
 			return true

@@ -53,6 +53,7 @@ func (e *Engine) sweep() {
 	}
 	e.dropLayout()
 	e.catalog = newCatalog(e.noCaches)
+	e.budgets.selectorsVersion++
 	for name, ns := range e.namespaces {
 		if ns.inUse = false; !ns.declared {
 			delete(e.namespaces, name)

@@ -22,25 +22,10 @@ type division struct {
 	inputs  []nodeset.Set
 	// apart are the nodes that must be checked one by one.
 	apart nodeset.Set
-
-	spare []nodeset.Set
-	taken int
 }
 
 // by tells apart the nodes that are in a set from those that are not.
 func (d *division) by(sets ...nodeset.Set) { d.inputs = append(d.inputs, sets...) }
-
-// newInput returns an empty set by which the nodes will be divided.
-func (d *division) newInput() nodeset.Set {
-	if d.taken == len(d.spare) {
-		d.spare = append(d.spare, d.layout.none())
-	}
-	set := d.spare[d.taken]
-	d.taken++
-	clear(set)
-	d.by(set)
-	return set
-}
 
 // byCounts tells apart the nodes whose counts differ, and sets apart those that would lose one of the pods.
 func (d *division) byCounts(c *domainCounts, pods *podSet) {
@@ -64,7 +49,7 @@ func (a *attempt) divide(nodes nodeset.Set, evicted evictable) []nodeset.Set {
 	if d.layout == nil {
 		d.layout, d.apart = l, l.none()
 	}
-	d.evicted, d.inputs, d.taken = evicted, d.inputs[:0], 0
+	d.evicted, d.inputs = evicted, d.inputs[:0]
 	clear(d.apart)
 	for n := range a.engine.nominated {
 		if n.obj != nil {

@@ -20,7 +20,8 @@ type filter interface {
 
 // A sharedFilter has the same obstacle for the pods of many shapes, so that it can be tested once for all that wait.
 type sharedFilter interface {
-	sharedObstacle() *obstacle
+	// writeObstacle writes all that its obstacle takes from the attempt's pod.
+	writeObstacle(*attempt, *fingerprinter)
 }
 
 // A podSensitive filter depends on which pods run, so evictions and nominations can change its verdict.

@@ -31,6 +31,8 @@ type layout struct {
 	division division
 	scratch  nodeset.Set // for use within one function
 	words    int         // roughly the memory that the caches take
+	// evictionWords are counted apart, so that preemption's large caches do not push out all the others.
+	evictionWords int
 }
 
 // cacheBudget is 32 MiB in words.
@@ -39,7 +41,7 @@ const cacheBudget = 4 << 20
 // currentLayout starts a decision. Nothing may drop the layout until the decision is made.
 func (e *Engine) currentLayout() *layout {
 	e.sweep()
-	if e.layout != nil && (e.noCaches || e.layout.words > cacheBudget) {
+	if e.layout != nil && (e.noCaches || max(e.layout.words, e.layout.evictionWords) > cacheBudget) {
 		e.dropLayout()
 	}
 	if e.layout != nil {

@@ -16,8 +16,10 @@ type node struct {
 	obj  *corev1.Node
 	// index is the node's place in the layout, while there is one and the node has an object.
 	index int
-	// version counts the changes to the node and its pods.
+	// version is new after each change to the node, its pods or their budgets. No two nodes ever have the same.
 	version uint64
+	// tieBreak decides between nodes where preemption costs the same.
+	tieBreak uint64
 	// awaitsTest means that it is among the triggers' changedNodes.
 	awaitsTest bool
 
@@ -35,10 +37,15 @@ type node struct {
 func (e *Engine) node(name string) *node {
 	n := e.nodes[name]
 	if n == nil {
-		n = &node{name: name, lowestPriority: math.MaxInt32}
+		n = &node{name: name, tieBreak: e.tieBreak(name), lowestPriority: math.MaxInt32}
 		e.nodes[name] = n
 	}
 	return n
+}
+
+func (e *Engine) renew(n *node) {
+	e.version++
+	n.version = e.version
 }
 
 // forgetIfUnused drops a node that nothing names any more.

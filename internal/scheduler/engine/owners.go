@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/berth-sched/berth/internal/kube/validation"
 )
 
 var ownerField = podField{fingerprint: func(f *fingerprinter, p *podInfo) {
@@ -129,7 +131,7 @@ func (o *owners) defaultSelector(set *labelSet, controller ownerKey) labels.Sele
 	owner := o.controllers[controller]
 	maps.Copy(shared, owner.labels)
 	selector := labels.SelectorFromValidatedSet(shared)
-	if parsed, err := metav1.LabelSelectorAsSelector(owner.selector); err == nil {
+	if parsed, err := validation.ParseSelector(owner.selector); err == nil {
 		requirements, _ := parsed.Requirements()
 		selector = selector.Add(requirements...)
 	}

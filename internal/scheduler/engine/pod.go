@@ -104,8 +104,7 @@ func (e *Engine) UpdatePod(p *Pod, obj *corev1.Pod) {
 	}
 	if n := p.node; n != nil && (next.started != p.started || next.terminating) {
 		n.sorted = false
-		n.version++
-		e.version++
+		e.renew(n)
 	}
 	p.podInfo = next
 	if nodeName != "" && p.node == nil {

@@ -69,7 +69,7 @@ func (e *Engine) nominate(p *Pod, nodeName string) {
 		if n.nominees = without(n.nominees, p); len(n.nominees) == 0 {
 			delete(e.nominated, n)
 		}
-		n.version++
+		e.renew(n)
 		e.forgetIfUnused(n)
 		// Room that passes from a nomination to its own pod is not freed.
 		if p.node != n {
@@ -81,7 +81,7 @@ func (e *Engine) nominate(p *Pod, nodeName string) {
 		n := e.node(nodeName)
 		p.nominated, n.nominees = n, append(n.nominees, p)
 		e.nominated[n] = struct{}{}
-		n.version++
+		e.renew(n)
 	}
 	e.version++
 }

@@ -297,6 +297,11 @@ func (f *nodeAffinityFilter) obstacle(evictable) obstacle {
 	}
 }
 
+func (f *nodeAffinityFilter) writeObstacle(a *attempt, key *fingerprinter) {
+	key.text(a.pod.pin)
+	writeNodeAffinity(key, &a.pod.podInfo)
+}
+
 func (f *nodeAffinityFilter) fingerprint(n *node, key *fingerprinter) {
 	if !f.listedReads {
 		f.listReads()

@@ -109,29 +109,9 @@ func (f *resourcesFilter) narrow(nodes nodeset.Set) {
 }
 
 func (f *resourcesFilter) divide(d *division) {
-	for _, need := range f.needs {
-		var freeable []int64
-		if d.evicted != noneEvictable {
-			freeable = d.layout.freeable(need.id, d.evicted).amounts
-		}
-		short, tooSmall := d.newInput(), d.newInput()
-		for word := range short {
-			first := word * nodeset.WordSize
-			if need.amount <= need.leastFree[word] {
-				continue
-			}
-			// The sign of a difference says which is less, and takes no branch.
-			var shortBits, smallBits uint64
-			for i, allocatable := range need.allocatable[first:min(first+nodeset.WordSize, len(need.allocatable))] {
-				left := allocatable - need.used[first+i] - need.amount
-				if freeable != nil {
-					left += freeable[first+i]
-				}
-				shortBits |= uint64(left) >> 63 << (uint(i) % nodeset.WordSize)
-				smallBits |= uint64(allocatable-need.amount) >> 63 << (uint(i) % nodeset.WordSize)
-			}
-			short[word], tooSmall[word] = shortBits, smallBits
-		}
+	for i := range f.needs {
+		s := d.layout.shortage(&f.needs[i], d.evicted)
+		d.by(s.short, s.tooSmall)
 	}
 }
 
@@ -153,6 +133,11 @@ func (f *resourcesFilter) obstacle(victims evictable) obstacle {
 		}
 		return false
 	}
+}
+
+func (f *resourcesFilter) writeObstacle(a *attempt, key *fingerprinter) {
+	key.number(int64(a.evictable()))
+	key.text(a.shape.requests.key)
 }
 
 func (f *resourcesFilter) fingerprint(n *node, key *fingerprinter) {

@@ -58,6 +58,14 @@ type spreadConstraint struct {
 	*corev1.TopologySpreadConstraint
 	index  int // in the pod's list; -1 for a default
 	labels labels.Selector
+	// known is shared by the copies of one of the pod's own constraints, and nil for a default.
+	known *knownPeers
+}
+
+// knownPeers are what spreadPeers last found, for the pods of one label set.
+type knownPeers struct {
+	of                *labelSet
+	selected, counted *selector
 }
 
 func writeSpread(f *fingerprinter, p *podInfo) {
@@ -80,7 +88,7 @@ func compileSpread(_ *Engine, s *shape, p *podInfo) error {
 	var parser selectorParser
 	for i := range p.obj.Spec.TopologySpreadConstraints {
 		c := &p.obj.Spec.TopologySpreadConstraints[i]
-		s.spread = append(s.spread, spreadConstraint{c, i, parser.parse(c.LabelSelector)})
+		s.spread = append(s.spread, spreadConstraint{c, i, parser.parse(c.LabelSelector), &knownPeers{}})
 	}
 	return parser.err
 }
@@ -112,7 +120,7 @@ func (a *attempt) spreadConstraints(action corev1.UnsatisfiableConstraintAction)
 			peers = a.engine.owners.defaultSelector(a.labelSet, spreadOwnerOf(a.pod.obj))
 		}
 		if !peers.Empty() {
-			constraints = append(constraints, spreadConstraint{c, -1, peers})
+			constraints = append(constraints, spreadConstraint{c, -1, peers, nil})
 		}
 	}
 	return constraints
@@ -121,12 +129,17 @@ func (a *attempt) spreadConstraints(action corev1.UnsatisfiableConstraintAction)
 // spreadPeers returns the pods that the constraint selects, and those that it counts:
 // upstream counts none for an empty selector, although that selects all.
 func (a *attempt) spreadPeers(c *spreadConstraint) (selected, counted *selector) {
-	namespaces := []string{a.labelSet.namespace.name}
-	selected = a.engine.catalog.selector(clause{labels: c.labels, namespaces: namespaces})
-	if c.labels.Empty() {
-		return selected, a.engine.catalog.selector(clause{labels: labels.Nothing()})
+	if c.known != nil && c.known.of == a.labelSet {
+		return c.known.selected, c.known.counted
 	}
-	return selected, selected
+	selected = a.engine.catalog.selector(clause{labels: c.labels, namespaces: []string{a.labelSet.namespace.name}})
+	if counted = selected; c.labels.Empty() {
+		counted = a.engine.catalog.selector(clause{labels: labels.Nothing()})
+	}
+	if c.known != nil {
+		*c.known = knownPeers{a.labelSet, selected, counted}
+	}
+	return selected, counted
 }
 
 func (l *layout) labelledForAll(constraints []spreadConstraint) nodeset.Set {

@@ -61,7 +61,6 @@ type taintIndex struct {
 
 type taintVerdict struct {
 	tolerations []corev1.Toleration
-	rejects     obstacle
 	admitted    nodeset.Set
 	// preferNoSchedule counts the PreferNoSchedule taints that are not tolerated.
 	preferNoSchedule nodeset.Column
@@ -93,7 +92,6 @@ func (a *attempt) taintVerdict() *taintVerdict {
 		return v
 	}
 	v := &taintVerdict{tolerations: a.pod.obj.Spec.Tolerations, admitted: l.all.Clone(), preferNoSchedule: nodeset.NewColumn(len(l.nodes))}
-	v.rejects = func(n *node) bool { return hasBlockingTaint(n, v.tolerations) }
 	for i := range index.tainted.All() {
 		v.judge(l.nodes[i])
 	}
@@ -109,7 +107,7 @@ func (v *taintVerdict) judge(n *node) {
 			disliked++
 		}
 	}
-	v.admitted.Include(n.index, !v.rejects(n))
+	v.admitted.Include(n.index, !hasBlockingTaint(n, v.tolerations))
 	v.preferNoSchedule.Put(n.index, disliked)
 }
 
@@ -127,20 +125,20 @@ func blocksScheduling(taint *corev1.Taint, tolerations []corev1.Toleration) bool
 	return hard && !kube.Tolerates(tolerations, taint)
 }
 
-type taintFilter struct {
-	filter
-	verdict *taintVerdict
+type taintFilter struct{ filter }
+
+func (taintFilter) writeObstacle(a *attempt, key *fingerprinter) {
+	writeTolerations(key, &a.pod.podInfo)
 }
 
-func (f taintFilter) sharedObstacle() *obstacle { return &f.verdict.rejects }
-
 func filterTaints(a *attempt) filter {
-	v := a.taintVerdict()
-	f := a.layout.filterBy(nodeFilter{reason: "node(s) had untolerated taint(s)", rejects: v.rejects, admitted: v.admitted, blockers: v.blockers, reads: writeTaints})
+	v, tolerations := a.taintVerdict(), a.pod.obj.Spec.Tolerations
+	rejects := func(n *node) bool { return hasBlockingTaint(n, tolerations) }
+	f := a.layout.filterBy(nodeFilter{reason: "node(s) had untolerated taint(s)", rejects: rejects, admitted: v.admitted, blockers: v.blockers, reads: writeTaints})
 	if f == nil {
 		return nil
 	}
-	return taintFilter{f, v}
+	return taintFilter{f}
 }
 
 func (v *taintVerdict) blockers(n *node) (blockers []Blocker) {

@@ -7,13 +7,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+
+	"github.com/berth-sched/berth/internal/kube/validation"
 )
 
 // A selectorParser remembers the last error. A selector that is not valid matches nothing.
 type selectorParser struct{ err error }
 
 func (p *selectorParser) parse(selector *metav1.LabelSelector) labels.Selector {
-	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	parsed, err := validation.ParseSelector(selector)
 	if err != nil {
 		p.err = err
 		return labels.Nothing()

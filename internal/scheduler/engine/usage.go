@@ -11,6 +11,7 @@ import (
 type usage struct {
 	columns   []*resourceColumn // by resourceID; nil until a rule asks for it
 	tables    map[tableKey]*usageTable
+	shortages map[shortageKey]*shortage
 	freeables map[freeableKey]*freeable
 
 	// changed lists the latest nodes whose resources changed; trimmed counts those before them.
@@ -93,7 +94,7 @@ func (l *layout) column(id resourceID) *resourceColumn {
 }
 
 func (e *Engine) usageChanged(n *node) {
-	n.version++
+	e.renew(n)
 	if e.layout == nil || n.obj == nil {
 		return
 	}
@@ -152,6 +153,9 @@ type usageTable struct {
 	withRoom nodeset.Set
 	scores   nodeset.Column
 	seen     int // how many changes it has taken in; -1 before it is first computed
+
+	// evictions are those of the nodes that lack only room, for each priority.
+	evictions map[evictable]*evictions
 }
 
 func (a *attempt) usageTable() *usageTable {

@@ -10,53 +10,69 @@ type obstacle func(*node) bool
 // What the pod found on all other nodes, by preemption too, still holds, and is not looked at again.
 type nodeWait struct {
 	Trigger
-	shared    *obstacle // may be nil
-	obstacles []obstacle
+	shared []sharedObstacle
+	own    []obstacle
 
 	all    *nodeWaits
 	listed bool
 }
 
+// A sharedObstacle is the same test as any other that has its key.
+type sharedObstacle struct {
+	key    string
+	blocks obstacle
+}
+
+// A waitGroup is the waits that share an obstacle, which is tested once for all of them. Those that share more are in its subgroups.
+type waitGroup struct {
+	sharedObstacle
+	waits     []*nodeWait
+	subgroups []*waitGroup
+	byKey     map[string]*waitGroup
+}
+
 // nodeWaits are those of the pods that fit on no node, and the nodes that they have yet to be tested on.
 type nodeWaits struct {
-	byShared map[*obstacle][]*nodeWait
-	// Waits that have ended are dropped once the list is twice as long as it was after the last time.
+	root waitGroup // has no obstacle
+	// Waits that have ended are dropped once there are twice as many as there were after the last time.
 	count, countAfterDrop int
-
-	changedNodes, open []*node
+	changedNodes          []*node
 }
 
 func (w *nodeWait) list() {
-	if all := w.all; !w.listed {
-		if all.count > 2*all.countAfterDrop+64 {
-			all.dropEnded()
-		}
-		put(&all.byShared, w.shared, append(all.byShared[w.shared], w))
-		w.listed = true
-		all.count++
+	all := w.all
+	if w.listed {
+		return
 	}
+	if all.count > 2*all.countAfterDrop+64 {
+		all.count = all.root.dropEnded()
+		all.countAfterDrop = all.count
+	}
+	g := &all.root
+	for _, o := range w.shared {
+		if g.byKey[o.key] == nil {
+			put(&g.byKey, o.key, &waitGroup{sharedObstacle: o})
+			g.subgroups = append(g.subgroups, g.byKey[o.key])
+		}
+		g = g.byKey[o.key]
+	}
+	w.listed, g.waits = true, append(g.waits, w)
+	all.count++
 }
 
-func (all *nodeWaits) dropEnded() {
-	for shared := range all.byShared {
-		all.keep(shared, func(w *nodeWait) bool { return w.armed })
-	}
-	all.countAfterDrop = all.count
-}
-
-// keep drops those of one list's waits that fail the test.
-func (all *nodeWaits) keep(shared *obstacle, test func(*nodeWait) bool) {
-	all.byShared[shared] = slices.DeleteFunc(all.byShared[shared], func(w *nodeWait) bool {
-		if test(w) {
-			return false
-		}
-		w.listed = false
-		all.count--
-		return true
+func (g *waitGroup) dropEnded() (left int) {
+	g.waits = slices.DeleteFunc(g.waits, func(w *nodeWait) bool {
+		w.listed = w.armed
+		return !w.armed
 	})
-	if len(all.byShared[shared]) == 0 {
-		delete(all.byShared, shared)
-	}
+	g.subgroups = slices.DeleteFunc(g.subgroups, func(sub *waitGroup) bool {
+		count := sub.dropEnded()
+		if left += count; count == 0 {
+			delete(g.byKey, sub.key)
+		}
+		return count == 0
+	})
+	return left + len(g.waits)
 }
 
 func (all *nodeWaits) noteChanged(n *node) {
@@ -67,44 +83,29 @@ func (all *nodeWaits) noteChanged(n *node) {
 
 // testChangedNodes fires the waits of the pods that one of those nodes might now take.
 func (t *triggers) testChangedNodes() {
-	if len(t.changedNodes) == 0 {
-		return
-	}
-	for shared := range t.byShared {
-		t.open = t.open[:0]
-		for _, n := range t.changedNodes {
-			if n.obj != nil && (shared == nil || !(*shared)(n)) {
-				t.open = append(t.open, n)
-			}
-		}
-		if len(t.open) == 0 {
-			continue
-		}
-		t.keep(shared, func(w *nodeWait) bool {
-			if w.armed && slices.ContainsFunc(t.open, w.isHelpedBy) {
-				t.fire(&w.Trigger)
-			}
-			return w.armed
-		})
-	}
 	for _, n := range t.changedNodes {
-		n.awaitsTest = false
+		if n.awaitsTest = false; n.obj != nil {
+			t.test(&t.root, n)
+		}
 	}
 	t.changedNodes = t.changedNodes[:0]
 }
 
-func (w *nodeWait) isHelpedBy(n *node) bool {
-	for i, blocks := range w.obstacles {
-		if !blocks(n) {
-			continue
+func (t *triggers) test(g *waitGroup, n *node) {
+	for _, w := range g.waits {
+		if w.armed && w.isHelpedBy(n) {
+			t.fire(&w.Trigger)
 		}
-		if i > 0 {
-			// What blocks one node is likely to block the next.
-			w.obstacles[0], w.obstacles[i] = blocks, w.obstacles[0]
-		}
-		return false
 	}
-	return true
+	for _, sub := range g.subgroups {
+		if !sub.blocks(n) {
+			t.test(sub, n)
+		}
+	}
+}
+
+func (w *nodeWait) isHelpedBy(n *node) bool {
+	return !slices.ContainsFunc(w.own, func(blocks obstacle) bool { return blocks(n) })
 }
 
 // awaitNodes lists in the failure what could help a pod that fits no node.
@@ -124,14 +125,24 @@ func (a *attempt) awaitNodes(f *failure, nominated bool) {
 			f.triggers = append(f.triggers, e.catalog.nodeTriggers.of(name))
 		}
 	default:
-		f.wait = &nodeWait{all: &e.triggers.nodeWaits}
+		f.wait = a.nodeWait()
 		f.triggers = append(f.triggers, &f.wait.Trigger)
-		for _, filter := range a.filters {
-			if shared, ok := filter.filter.(sharedFilter); ok && f.wait.shared == nil {
-				f.wait.shared = shared.sharedObstacle()
-			} else if o := filter.obstacle(a.evictable()); o != nil {
-				f.wait.obstacles = append(f.wait.obstacles, o)
-			}
+	}
+}
+
+func (a *attempt) nodeWait() *nodeWait {
+	w := &nodeWait{all: &a.engine.triggers.nodeWaits}
+	for _, f := range a.filters {
+		blocks := f.obstacle(a.evictable())
+		if shared, ok := f.filter.(sharedFilter); ok {
+			key := a.engine.startFingerprint()
+			key.text(f.rule.name)
+			key.text(a.profile.SchedulerName)
+			shared.writeObstacle(a, key)
+			w.shared = append(w.shared, sharedObstacle{string(key.buf), blocks})
+		} else if blocks != nil {
+			w.own = append(w.own, blocks)
 		}
 	}
+	return w
 }

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
+	"github.com/berth-sched/berth/internal/kube/validation"
 )
 
 // Pods finds pods by their labels, in every namespace.
@@ -44,7 +45,7 @@ func (x *Pods) Matching(selector labels.Selector) []*v1.Pod {
 
 // Selector converts a label selector. One that is nil or malformed matches nothing.
 func Selector(s *metav1.LabelSelector) labels.Selector {
-	selector, err := metav1.LabelSelectorAsSelector(s)
+	selector, err := validation.ParseSelector(s)
 	if err != nil {
 		return labels.Nothing()
 	}
