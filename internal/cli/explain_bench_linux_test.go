@@ -48,7 +48,6 @@ func BenchmarkInquiry(b *testing.B) {
 					if s, err = flags.read(b.Context(), streams); err != nil {
 						return err
 					}
-					byNode.Replay = s.replayer()
 					return s.play(b.Context())
 				})
 				explaining := timed(func() (err error) {

@@ -113,15 +113,3 @@ func (s *simulation) play(ctx context.Context) error {
 	}
 	return nil
 }
-
-// replayer returns a function that plays the same simulation on a new cluster, and shows no progress.
-// Call replayer before play, which drops the objects, and call the function after it.
-func (s *simulation) replayer() func(context.Context) (*sim.Cluster, error) {
-	unplayed := *s
-	return func(ctx context.Context) (*sim.Cluster, error) {
-		again := unplayed
-		again.showProgress(io.Discard)
-		err := again.play(ctx)
-		return again.cluster, err
-	}
-}

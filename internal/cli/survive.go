@@ -66,7 +66,6 @@ func (f *surviveFlags) run(cmd *cobra.Command, streams genericiooptions.IOStream
 	if err != nil {
 		return err
 	}
-	f.Replay = s.replayer()
 	var result report.Survival
 	err = s.ask(cmd.Context(), "taking domains away", func() (err error) {
 		f.Progress, f.Unjudged = s.counting("taking away domain"), append(s.unjudged(), s.refusedSteps()...)

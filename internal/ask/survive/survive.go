@@ -6,12 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
-	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
@@ -66,14 +63,9 @@ type Options struct {
 	Drain bool
 	// Unjudged is what is not judged about the cluster as it is. With any, no domain is known to be survived.
 	Unjudged []trial.Unjudged
-	// Replay, if set, makes a second cluster in the very same state, so that a second core can share a long job.
-	Replay func(context.Context) (*sim.Cluster, error)
-	// Progress, if set, is called before each domain that is tried on the original cluster.
+	// Progress, if set, is called before each domain.
 	Progress func(done, total int)
 }
-
-// domainsWorthAReplay is how many domains it takes for a second core to win back the time of a replay.
-const domainsWorthAReplay = 500
 
 // Run takes away the nodes of each value of a label in turn, and lets the cluster settle.
 func Run(ctx context.Context, c *sim.Cluster, options Options) (Result, error) {
@@ -94,41 +86,21 @@ func Run(ctx context.Context, c *sim.Cluster, options Options) (Result, error) {
 	result := Result{By: key, Drain: options.Drain, Domains: make([]Domain, len(domains)), Unlabelled: len(nodes.All) - len(labelled)}
 
 	options.Unjudged = slices.Concat(options.Unjudged, downAlready(c))
-
-	// The original and its replay give the same result for a domain, so each takes the next one when it is free.
-	var taken atomic.Int64
-	work := func(finder problem.Finder, progress func(done, total int)) (err error) {
-		for i := int(taken.Add(1)) - 1; i < len(domains); i = int(taken.Add(1)) - 1 {
-			if progress != nil {
-				progress(i, len(domains))
-			}
-			if result.Domains[i], err = takeAway(ctx, finder, options, domains[i]); err != nil {
-				taken.Store(int64(len(domains)))
-				return err
-			}
-		}
-		return nil
-	}
-	var second errgroup.Group
-	replaying, stopReplay := context.WithCancel(ctx)
-	if options.Replay != nil && len(domains) >= domainsWorthAReplay && runtime.GOMAXPROCS(0) > 1 {
-		second.Go(func() error {
-			if other, err := options.Replay(replaying); err == nil {
-				return work(problem.NewFinder(other), nil)
-			}
-			return nil // The first core has finished, and stopped the replay.
-		})
-	}
-	err := work(finder, options.Progress)
-	stopReplay()
-	err = cmp.Or(err, second.Wait())
 	unjudged := slices.Clone(options.Unjudged)
-	for _, d := range result.Domains {
+	for i, nodes := range domains {
+		if options.Progress != nil {
+			options.Progress(i, len(domains))
+		}
+		d, err := takeAway(ctx, finder, options, nodes)
+		if err != nil {
+			return Result{}, err
+		}
+		result.Domains[i] = d
 		unjudged, result.Warnings = append(unjudged, d.unjudged...), append(result.Warnings, d.warnings...)
 	}
 	result.Unjudged = trial.Distinct(unjudged)
 	result.Verdict = trial.VerdictOf(result.Fails(Interrupted), len(result.Unjudged) > 0)
-	return result, err
+	return result, nil
 }
 
 // downAlready lists the workloads that have no ready pod to lose. Where theirs would run is not known.
