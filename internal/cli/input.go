@@ -124,7 +124,7 @@ func (f *inputFlags) connect(ctx context.Context) (cluster *fetch.Cluster, names
 
 // readInput reads the cluster, if there is one, and then the files. It prints their warnings.
 func readInput(ctx context.Context, streams genericiooptions.IOStreams, options manifest.Options, cluster *fetch.Cluster) (*manifest.Input, error) {
-	keepLargeHeapSmall()
+	paceCollector()
 	progress := startProgress(streams.ErrOut)
 	options.Stdin, options.Progress = streams.In, func(objects int) { progress.update("reading: %d objects", objects) }
 	if cluster != nil {

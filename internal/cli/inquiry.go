@@ -75,6 +75,7 @@ func (s *simulation) ask(ctx context.Context, activity string, question func() e
 	}
 	defer s.progress.stop()
 	s.begin("%s", activity)
+	expectGarbage()
 	return question()
 }
 

@@ -6,43 +6,41 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
+	"sync/atomic"
 )
 
-// Go lets a heap double between collections. These functions trade between time and memory, unless the user has set GOGC.
-
-func keepHeapSmall() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(40)
-	}
-}
-
+// A simulation keeps most of what it allocates, so a collection goes through all that has been built and frees little.
+// The heap may therefore grow many times over between collections, until it is large enough to matter.
 const (
-	// A heap may grow by roomyPercent between collections, while that keeps the process within roomyBytes.
-	roomyPercent, roomyBytes = 700, 880 << 20
-	// A heap of which so much is live is kept small.
-	largeHeap = 512 << 20
+	smallHeapBytes = 780 << 20
+	mostGCPercent  = 700
+	// The least growth that a large heap is allowed: while the cluster is built, and while it is changed.
+	loadingGCPercent, changingGCPercent = 40, 100
 )
 
-// keepLargeHeapSmall collects rarely until the heap is large enough to matter. A simulation keeps most of what it
-// allocates, so each collection goes through all that has been built and frees little.
-var keepLargeHeapSmall = sync.OnceFunc(func() {
-	if os.Getenv("GOGC") != "" {
-		return
+var changing atomic.Bool
+
+// paceCollector sets GOGC after every collection, unless the user has set it.
+var paceCollector = sync.OnceFunc(func() {
+	if os.Getenv("GOGC") == "" {
+		paceUntilExit(struct{}{})
 	}
-	usersLimit := debug.SetMemoryLimit(-1)
-	debug.SetMemoryLimit(min(usersLimit, roomyBytes))
-	debug.SetGCPercent(roomyPercent)
-	awaitLargeHeap(func() {
-		keepHeapSmall()
-		debug.SetMemoryLimit(usersLimit)
-	})
 })
 
-func awaitLargeHeap(then func()) {
+func paceUntilExit(struct{}) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	if metrics.Read(live); live[0].Value.Uint64() >= largeHeap {
-		then()
-		return
-	}
-	runtime.AddCleanup(new(*byte), awaitLargeHeap, then) // that is, after the next collection
+	metrics.Read(live)
+	debug.SetGCPercent(gcPercent(live[0].Value.Uint64(), changing.Load()))
+	runtime.AddCleanup(new(*byte), paceUntilExit, struct{}{}) // that is, after the next collection
 }
+
+func gcPercent(liveBytes uint64, changing bool) int {
+	least := loadingGCPercent
+	if changing {
+		least = changingGCPercent
+	}
+	return min(max(int(100*smallHeapBytes/max(liveBytes, 1))-100, least), mostGCPercent)
+}
+
+// expectGarbage says that steps or trials begin. Little of what they allocate lasts, so collections would follow each other closely.
+func expectGarbage() { changing.Store(true) }

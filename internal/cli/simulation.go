@@ -106,6 +106,7 @@ func (s *simulation) play(ctx context.Context) error {
 		return err
 	}
 	for i, next := range s.steps {
+		expectGarbage()
 		s.begin("step %d of %d", i+1, len(s.steps))
 		if err := keep(s.cluster.Run(ctx, next)); err != nil {
 			return fmt.Errorf("step %q: %w", next, err)
