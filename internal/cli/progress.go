@@ -17,6 +17,8 @@ type progress struct {
 	shown    bool
 }
 
+var pauseInLogs = 10 * time.Second
+
 func startProgress(out io.Writer) *progress {
 	file, isFile := out.(*os.File)
 	p := &progress{out: out, terminal: isFile && term.IsTerminal(int(file.Fd()))}
@@ -28,7 +30,7 @@ func (p *progress) pause(onTerminal time.Duration) time.Duration {
 	if p.terminal {
 		return onTerminal
 	}
-	return 10 * time.Second
+	return pauseInLogs
 }
 
 func (p *progress) update(format string, args ...any) {
