@@ -43,6 +43,8 @@ test-scenarios: ## Play every scenario through real kubectl in a sandbox
 test-long: ## Run the random tests at length, with clusters of thousands of nodes
 	cd conformance && go test -count 1 -timeout 3h -v -run SameDecisions -clusters 2000 -large
 	go test -count 1 -timeout 1h ./internal/scheduler/engine -run CachesChangeOnlySpeed -clusters 2000 -large
+	go test -count 1 -timeout 1h ./internal/scheduler/queue -run NoPodIsForgotten -clusters 2000
+	go test -count 1 -timeout 1h ./internal/sim -run WakingChangesOnlySpeed -seeds 1000
 	go test -count 1 -timeout 1h ./e2e/whatif -run RandomSteps -seed 1 -steps 30 -clusters 20 -parallel 5
 	go test -count 1 -timeout 1h ./e2e/helm -charts 20 -revisions 5
 

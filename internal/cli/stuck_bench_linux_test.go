@@ -53,7 +53,7 @@ var stuckQuestions = []question{
 	},
 	{
 		name: "SurviveNodes", most: 10, args: []string{"survive", "--by", v1.LabelHostname},
-		statuses: []int{statusNo}, says: `The loss of \d+ of \d+ domains is not survived`,
+		statuses: []int{statusNo}, says: `The loss of [\d,]+ of [\d,]+ domains is not survived`,
 	},
 }
 
@@ -110,20 +110,28 @@ func askAll(b *testing.B, cluster benchload.HelmShaped) {
 	unstuck, tenth := cluster, cluster
 	unstuck.Stuck, tenth.Nodes = 0, cluster.Nodes/10
 	plain, large, small := newClusterFile(b, unstuck), newClusterFile(b, cluster), newClusterFile(b, tenth)
-	plainSeconds, _ := plainPlan.ask(b, plain)
 	for _, q := range stuckQuestions {
 		b.Run(q.name, func(b *testing.B) {
 			for b.Loop() {
-				seconds, peak := q.ask(b, large)
-				smallSeconds, _ := q.ask(b, small)
-				b.ReportMetric(seconds, "cpu-s")
-				b.ReportMetric(peak, "MiB")
-				atMost(b, "time/plain", seconds/plainSeconds, q.most)
-				atMost(b, "time@10xnodes", seconds/smallSeconds, 15)
+				// The three take turns, since a shared machine's speed drifts.
+				var seconds, peaks, plans, growths []float64
+				for range 3 {
+					plainSeconds, _ := plainPlan.ask(b, plain)
+					largeSeconds, peak := q.ask(b, large)
+					smallSeconds, _ := q.ask(b, small)
+					seconds, peaks = append(seconds, largeSeconds), append(peaks, peak)
+					plans, growths = append(plans, largeSeconds/plainSeconds), append(growths, largeSeconds/smallSeconds)
+				}
+				b.ReportMetric(median(seconds), "cpu-s")
+				b.ReportMetric(median(peaks), "MiB")
+				atMost(b, "time/plain", median(plans), q.most)
+				atMost(b, "time@10xnodes", median(growths), 15)
 				if b.Failed() { // A benchmark that fails prints no figures.
-					b.Logf("%.1f cpu-s, %.1f time/plain, %.1f time@10xnodes, %.0f MiB", seconds, seconds/plainSeconds, seconds/smallSeconds, peak)
+					b.Logf("%.1f cpu-s, %.1f time/plain, %.1f time@10xnodes, %.0f MiB", median(seconds), median(plans), median(growths), median(peaks))
 				}
 			}
 		})
 	}
 }
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
