@@ -116,7 +116,7 @@ func (a *attempt) fail() Decision {
 	if a.profile.Preemption {
 		d = a.preempt(f, resolvable)
 	}
-	a.awaitNodes(f, d.Node != "")
+	a.awaitNodes(f, resolvable, d.Node != "")
 	return d
 }
 

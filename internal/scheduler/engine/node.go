@@ -18,6 +18,8 @@ type node struct {
 	index int
 	// version is new after each change to the node, its pods or their budgets. No two nodes ever have the same.
 	version uint64
+	// labelledAt is the engine's generation since which the node has been there with these labels.
+	labelledAt uint64
 	// tieBreak decides between nodes where preemption costs the same.
 	tieBreak uint64
 	// awaitsTest means that it is among the triggers' changedNodes.
@@ -103,6 +105,9 @@ func (e *Engine) setNode(name string, obj *corev1.Node) {
 		if e.layout != nil {
 			e.layout.nodeChanges++
 		}
+	}
+	if comesOrGoes || len(relabelled) > 0 {
+		n.labelledAt = e.generation
 	}
 	if bearsOnFit {
 		e.fireForNode(n, old, relabelled)

@@ -32,9 +32,10 @@ func (l *podList) leave(p *Pod, kind podListKind) {
 // A podSet is the placed pods that have something in common: they match a selector,
 // carry an affinity term or hold a port. A pod's coming or going touches only the sets that it is in.
 type podSet struct {
-	lists   []*podList
-	counts  []*domainCounts // in the current layout
-	changed Trigger
+	lists  []*podList
+	counts []*domainCounts // in the current layout
+
+	changed, shrank Trigger
 }
 
 // include adds a list to the set. Either the list must have no pods yet, or the set no counts.
@@ -77,7 +78,9 @@ func (s *podSet) multiplicity(p *Pod) int {
 
 func (e *Engine) countIn(sets []*podSet, p *Pod, by int) {
 	for _, s := range sets {
-		e.fire(&s.changed)
+		if e.fire(&s.changed); by < 0 {
+			e.fire(&s.shrank)
+		}
 		for _, c := range s.counts {
 			c.count(p, by)
 		}

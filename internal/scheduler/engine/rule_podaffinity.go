@@ -261,10 +261,12 @@ func (f *podAffinityFilter) obstacle(victims evictable) obstacle {
 }
 
 func awaitTerms(a *attempt) (triggers []*Trigger) {
-	for _, group := range filterOf[*podAffinityFilter](a).groups() {
-		for _, c := range group {
-			triggers = append(triggers, &c.podSet.changed, a.awaitLabel(c.topology.key))
-		}
+	f := filterOf[*podAffinityFilter](a)
+	for _, c := range f.needed {
+		triggers = append(triggers, &c.podSet.changed, a.awaitLabel(c.topology.key))
+	}
+	for _, c := range slices.Concat(f.avoided, f.avoiding) {
+		triggers = append(triggers, &c.podSet.shrank, a.awaitLabel(c.topology.key))
 	}
 	return triggers
 }

@@ -311,8 +311,20 @@ func (b *volumeBinder) obstacle(evictable) obstacle {
 			affinities = append(affinities, b.attempt.volumeAccessibility(v).selector)
 		}
 	}
+	l := b.attempt.layout
+	unprovided := l.none()
+	if b.needsEachNode() {
+		unprovided = l.where(func(n *node) bool { return b.placeWaiting(n) != 0 })
+	} else {
+		for _, c := range b.waiting {
+			lacking := l.all.Clone()
+			lacking.AndNot(c.provisionable)
+			unprovided.Or(lacking)
+		}
+	}
+	getsNoVolume := b.attempt.whileUnchanged(unprovided)
 	return func(n *node) bool {
-		return slices.ContainsFunc(affinities, func(s *nodeSelector) bool { return !s.allows(n) })
+		return getsNoVolume(n) || slices.ContainsFunc(affinities, func(s *nodeSelector) bool { return !s.allows(n) })
 	}
 }
 

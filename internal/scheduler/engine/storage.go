@@ -33,7 +33,7 @@ var volumesField = podField{
 var storageWatches = []*watch{
 	watching((*Engine).setClaim),
 	watching(func(e *Engine, obj *corev1.PersistentVolume, exists bool) {
-		e.fireForVolume(e.storage.volumes[obj.Name])
+		e.fireForUsers(e.storage.volumes[obj.Name])
 		e.storage.setVolume(obj.Name, orNil(obj, exists))
 		e.fireForVolume(e.storage.volumes[obj.Name])
 	}),
@@ -64,14 +64,19 @@ func (e *Engine) setClaim(obj *corev1.PersistentVolumeClaim, exists bool) {
 
 // fireForVolume wakes the pods that have the volume, or could get it. It may be nil.
 func (e *Engine) fireForVolume(v *volume) {
+	if e.fireForUsers(v); v != nil && v.claim == nil {
+		e.fire(&e.storage.offersChanged)
+	}
+}
+
+// fireForUsers is for a volume as it was before a change: that a free one has gone helps nobody who wants one.
+func (e *Engine) fireForUsers(v *volume) {
 	if v == nil {
 		return
 	}
 	e.fire(e.catalog.volumeTriggers[v.obj.Name])
 	e.fire(&e.storage.attachedChanged)
-	if v.claim == nil {
-		e.fire(&e.storage.offersChanged)
-	} else {
+	if v.claim != nil {
 		e.fire(e.catalog.claimTriggers[key{v.claim.Namespace, v.claim.Name}])
 	}
 }

@@ -1,7 +1,7 @@
 package engine
 
 // A tally is a copy of domainCounts by the domains' values, which an obstacle can keep once the layout has moved on.
-// It is right until the set of pods changes, or the topology's label on some node.
+// It is right until the set of pods changes, or the topology's label on some node. While the set only grows, it is a lower bound.
 type tally struct {
 	key string
 	// A short list is quicker to search than a map.

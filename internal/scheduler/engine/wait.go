@@ -1,10 +1,22 @@
 package engine
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
+)
 
 // An obstacle reports whether one rule surely keeps a pod off a node, even if every pod that it may evict were gone. It reads
-// the node as it is now, and nothing that is kept in a layout. It holds until one of the rule's triggers fires.
+// the node as it is now, and may outlive the layout. It holds until one of the rule's triggers fires.
 type obstacle func(*node) bool
+
+// whileUnchanged returns the obstacle of a rule that rejects the nodes of a set for their names and labels.
+func (a *attempt) whileUnchanged(rejected nodeset.Set) obstacle {
+	e, serial, now := a.engine, a.layout.serial, a.engine.generation
+	return func(n *node) bool {
+		return e.layout != nil && e.layout.serial == serial && n.labelledAt <= now && rejected.Has(n.index)
+	}
+}
 
 // A nodeWait is a trigger that fires when a node has changed, or has room freed, and none of one pod's obstacles is there.
 // What the pod found on all other nodes, by preemption too, still holds, and is not looked at again.
@@ -109,9 +121,15 @@ func (w *nodeWait) isHelpedBy(n *node) bool {
 }
 
 // awaitNodes lists in the failure what could help a pod that fits no node.
-func (a *attempt) awaitNodes(f *failure, nominated bool) {
-	e := a.engine
-	for _, filter := range a.filters {
+func (a *attempt) awaitNodes(f *failure, resolvable nodeset.Set, nominated bool) {
+	e, filters := a.engine, a.filters
+	if resolvable.First() < 0 {
+		// The rules that came first on some node have settled the matter, so what the others wait for cannot help.
+		filters = slices.DeleteFunc(slices.Clone(filters), func(other ruleFilter) bool {
+			return other.rule.awaits != nil && !slices.Contains(f.rules, other.rule.name)
+		})
+	}
+	for _, filter := range filters {
 		if r := filter.rule; r.awaits != nil {
 			f.triggers = append(f.triggers, r.awaits(a)...)
 		}
@@ -125,14 +143,14 @@ func (a *attempt) awaitNodes(f *failure, nominated bool) {
 			f.triggers = append(f.triggers, e.catalog.nodeTriggers.of(name))
 		}
 	default:
-		f.wait = a.nodeWait()
+		f.wait = a.nodeWait(filters)
 		f.triggers = append(f.triggers, &f.wait.Trigger)
 	}
 }
 
-func (a *attempt) nodeWait() *nodeWait {
+func (a *attempt) nodeWait(filters []ruleFilter) *nodeWait {
 	w := &nodeWait{all: &a.engine.triggers.nodeWaits}
-	for _, f := range a.filters {
+	for _, f := range filters {
 		blocks := f.obstacle(a.evictable())
 		if shared, ok := f.filter.(sharedFilter); ok {
 			key := a.engine.startFingerprint()

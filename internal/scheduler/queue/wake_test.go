@@ -12,6 +12,13 @@ import (
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 )
 
+const (
+	spread   = "topologySpreadConstraints: [{topologyKey: zone, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}, %s}]"
+	terms    = "{requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: zone, labelSelector: {matchLabels: {app: web}}}]}"
+	tiedToB  = "storageClassName: late, nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: In, values: [b]}]}]}}"
+	noneMade = "kubernetes.io/no-provisioner"
+)
+
 func decode(t *testing.T, document string) runtime.Object {
 	t.Helper()
 	obj, _, err := scheme.Codecs.UniversalDeserializer().Decode([]byte("---\n"+document), nil, nil)
@@ -53,13 +60,8 @@ func mounting(claim string) string {
 	return "volumes: [{name: data, persistentVolumeClaim: {claimName: " + claim + "}}]"
 }
 
-// In each case the pod comes to fit on the node a, which itself does not change. Random clusters seldom hit on these.
+// In each case the pod comes to fit on the node a, though no pod leaves it. Random clusters seldom hit on these.
 func TestAChangeElsewhereWakesAPod(t *testing.T) {
-	const (
-		spread   = "topologySpreadConstraints: [{topologyKey: zone, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}, %s}]"
-		terms    = "{requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: zone, labelSelector: {matchLabels: {app: web}}}]}"
-		noneMade = "kubernetes.io/no-provisioner"
-	)
 	peerOn := func(node string) string {
 		return object("Pod", "peer, labels: {app: web}", "spec: {nodeName: "+node+"}")
 	}
@@ -100,6 +102,9 @@ func TestAChangeElsewhereWakesAPod(t *testing.T) {
 		"a promised volume comes": {
 			cluster: []string{unbound, lateClass(noneMade)}, spec: mounting("own"), set: volumeOf("new", "first", "storageClassName: late, claimRef: {name: own}"),
 		},
+		"the node joins a free volume's zone": {
+			cluster: []string{unbound, lateClass(noneMade), volumeOf("far", "first", tiedToB)}, spec: mounting("own"), set: zonalNode("a", "b", 9, ""),
+		},
 		"another pod's claim goes":  {cluster: atLimit, spec: mounting("own"), removed: atLimit[3]},
 		"another pod's volume goes": {cluster: atLimit, spec: mounting("own"), removed: atLimit[4]},
 	} {
@@ -126,6 +131,40 @@ func TestAChangeElsewhereWakesAPod(t *testing.T) {
 				t.Fatalf("the change does not help: %s", d.Message())
 			}
 			f.expectTries("web")
+		})
+	}
+}
+
+func TestAPodSleepsThroughWhatCannotHelpIt(t *testing.T) {
+	local := []string{claimOf("own", "storageClassName: late"), lateClass(noneMade), volumeOf("far", "first", tiedToB)}
+	peer := func(name string) *corev1.Pod {
+		return decode(t, object("Pod", name+", labels: {app: web}", "spec: {nodeName: a}")).(*corev1.Pod)
+	}
+	addPeer := func(e *engine.Engine) { e.AddPod(peer("second")) }
+	addAndRemovePeer := func(e *engine.Engine) { e.RemovePod(e.AddPod(peer("second"))) }
+	for name, test := range map[string]struct {
+		cluster []string
+		spec    string
+		change  func(*engine.Engine)
+	}{
+		"one more pod to avoid":                  {nil, "affinity: {podAntiAffinity: " + terms + "}", addPeer},
+		"a rule that a node selector makes moot": {nil, "nodeSelector: {pool: none}, affinity: {podAntiAffinity: " + terms + "}", addAndRemovePeer},
+		"room on a node that has no volume":      {local, mounting("own"), addAndRemovePeer},
+		"room, and no volume anywhere":           {local[:2], mounting("own"), addAndRemovePeer},
+		"a free volume is taken": {local, mounting("own"), func(e *engine.Engine) {
+			e.Set(decode(t, volumeOf("far", "first", tiedToB+", claimRef: {name: other}")))
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			for _, document := range append([]string{zonalNode("a", "a", 9, "")}, test.cluster...) {
+				f.engine.Set(decode(t, document))
+			}
+			f.engine.AddPod(peer("first"))
+			f.Add(f.engine.AddPod(decode(t, object("Pod", "web", "spec: {"+test.spec+"}")).(*corev1.Pod)))
+			f.expectTries("web?")
+			test.change(f.engine)
+			f.expectTries()
 		})
 	}
 }
