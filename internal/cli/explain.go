@@ -66,7 +66,7 @@ func (f *inquiryFlags) explain(cmd *cobra.Command, args []string, streams generi
 		result.Unjudged, options.Progress = s.unjudged(), s.counting("explaining problem")
 		if f.output == report.Text {
 			options.Found = func(d explain.Diagnosis) error {
-				s.progress.stop()
+				s.progress.makeWayFor(streams.Out)
 				return result.WriteAhead(streams.Out, d)
 			}
 		}

@@ -15,6 +15,7 @@ type progress struct {
 	terminal bool
 	next     time.Time
 	shown    bool
+	silenced bool
 }
 
 var pauseInLogs = 10 * time.Second
@@ -33,12 +34,13 @@ func (p *progress) pause(onTerminal time.Duration) time.Duration {
 	return pauseInLogs
 }
 
+func (p *progress) due() bool { return !p.silenced && time.Until(p.next) <= 0 }
+
 func (p *progress) update(format string, args ...any) {
-	now := time.Now()
-	if now.Before(p.next) {
+	if !p.due() {
 		return
 	}
-	p.next, p.shown = now.Add(p.pause(100*time.Millisecond)), true
+	p.next, p.shown = time.Now().Add(p.pause(100*time.Millisecond)), true
 	if p.terminal {
 		fmt.Fprintf(p.out, "\r"+format+"\x1b[K", args...)
 	} else {
@@ -51,4 +53,13 @@ func (p *progress) stop() {
 		fmt.Fprint(p.out, "\r\x1b[K")
 	}
 	p.shown = false
+}
+
+// makeWayFor is stop for work that goes on. A pipe's reader may write to the terminal at any later time, so that ends the progress there.
+func (p *progress) makeWayFor(output io.Writer) {
+	p.stop()
+	if file, isFile := output.(*os.File); isFile && p.terminal {
+		info, err := file.Stat()
+		p.silenced = err == nil && info.Mode()&os.ModeNamedPipe != 0
+	}
 }

@@ -74,7 +74,11 @@ func existsAmong(objects []*manifest.Object) func(kind *kinds.Kind, namespace, n
 // showProgress has all that is done with the cluster tell of its progress, trials included. Whoever writes anything else stops it first.
 func (s *simulation) showProgress(out io.Writer) {
 	s.progress = startProgress(out)
-	s.options.Progress = func(decisions int) { s.progress.update("%s: %d decisions", s.stage, decisions) }
+	s.options.Progress = func(decisions int) {
+		if s.progress.due() { // It is called for every pod, and would allocate each time.
+			s.progress.update("%s: %d decisions", s.stage, decisions)
+		}
+	}
 }
 
 // begin names the next stage of the work.

@@ -34,7 +34,10 @@ type limits struct {
 }
 
 // Begin starts counting events afresh, for work that is to stop when the context ends.
-func (s *Store) Begin(ctx context.Context) { s.ctx, s.err, s.events = ctx, ctx.Err(), 0 }
+func (s *Store) Begin(ctx context.Context) {
+	s.ctx, s.err, s.events = ctx, nil, 0
+	s.CheckContext()
+}
 
 // End lets go of the context.
 func (s *Store) End() { s.ctx = context.Background() }
@@ -55,19 +58,20 @@ func (s *Store) Stop(err error) {
 // Blame puts before the error that stopped the step the name of what caused it.
 func (s *Store) Blame(cause string) { s.err = fmt.Errorf("%s: %w", cause, s.err) }
 
-// CheckContext stops the step if its context has ended. The store does so itself as objects change.
-func (s *Store) CheckContext() { s.Stop(s.ctx.Err()) }
+// CheckContext stops the step if its context has ended, and reports progress. The store does so itself as objects change.
+func (s *Store) CheckContext() {
+	if s.Stop(s.ctx.Err()); s.Progress != nil {
+		s.Progress(len(s.history.decisions))
+	}
+}
 
 func (s *Store) countEvent() {
-	const checkEvery = 1024
+	const checkEvery = 128
 	s.events++
 	switch {
 	case s.events > s.MaxEvents:
 		s.Stop(&LimitError{"simulated events in one step", s.MaxEvents})
 	case s.events%checkEvery == 0:
 		s.CheckContext()
-		if s.Progress != nil {
-			s.Progress(len(s.history.decisions))
-		}
 	}
 }
