@@ -70,7 +70,9 @@ func Preempted(victim, preemptor *v1.Pod, node string) *Event {
 }
 
 // Key is shared by the events of one reason for one pod, of which only the latest need wait in an Outbox.
-func (e *Event) Key() Key { return Key{Pod: e.pod.uid, Topic: e.reason} }
+func (e *Event) Key() Key {
+	return Key{Pod: e.pod.uid, Topic: e.reason, Routine: e.occasion == scheduled}
+}
 
 // Record writes an event. Its name is fixed, so that a retry cannot write it twice.
 func (w *Writer) Record(ctx context.Context, e *Event) error {

@@ -12,11 +12,13 @@ import (
 )
 
 const (
-	outboxWorkers = 32
+	workersPerQueue = 32
 	// outboxCapacity bounds memory while the API server takes no writes. It is two for each pod of the largest supported cluster.
 	outboxCapacity = 300_000
-	// longestHold is how long a write gives way to bindings.
+	// longestHold is how long a write gives way to bindings. Autoscalers and people wait to hear why a pod is Pending.
 	longestHold = 10 * time.Second
+	// longestRoutineHold is longer, but leaves no more events than a scheduler that is told to stop has the time to write.
+	longestRoutineHold = 20 * time.Second
 	// longestRetry is how long a write is retried.
 	longestRetry = 15 * time.Minute
 )
@@ -27,6 +29,19 @@ var errOutboxFull = errors.New("too many writes are waiting")
 type Key struct {
 	Pod   types.UID
 	Topic string
+	// Routine marks a write that only says that all went well.
+	Routine bool
+}
+
+// A writeQueue has workers of its own, so that its writes never wait behind those that are held for longer.
+type writeQueue struct {
+	workqueue.TypedRateLimitingInterface[Key]
+	longestHold time.Duration
+}
+
+func newWriteQueue(longestHold time.Duration) writeQueue {
+	pauses := workqueue.NewTypedItemExponentialFailureRateLimiter[Key](200*time.Millisecond, 10*time.Second)
+	return writeQueue{workqueue.NewTypedRateLimitingQueue(pauses), longestHold}
 }
 
 type pendingWrite struct {
@@ -37,8 +52,8 @@ type pendingWrite struct {
 // Outbox makes the writes that no pod waits for: events and statuses. Each costs the API server nearly as much as
 // a binding, so they give way to bindings for a bounded time. Those that fail for a transient reason are retried.
 type Outbox struct {
-	order   workqueue.TypedRateLimitingInterface[Key]
-	dropped func(Key, error)
+	urgent, routine writeQueue
+	dropped         func(Key, error)
 
 	mu      sync.Mutex
 	pending map[Key]*pendingWrite
@@ -48,8 +63,17 @@ type Outbox struct {
 
 // NewOutbox returns an Outbox, which must be Run. It calls dropped for each write that it gives up.
 func NewOutbox(dropped func(Key, error)) *Outbox {
-	pauses := workqueue.NewTypedItemExponentialFailureRateLimiter[Key](200*time.Millisecond, 10*time.Second)
-	return &Outbox{order: workqueue.NewTypedRateLimitingQueue(pauses), dropped: dropped, pending: map[Key]*pendingWrite{}}
+	return &Outbox{
+		urgent: newWriteQueue(longestHold), routine: newWriteQueue(longestRoutineHold),
+		dropped: dropped, pending: map[Key]*pendingWrite{},
+	}
+}
+
+func (o *Outbox) queueOf(key Key) writeQueue {
+	if key.Routine {
+		return o.routine
+	}
+	return o.urgent
 }
 
 // Post queues a write, and never blocks.
@@ -63,7 +87,7 @@ func (o *Outbox) Post(key Key, write func(context.Context) error) {
 	accepted := replaces || len(o.pending) < outboxCapacity
 	if accepted {
 		o.pending[key] = &pendingWrite{posted: posted, write: write}
-		o.order.Add(key)
+		o.queueOf(key).Add(key)
 	}
 	o.mu.Unlock()
 	if !accepted {
@@ -108,17 +132,21 @@ func (o *Outbox) Flush(ctx context.Context) {
 // Run makes the writes until ctx ends.
 func (o *Outbox) Run(ctx context.Context) {
 	var workers sync.WaitGroup
-	for range outboxWorkers {
-		workers.Go(func() {
-			for key, closed := o.order.Get(); !closed && ctx.Err() == nil; key, closed = o.order.Get() {
-				o.send(ctx, key)
-				o.order.Done(key)
-			}
-		})
+	for range workersPerQueue {
+		workers.Go(func() { o.work(ctx, o.urgent) })
+		workers.Go(func() { o.work(ctx, o.routine) })
 	}
 	<-ctx.Done()
-	o.order.ShutDown()
+	o.urgent.ShutDown()
+	o.routine.ShutDown()
 	workers.Wait()
+}
+
+func (o *Outbox) work(ctx context.Context, queue writeQueue) {
+	for key, closed := queue.Get(); !closed && ctx.Err() == nil; key, closed = queue.Get() {
+		o.send(ctx, key)
+		queue.Done(key)
+	}
 }
 
 func (o *Outbox) send(ctx context.Context, key Key) {
@@ -131,12 +159,12 @@ func (o *Outbox) send(ctx context.Context, key Key) {
 		return
 	case err == nil || errors.Is(err, ErrPodGone):
 	case worthRetrying(err) && time.Since(w.posted) < longestRetry:
-		o.order.AddRateLimited(key)
+		o.queueOf(key).AddRateLimited(key)
 		return
 	default:
 		o.dropped(key, err)
 	}
-	o.order.Forget(key)
+	o.queueOf(key).Forget(key)
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.pending[key] == w {
@@ -157,7 +185,7 @@ func (o *Outbox) awaitTurn(ctx context.Context, key Key) *pendingWrite {
 		o.mu.Unlock()
 		select {
 		case <-resumed:
-		case <-time.After(longestHold - time.Since(w.posted)):
+		case <-time.After(o.queueOf(key).longestHold - time.Since(w.posted)):
 		case <-ctx.Done():
 		}
 		o.mu.Lock()
