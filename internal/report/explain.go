@@ -136,6 +136,9 @@ func writeVerdictOn(p *layout.Printer, d explain.Diagnosis, unjudged bool) {
 	}
 	p.Line(0, mark, layout.Bold(subject+": "+state), layout.Faint(context))
 	p.Paragraph(2, layout.Plain(d.Cause))
+	for _, detail := range d.Details {
+		p.Paragraph(4, layout.Plain(detail))
+	}
 }
 
 func section(p *layout.Printer, title string) {
@@ -226,7 +229,13 @@ func writeScores(p *layout.Printer, c *explain.Choice) {
 // writeFix never folds a command, so that it can be pasted.
 func writeFix(p *layout.Printer, rank int, f explain.Fix) {
 	p.Paragraph(4, layout.Plain(fmt.Sprintf("%d. %s", rank, f.Summary)))
+	if f.Warning != "" {
+		p.Paragraph(7, layout.Red("Warning: "+f.Warning))
+	}
 	p.Paragraph(7, layout.Faint("Gives up: "+f.GivesUp+"."))
+	if f.Owner != "" {
+		p.Paragraph(7, layout.Yellow(f.Owner))
+	}
 	for _, step := range f.Steps {
 		p.Line(7, layout.Green(digest.Pasteable(step)))
 	}

@@ -22,9 +22,10 @@ type Diagnosis struct {
 	Node      string          `json:"node,omitempty"`
 	// Count is how many of the workload's pods are stuck or missing.
 	Count int `json:"count,omitempty"`
-	// Cause is one sentence. Message is what Kubernetes itself says.
-	Cause   string `json:"cause"`
-	Message string `json:"message,omitempty"`
+	// Cause is one short sentence, and Details are the further ones behind it. Message is what Kubernetes itself says.
+	Cause   string   `json:"cause"`
+	Details []string `json:"details,omitempty"`
+	Message string   `json:"message,omitempty"`
 	// Reason is the cause as a value. It is zero for a pod that is not stuck.
 	Reason cause.Cause `json:"-"`
 	// Origins says where the pod got rules that its manifest does not show.

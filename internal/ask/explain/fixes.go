@@ -14,6 +14,10 @@ import (
 type Fix struct {
 	Summary string `json:"summary"`
 	GivesUp string `json:"givesUp"`
+	// Warning tells of data that is lost, a budget that is broken or a workload that stops. It is to be read before the steps.
+	Warning string `json:"warning,omitempty"`
+	// Owner says where the change belongs, if a tool or an operator would undo it.
+	Owner string `json:"owner,omitempty"`
 	// Steps are command lines. A fix that needs a manifest edited or added has Diff instead.
 	Steps []fix.Command `json:"steps,omitempty"`
 	Diff  string        `json:"diff,omitempty"`

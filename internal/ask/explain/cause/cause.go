@@ -21,6 +21,8 @@ type Cause struct {
 	Blockers []engine.BlockerKind
 	// Clause is a sentence without its capital and full stop.
 	Clause string
+	// Details are further clauses, each for a line of its own.
+	Details []string
 }
 
 // A Kind says who stops the pod or the step.
