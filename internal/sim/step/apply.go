@@ -133,7 +133,7 @@ func Apply(cluster Cluster, o *manifest.Object) (done string, err error) {
 	}
 	t := toolOf(live)
 	if !t.recordedLastApplied(live) && canReplace(o) {
-		return replace(cluster, t, live, o, func(obj kinds.Object) { keepMarks(live, obj) })
+		return upgrade(cluster, t, live, o, func(obj kinds.Object) { keepMarks(live, obj) })
 	}
 	merged, err := merge(live, written)
 	if err != nil {

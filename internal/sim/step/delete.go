@@ -29,17 +29,14 @@ func deleteVerb(c *command) func([]string) (action, error) {
 	grace := c.flags.Int64("grace-period", -1, "")
 	force := c.flags.Bool("force", false, "")
 	now := c.flags.Bool("now", false, "")
-	cascade := c.flags.String("cascade", "background", "")
-	c.flags.Lookup("cascade").NoOptDefVal = "background"
+	cascade := c.cascadeFlag()
 	c.flags.BoolVar(&d.ignoreNotFound, "ignore-not-found", false, "")
 	c.flags.BoolVar(&d.wait, "wait", true, "")
 	c.flags.DurationVar(&d.timer.limit, "timeout", 0, "")
 	return func(args []string) (_ action, err error) {
-		propagation, known := propagations[*cascade]
-		if !known {
-			return nil, fmt.Errorf(`invalid cascade value (%s). Must be "background", "foreground", or "orphan"`, *cascade)
+		if d.options.PropagationPolicy, err = parseCascade(*cascade); err != nil {
+			return nil, err
 		}
-		d.options.PropagationPolicy = &propagation
 		switch {
 		case *now && *grace != -1:
 			return nil, errors.New("--now and --grace-period cannot be specified together")
@@ -55,6 +52,20 @@ func deleteVerb(c *command) func([]string) (action, error) {
 		d.targets, err = chosen.parse(args)
 		return d.run, err
 	}
+}
+
+func (c *command) cascadeFlag() *string {
+	cascade := c.flags.String("cascade", "background", "")
+	c.flags.Lookup("cascade").NoOptDefVal = "background"
+	return cascade
+}
+
+func parseCascade(cascade string) (*metav1.DeletionPropagation, error) {
+	propagation, known := propagations[cascade]
+	if !known {
+		return nil, fmt.Errorf(`invalid cascade value (%s). Must be "background", "foreground", or "orphan"`, cascade)
+	}
+	return &propagation, nil
 }
 
 // gracePeriod turns kubectl's negative number into "the pod's own".
@@ -76,21 +87,31 @@ func (d deleteOptions) run(s *session) {
 	if len(d.targets.kinds) > 0 && len(found) == 0 {
 		s.print("No resources found")
 	}
-	forced := d.options.GracePeriodSeconds != nil && *d.options.GracePeriodSeconds == 0
-	var deleted []kinds.Object
-	for _, obj := range found {
+	if deleted := d.removeAll(s, found); d.wait && !d.forced() {
+		d.await(s, deleted)
+	}
+}
+
+func (d deleteOptions) forced() bool {
+	return d.options.GracePeriodSeconds != nil && *d.options.GracePeriodSeconds == 0
+}
+
+func (d deleteOptions) removeAll(s *session, objects []kinds.Object) (deleted []kinds.Object) {
+	for _, obj := range objects {
 		if err := d.remove(s, obj); err != nil {
 			s.refuse(err)
 			continue
 		}
 		deleted = append(deleted, obj)
-		s.print("%s %q %s%s", qualified(kinds.Of(obj)), obj.GetName(), choose(forced, "force deleted", "deleted"),
+		s.print("%s %q %s%s", qualified(kinds.Of(obj)), obj.GetName(), choose(d.forced(), "force deleted", "deleted"),
 			choose(obj.GetNamespace() == "", "", " from "+obj.GetNamespace()+" namespace"))
 	}
-	if d.wait && !forced {
-		for _, obj := range s.awaitDeletion(deleted, &d.timer) {
-			s.refuse(stillThere(obj, &d.timer))
-		}
+	return deleted
+}
+
+func (d deleteOptions) await(s *session, deleted []kinds.Object) {
+	for _, obj := range s.awaitDeletion(deleted, &d.timer) {
+		s.refuse(stillThere(obj, &d.timer))
 	}
 }
 

@@ -2,6 +2,7 @@ package step
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -38,4 +39,24 @@ func (f *fileFlags) read(c *command, selector labels.Selector) ([]*manifest.Obje
 	c.warnings = append(c.warnings, input.Warnings...)
 	f.skipped = input.Skipped
 	return slices.DeleteFunc(input.Objects, func(o *manifest.Object) bool { return !selector.Matches(labels.Set(o.Object.GetLabels())) }), nil
+}
+
+// readWhole is for the verbs that send a manifest as it is, and merge it into nothing.
+func (f *fileFlags) readWhole(c *command, verb string, args []string, selector labels.Selector) ([]*manifest.Object, error) {
+	if len(args) > 0 {
+		return nil, fmt.Errorf("unexpected args: %q", args)
+	}
+	if !f.given() {
+		return nil, errors.New("must specify one of -f and -k")
+	}
+	c.exists = nil
+	objects, err := f.read(c, selector)
+	if err == nil && len(objects)+len(f.skipped) == 0 {
+		return nil, fmt.Errorf("no objects passed to %s", verb)
+	}
+	c.skipped = f.skipped
+	for _, o := range objects {
+		c.applies = append(c.applies, referenceTo(o.Object))
+	}
+	return objects, err
 }

@@ -134,7 +134,7 @@ func (r *Release) apply(cluster Cluster, o *manifest.Object, mark bool) (done st
 		}
 	}
 	if exists {
-		return replace(cluster, helm, live, o, func(obj kinds.Object) { addMarks(obj); keepMarks(live, obj) })
+		return upgrade(cluster, helm, live, o, func(obj kinds.Object) { addMarks(obj); keepMarks(live, obj) })
 	}
 	obj, err := asHelmSends(cluster, o)
 	if err != nil {

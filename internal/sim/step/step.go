@@ -48,6 +48,7 @@ type verb func(*command) func(args []string) (action, error)
 
 var verbs = map[string]verb{
 	"add nodes":        addNodesVerb,
+	"annotate":         annotateVerb,
 	"apply":            applyVerb,
 	"cordon":           cordonVerb(true),
 	"create namespace": createNamespaceVerb,
@@ -56,6 +57,7 @@ var verbs = map[string]verb{
 	"label":            labelVerb,
 	"lose":             loseVerb,
 	"patch":            patchVerb,
+	"replace":          replaceVerb,
 	"rollout restart":  restartVerb,
 	"scale":            scaleVerb,
 	"set resources":    setResourcesVerb,
@@ -111,7 +113,7 @@ func ParseAll(ctx context.Context, lines []string, options Options) ([]*Step, er
 // String returns the step as it was written.
 func (s *Step) String() string { return s.line }
 
-// Skipped returns what an apply step's files hold of kinds that berth does not read.
+// Skipped returns what a step's files hold of kinds that berth does not read.
 func (s *Step) Skipped() []manifest.Skipped { return s.skipped }
 
 // Run carries the step out. It does not wait for the cluster to settle afterwards.
@@ -135,9 +137,12 @@ func newCommand(ctx context.Context, options Options) *command {
 	c.flags.StringP("v", "v", "", "")
 	c.ignoreValues("request-timeout", "field-manager")
 	c.ignoreValues(connectionFlags...)
-	c.ignoreSwitches("dry-run", "validate", "record", "save-config")
+	c.ignoreSwitches("dry-run", "validate", "record")
+	c.flags.Bool("save-config", false, "")
 	return c
 }
+
+func (c *command) savesConfig() bool { return c.flags.Lookup("save-config").Value.String() == "true" }
 
 // ignoreValues accepts flags that take a value and have no bearing on the outcome.
 func (c *command) ignoreValues(names ...string) {
