@@ -14,35 +14,6 @@ import (
 	"github.com/berth-sched/berth/internal/sim/step"
 )
 
-// A Severity says how bad an impact is.
-type Severity string
-
-// The severities.
-const (
-	Outage      Severity = "outage" // it ends with none running, or its drain never ends
-	Budget      Severity = "budget"
-	Short       Severity = "short"
-	Interrupted Severity = "interrupted"
-)
-
-// AtLeast reports whether a severity is as bad as another, or worse.
-func (s Severity) AtLeast(other Severity) bool {
-	order := []Severity{Interrupted, Short, Budget, Outage}
-	return slices.Index(order, s) >= slices.Index(order, other)
-}
-
-func (i Impact) severity() Severity {
-	switch {
-	case i.HoldsUpDrain || i.EndsShort && i.Final == 0:
-		return Outage
-	case i.BudgetBroken:
-		return Budget
-	case i.EndsShort:
-		return Short
-	}
-	return Interrupted
-}
-
 // An Impact is what the loss or drain of a domain does to one workload. It counts only pods that are ready.
 type Impact struct {
 	Workload  string `json:"workload"` // Kind/name

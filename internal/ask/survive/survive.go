@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
@@ -26,7 +27,10 @@ type Result struct {
 	Verdict trial.Verdict `json:"verdict"`
 	By      string        `json:"by"`
 	Drain   bool          `json:"drain"`
-	Domains []Domain      `json:"domains"`
+	// Selector, if there is one, has picked the workloads whose harm counts, and Selected is their number.
+	Selector string   `json:"selector,omitempty"`
+	Selected int      `json:"selected,omitempty"`
+	Domains  []Domain `json:"domains"`
 	// Unlabelled counts the nodes that are in no domain, and so were never taken away.
 	Unlabelled int `json:"unlabelled,omitempty"`
 	// Unjudged has that of the options and that of every domain, and Warnings those that the trials brought.
@@ -41,26 +45,25 @@ type Domain struct {
 	Verdict trial.Verdict `json:"verdict"`
 	// Survives is nil if the verdict is Unknown.
 	Survives *bool `json:"survives"`
+	// Severity is that of the worst harm that it surely does.
+	Severity Severity `json:"severity,omitempty"`
 	// Step does the same to a plan. Message is set if it is a drain that does not get through.
 	Step      string   `json:"step"`
 	Message   string   `json:"message,omitempty"`
 	Workloads []Impact `json:"workloads"`
+	// HeldUpByOthers means that the drain never ends, because of a workload that the selector leaves out.
+	HeldUpByOthers bool `json:"heldUpByOthers,omitempty"`
 
 	unjudged []trial.Unjudged
 	warnings []sim.Warning
-}
-
-// Fails reports whether any domain surely does harm of this severity or worse. A drain that is refused is an outage.
-func (r Result) Fails(severity Severity) bool {
-	return slices.ContainsFunc(r.Domains, func(d Domain) bool {
-		return d.Message != "" || slices.ContainsFunc(d.Workloads, func(i Impact) bool { return i.Severity.AtLeast(severity) })
-	})
 }
 
 // Options say what to take away, and how.
 type Options struct {
 	By    string // a node label
 	Drain bool
+	// Selector, if set, picks the workloads whose harm counts. The others are played all the same.
+	Selector labels.Selector
 	// Unjudged is what is not judged about the cluster as it is. With any, no domain is known to be survived.
 	Unjudged []trial.Unjudged
 	// Progress, if set, is called before each domain.
@@ -84,14 +87,21 @@ func Run(ctx context.Context, c *sim.Cluster, options Options) (Result, error) {
 	slices.SortStableFunc(labelled, func(a, b *v1.Node) int { return strings.Compare(a.Labels[key], b.Labels[key]) })
 	domains := lists.GroupBy(labelled, func(n *v1.Node) string { return n.Labels[key] })
 	result := Result{By: key, Drain: options.Drain, Domains: make([]Domain, len(domains)), Unlabelled: len(nodes.All) - len(labelled)}
+	selected, err := scopeOf(c, options.Selector, nodes.All)
+	if err != nil {
+		return Result{}, err
+	}
+	if selected != nil {
+		result.Selector, result.Selected = options.Selector.String(), len(selected)
+	}
 
-	options.Unjudged = slices.Concat(options.Unjudged, downAlready(c))
+	options.Unjudged = slices.Concat(options.Unjudged, downAlready(c, selected))
 	unjudged := slices.Clone(options.Unjudged)
 	for i, nodes := range domains {
 		if options.Progress != nil {
 			options.Progress(i, len(domains))
 		}
-		d, err := takeAway(ctx, finder, options, nodes)
+		d, err := takeAway(ctx, finder, options, selected, nodes)
 		if err != nil {
 			return Result{}, err
 		}
@@ -99,14 +109,14 @@ func Run(ctx context.Context, c *sim.Cluster, options Options) (Result, error) {
 		unjudged, result.Warnings = append(unjudged, d.unjudged...), append(result.Warnings, d.warnings...)
 	}
 	result.Unjudged = trial.Distinct(unjudged)
-	result.Verdict = trial.VerdictOf(result.Fails(Interrupted), len(result.Unjudged) > 0)
+	result.Verdict = trial.VerdictOf(result.Reaches(Interrupted), len(result.Unjudged) > 0)
 	return result, nil
 }
 
 // downAlready lists the workloads that have no ready pod to lose. Where theirs would run is not known.
-func downAlready(c *sim.Cluster) (down []trial.Unjudged) {
+func downAlready(c *sim.Cluster, selected scope) (down []trial.Unjudged) {
 	for _, w := range trial.Observe(c).Stuck {
-		if w.Ready == 0 && w.Wanted > 0 && w.Kind != kinds.DaemonSet.Name && !slices.ContainsFunc(w.Pods(), c.IsUnsupported) {
+		if selected.has(w.Ref) && w.Ready == 0 && w.Wanted > 0 && w.Kind != kinds.DaemonSet.Name && !slices.ContainsFunc(w.Pods(), c.IsUnsupported) {
 			down = append(down, trial.NotJudged(sim.Unjudged{Ref: w.Ref, Reason: "none of its pods is ready even with every node there; berth explain says why"}))
 		}
 	}
@@ -125,7 +135,7 @@ func stepFor(options Options, nodes []*v1.Node) string {
 	return printable.Command(append([]string{"lose", "nodes"}, targets...)...)
 }
 
-func takeAway(ctx context.Context, finder problem.Finder, options Options, nodes []*v1.Node) (Domain, error) {
+func takeAway(ctx context.Context, finder problem.Finder, options Options, selected scope, nodes []*v1.Node) (Domain, error) {
 	c := finder.Cluster
 	domain := Domain{Value: nodes[0].Labels[options.By], Nodes: len(nodes), Step: stepFor(options, nodes), Workloads: []Impact{}}
 	// Daemons and static pods belong to their nodes, so it is no harm that they go with them.
@@ -150,26 +160,27 @@ func takeAway(ctx context.Context, finder problem.Finder, options Options, nodes
 		}
 		if pod := unsupportedReplacement(c, change); pod != nil {
 			domain.unjudged = append(domain.unjudged, trial.OfUnsupported(c, pod))
-		} else if impact := impactOf(change); impact.EndsShort || impact.Interrupted || impact.BudgetBroken {
+		} else if impact := impactOf(change); selected.has(change.Ref) && (impact.EndsShort || impact.Interrupted || impact.BudgetBroken) {
 			impact.Message = describe(c, impact, change)
 			domain.Workloads = append(domain.Workloads, impact)
 		}
 	}
 	for _, refusal := range result.Refusals {
-		domain.noteRefusal(finder, refusal, result.Changes)
+		domain.noteRefusal(finder, selected, refusal, result.Changes)
 	}
 	for i := range domain.Workloads {
 		domain.Workloads[i].Severity = domain.Workloads[i].severity()
 	}
-	domain.Verdict = trial.VerdictOf(len(domain.Workloads) > 0 || domain.Message != "", len(domain.unjudged)+len(options.Unjudged) > 0)
+	domain.Severity = domain.severity()
+	domain.Verdict = trial.VerdictOf(domain.Severity != "", len(domain.unjudged)+len(options.Unjudged) > 0)
 	if domain.Verdict != trial.Unknown {
 		domain.Survives = new(domain.Verdict == trial.Yes)
 	}
 	return domain, nil
 }
 
-// noteRefusal adds a drain that does not get through, unless all that it waits for is Unsupported pods.
-func (d *Domain) noteRefusal(finder problem.Finder, refusal error, changes []sim.Change) {
+// noteRefusal adds a drain that does not get through, unless all that it waits for is Unsupported pods, or pods out of scope.
+func (d *Domain) noteRefusal(finder problem.Finder, selected scope, refusal error, changes []sim.Change) {
 	drain, ok := errors.AsType[*step.DrainError](refusal)
 	if !ok || len(drain.Evictions) == 0 {
 		d.Message = cmp.Or(d.Message, refusal.Error())
@@ -178,9 +189,11 @@ func (d *Domain) noteRefusal(finder problem.Finder, refusal error, changes []sim
 	for _, eviction := range drain.Evictions {
 		if pod := trial.AwaitedUnsupported(finder.Cluster, eviction); pod != nil {
 			d.unjudged = append(d.unjudged, trial.OfUnsupported(finder.Cluster, pod))
-		} else {
+		} else if selected.has(finder.WorkloadOf(eviction.Pod).Ref) {
 			d.Message = cmp.Or(d.Message, refusal.Error())
 			d.noteHoldUp(finder, eviction, changes)
+		} else {
+			d.HeldUpByOthers = true
 		}
 	}
 }

@@ -65,7 +65,7 @@ func TestEachDomainHasItsOwnStepAndVerdict(t *testing.T) {
 	}
 	want := survive.Result{Verdict: trial.No, By: v1.LabelTopologyZone, Unlabelled: 1, Domains: []survive.Domain{
 		{Value: "a", Nodes: 2, Step: "lose nodes -l topology.kubernetes.io/zone=a", Verdict: trial.Yes, Survives: new(true)},
-		{Value: "b", Nodes: 1, Step: "lose nodes b1", Verdict: trial.No, Survives: new(false)},
+		{Value: "b", Nodes: 1, Step: "lose nodes b1", Verdict: trial.No, Survives: new(false), Severity: survive.Outage},
 	}}
 	if diff := cmp.Diff(want, result, cmpopts.IgnoreFields(survive.Domain{}, "Workloads"), cmpopts.IgnoreUnexported(survive.Domain{}), cmpopts.EquateEmpty()); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
