@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
 	"strconv"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -36,7 +38,7 @@ berth schedules, and plays the kubelets. No container runs.`,
   kubectl create deployment web --image nginx --replicas 6
   kubectl get pods -o wide
   berth sandbox down`,
-		Args: cobra.NoArgs,
+		Args: s.refuseVerb,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.PersistentFlags().StringVar(&s.dir, "dir", "", "the sandbox's folder (default ~/.local/state/berth/sandbox)")
@@ -45,6 +47,7 @@ berth schedules, and plays the kubelets. No container runs.`,
 		sub.Args, sub.ValidArgsFunction, sub.PreRunE = cobra.NoArgs, cobra.NoFileCompletions, s.locate
 		cmd.AddCommand(sub)
 	}
+	s.addOtherVerbs(cmd)
 	return cmd
 }
 
@@ -78,6 +81,10 @@ func (s *sandboxCommands) env() *cobra.Command {
 			// The lines are printed anyway: without them, the next kubectl command would reach some other cluster.
 			if running, err := s.folder.Running(); err == nil && !running {
 				fmt.Fprintf(s.ErrOut, "warning: the sandbox is stopped; start it with: %s\n", s.line("up"))
+			}
+			if strings.ContainsRune(string(s.folder), os.PathListSeparator) {
+				fmt.Fprintf(s.ErrOut, "warning: KUBECONFIG and PATH cannot name a folder with %q in it, so these lines do not reach the sandbox; use: %s\n",
+					os.PathListSeparator, printable.Command(s.folder.Kubectl(), "--kubeconfig", s.folder.Kubeconfig()))
 			}
 			_, err = io.WriteString(s.Out, lines)
 			return err
