@@ -121,15 +121,14 @@ func (c *randomChart) hook(name string, mayBeStuck bool) string {
 	annotations := fmt.Sprintf(`helm.sh/hook: "%s", helm.sh/hook-weight: "%s"%s`,
 		c.pick("pre-install", "pre-upgrade", "pre-install,pre-upgrade", "post-install,post-upgrade", "post-upgrade", "pre-install,post-upgrade", "pre-delete,pre-rollback"),
 		c.pick("-5", "0", "0", "10"), c.pick("", ", helm.sh/hook-delete-policy: before-hook-creation", `, helm.sh/hook-delete-policy: "before-hook-creation,hook-succeeded"`))
-	const runTime = "sandbox.berth.dev/run-time: 100ms"
 	spec := "restartPolicy: Never, containers: [{name: app, image: app}]"
 	if mayBeStuck {
 		spec += c.sometimes(3, ", nodeSelector: {pool: none}")
 	}
 	// Each name keeps its kind, since Helm leaves the hooks of earlier revisions.
 	if name == "hook-b" {
-		return fmt.Sprintf("apiVersion: v1\nkind: Pod\nmetadata: {name: %s, labels: {app: %[1]s}, annotations: {%s, %s}}\nspec: {%s}\n", name, annotations, runTime, spec)
+		return fmt.Sprintf("apiVersion: v1\nkind: Pod\nmetadata: {name: %s, labels: {app: %[1]s}, annotations: {%s}}\nspec: {%s}\n", name, annotations, spec)
 	}
-	return fmt.Sprintf("apiVersion: batch/v1\nkind: Job\nmetadata: {name: %s, annotations: {%s}}\nspec: {template: {metadata: {labels: {app: %[1]s}, annotations: {%[3]s}}, spec: {%s}}}\n",
-		name, annotations, runTime, spec)
+	return fmt.Sprintf("apiVersion: batch/v1\nkind: Job\nmetadata: {name: %s, annotations: {%s}}\nspec: {template: {metadata: {labels: {app: %[1]s}}, spec: {%[3]s}}}\n",
+		name, annotations, spec)
 }

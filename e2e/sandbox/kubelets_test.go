@@ -49,7 +49,11 @@ func TestKubelets(t *testing.T) {
 		await(t, s, `Start Time: \w.* setup: .* State: Terminated Reason: Completed .* proxy: .* State: Running .* app: .* State: Running Started: \w`, "describe pod web")
 		await(t, s, `Normal Scheduled .* Normal Pulled .*"nginx".* Normal Created .* Normal Started \S+ kubelet .*Started container app`, "describe pod web")
 		await(t, s, `master Ready control-plane \S+ v1\.\d+\.\d+ 172\.18\.0\.\d+`, "get nodes -o wide")
-		await(t, s, `no-container-runs-in-a-sandbox`, "logs web -c app")
+		await(t, s, `^Error from server \(BadRequest\): no container runs in a berth sandbox, so there are no logs`, "logs web -c app")
+		await(t, s, `no container runs .* nothing to run a command in$`, "exec web -c app -- ls")
+		await(t, s, `no container runs .* nothing to attach to$`, "attach web -c app")
+		await(t, s, `no container runs .* no port to forward to$`, "port-forward web :80")
+		await(t, s, `no container runs .* no pod or Service answers$`, "get --raw /api/v1/namespaces/default/pods/web/proxy/")
 		s.Kubectl(t, "delete", "pods", "web", "host", "--timeout=2m")
 	})
 	t.Run("a node that is applied later joins", func(t *testing.T) {
@@ -85,6 +89,14 @@ func TestKubelets(t *testing.T) {
 		s.Kubectl(t, "delete", "pods", "-l", "job-name=endless", "--timeout=2m")
 		await(t, s, `^1/$`, "get job endless -o jsonpath={.status.failed}/{.status.succeeded}")
 		s.Kubectl(t, "delete", "jobs", "--all", "--cascade=foreground", "--timeout=2m")
+	})
+	t.Run("a hook ends by itself", func(t *testing.T) {
+		job := "---\n{apiVersion: batch/v1, kind: Job, metadata: {name: %s, annotations: {helm.sh/hook: pre-install}}, spec: {template: {metadata: {labels: {app: hook}, annotations: {%s}}, spec: {restartPolicy: OnFailure, " + nginx + "}}}}\n"
+		const hook = ", labels: {app: hook}, annotations: {helm.sh/hook: test}"
+		s.Apply(t, fmt.Sprintf(job, "hook-job", "")+fmt.Sprintf(job, "hook-long", "sandbox.berth.dev/run-time: 1h")+
+			pod("hook-pod"+hook, "restartPolicy: Never, "+nginx)+pod("hook-restarted"+hook, nginx))
+		await(t, s, `^Succeeded Running Succeeded Running$`, "get pods -l app=hook -o jsonpath={..status.phase}")
+		s.Kubectl(t, "delete", "job/hook-job", "job/hook-long", "pod/hook-pod", "pod/hook-restarted", "--wait=false")
 	})
 	t.Run("a readiness gate holds a pod back", func(t *testing.T) {
 		s.Apply(t, pod("gated", "readinessGates: [{conditionType: example.com/open}], "+nginx))

@@ -24,20 +24,6 @@ const serviceRange = "10.96.0.0/12"
 const workloadAdmission = "NamespaceLifecycle,LimitRanger,ServiceAccount,TaintNodesByCondition,PodSecurity,Priority," +
 	"DefaultTolerationSeconds,DefaultStorageClass,RuntimeClass,ResourceQuota"
 
-const egressFile = "egress.yaml"
-
-// noEgress keeps the API server from dialling the addresses of nodes, pods and Services. They are synthetic, or
-// come from a snapshot, and on the user's network may belong to real machines. `kubectl logs` shows the socket's name.
-const noEgress = `apiVersion: apiserver.k8s.io/v1beta1
-kind: EgressSelectorConfiguration
-egressSelections:
-- name: cluster
-  connection:
-    proxyProtocol: HTTPConnect
-    transport:
-      uds: {udsName: /dev/null/no-container-runs-in-a-sandbox}
-`
-
 func (c *ControlPlane) etcd(peerPort int) Process {
 	return Process{
 		Name: programs.Etcd,
@@ -87,6 +73,8 @@ func (c *ControlPlane) apiServer() Process {
 			"--service-account-signing-key-file="+c.keys.key(tokenSigner),
 			"--service-cluster-ip-range="+serviceRange,
 			"--egress-selector-config-file="+c.configPath(egressFile),
+			// A node's name would be looked up in the user's DNS.
+			"--kubelet-preferred-address-types=InternalIP,ExternalIP,Hostname",
 			"--allow-privileged=true",
 			// Without this, an open watch holds up the shutdown for a minute.
 			"--shutdown-send-retry-after=true",

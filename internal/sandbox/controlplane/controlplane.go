@@ -6,7 +6,6 @@ package controlplane
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -50,6 +49,7 @@ type ControlPlane struct {
 	keys      keyFolder
 	authority *authority
 	prober    *http.Client
+	egress    *http.Server
 	etcdPort  int
 
 	mu       sync.Mutex
@@ -77,7 +77,10 @@ func (c *ControlPlane) start(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := errors.Join(c.makeKeys(), os.WriteFile(c.configPath(egressFile), []byte(noEgress), 0o600)); err != nil {
+	if err := c.makeKeys(); err != nil {
+		return err
+	}
+	if err := c.startEgressProxy(); err != nil {
 		return err
 	}
 	ports, err := freePorts(3, c.options.Port)
@@ -202,6 +205,9 @@ func (c *ControlPlane) Close() {
 	}
 	for _, name := range slices.Backward(c.Names()) {
 		c.Stop(name)
+	}
+	if c.egress != nil {
+		c.egress.Close()
 	}
 }
 

@@ -47,6 +47,7 @@ type simulator struct {
 	Options
 	client      kubernetes.Interface
 	nodes, pods cache.Indexer
+	jobs        cache.Store
 	storage     storage
 
 	work, heartbeats            *reconcile.Loop
@@ -61,6 +62,7 @@ const (
 	byNode    = "node"
 	byAddress = "address"
 	byClaim   = "claim"
+	byJob     = "job"
 )
 
 // Run simulates the kubelets until the context ends.
@@ -72,6 +74,7 @@ func Run(ctx context.Context, client kubernetes.Interface, options Options) erro
 		byNode:    func(obj any) ([]string, error) { return []string{obj.(*v1.Pod).Spec.NodeName}, nil },
 		byAddress: func(obj any) ([]string, error) { return []string{obj.(*v1.Pod).Status.PodIP}, nil },
 		byClaim:   claimKeys,
+		byJob:     jobKeys,
 	}, func(list *metav1.ListOptions) { list.FieldSelector = "spec.nodeName!=" })
 
 	s := &simulator{
@@ -85,8 +88,9 @@ func Run(ctx context.Context, client kubernetes.Interface, options Options) erro
 	s.work = reconcile.New(s.sync, options.Logger.With("loop", "kubelet"))
 	s.heartbeats = reconcile.New(s.heartbeat, options.Logger.With("loop", "lease"))
 	informers, err := s.watchStorage()
+	jobs, jobsErr := s.watchJobs()
 	err = errors.Join(
-		err,
+		err, jobsErr,
 		reconcile.OnChange(nodes, func(node *v1.Node) {
 			s.work.Add(node.Name)
 			s.heartbeats.Add(node.Name)
@@ -100,7 +104,7 @@ func Run(ctx context.Context, client kubernetes.Interface, options Options) erro
 	var running sync.WaitGroup
 	defer running.Wait()
 	var synced []cache.InformerSynced
-	for _, informer := range append(informers, nodes, pods) {
+	for _, informer := range append(informers, jobs, nodes, pods) {
 		running.Go(func() { informer.RunWithContext(ctx) })
 		synced = append(synced, informer.HasSynced)
 	}

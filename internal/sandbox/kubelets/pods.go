@@ -120,7 +120,7 @@ func (k *nodeKubelet) admit(ctx context.Context, node *v1.Node, pod *v1.Pod) err
 	if err := k.start(ctx, node, pod); err != nil {
 		return err
 	}
-	if _, err := runTime(pod); err != nil {
+	if _, err := k.runTime(pod); err != nil {
 		k.record(pod, "", v1.EventTypeWarning, "InvalidRunTime", err.Error())
 	}
 	if _, err := waitingReason(pod); err != nil {
@@ -168,7 +168,7 @@ func (k *nodeKubelet) syncAdmitted(ctx context.Context, node *v1.Node, pod *v1.P
 		return 0, k.setStatus(ctx, pod, k.startedStatus(node, pod))
 	}
 	var remaining time.Duration
-	if after, how, ends := plannedEnd(pod); ends {
+	if after, how, ends := k.plannedEnd(pod); ends {
 		if remaining = time.Until(pod.Status.StartTime.Add(after)); remaining <= 0 {
 			return 0, k.end(ctx, pod, how)
 		}
@@ -186,8 +186,8 @@ func (k *nodeKubelet) syncAdmitted(ctx context.Context, node *v1.Node, pod *v1.P
 }
 
 // plannedEnd says when and how a pod ends by itself: with its run time, or at its deadline.
-func plannedEnd(pod *v1.Pod) (after time.Duration, how termination, ends bool) {
-	if length, err := runTime(pod); err == nil && length != nil && pod.Status.Phase == v1.PodRunning && FailureOf(pod) == "" {
+func (s *simulator) plannedEnd(pod *v1.Pod) (after time.Duration, how termination, ends bool) {
+	if length, err := s.runTime(pod); err == nil && length != nil && pod.Status.Phase == v1.PodRunning && FailureOf(pod) == "" {
 		after, ends = *length, true
 	}
 	if seconds := pod.Spec.ActiveDeadlineSeconds; seconds != nil && (!ends || time.Duration(*seconds)*time.Second < after) {
@@ -197,10 +197,13 @@ func plannedEnd(pod *v1.Pod) (after time.Duration, how termination, ends bool) {
 	return after, how, ends
 }
 
-// runTime is nil for a pod that keeps running.
-func runTime(pod *v1.Pod) (*time.Duration, error) {
+// runTime is nil for a pod that keeps running. A hook that names none ends at once.
+func (s *simulator) runTime(pod *v1.Pod) (*time.Duration, error) {
 	text, annotated := pod.Annotations[RunTimeAnnotation]
 	if !annotated {
+		if pod.Spec.RestartPolicy != v1.RestartPolicyAlways && s.isHook(pod) {
+			return new(time.Duration(0)), nil
+		}
 		return nil, nil
 	}
 	if pod.Spec.RestartPolicy == v1.RestartPolicyAlways {
