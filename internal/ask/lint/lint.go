@@ -18,10 +18,11 @@ import (
 
 // A Mistake is one such thing.
 type Mistake struct {
-	Workload  string `json:"workload"` // Kind/name
-	Namespace string `json:"namespace"`
-	Kind      Kind   `json:"-"`
-	Message   string `json:"message"`
+	Workload  string   `json:"workload"` // Kind/name
+	Namespace string   `json:"namespace"`
+	Kind      Kind     `json:"-"`
+	Message   string   `json:"message"`
+	Ref       kube.Ref `json:"-"`
 }
 
 // A Kind is a sort of mistake.
@@ -81,7 +82,7 @@ type linter struct {
 }
 
 func (l *linter) note(kind Kind, format string, args ...any) {
-	m := Mistake{Workload: l.workload.String(), Namespace: l.workload.Namespace, Kind: kind, Message: fmt.Sprintf(format, args...)}
+	m := Mistake{Ref: l.workload.Ref, Workload: l.workload.String(), Namespace: l.workload.Namespace, Kind: kind, Message: fmt.Sprintf(format, args...)}
 	if last := len(l.mistakes) - 1; last < 0 || l.mistakes[last] != m {
 		l.mistakes = append(l.mistakes, m)
 	}

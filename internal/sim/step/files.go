@@ -37,7 +37,7 @@ func (f *fileFlags) read(c *command, selector labels.Selector) ([]*manifest.Obje
 		return nil, err
 	}
 	c.warnings = append(c.warnings, input.Warnings...)
-	f.skipped = input.Skipped
+	f.skipped, c.manifests = input.Skipped, slices.Clone(input.Objects)
 	return slices.DeleteFunc(input.Objects, func(o *manifest.Object) bool { return !selector.Matches(labels.Set(o.Object.GetLabels())) }), nil
 }
 

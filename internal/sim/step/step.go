@@ -34,11 +34,12 @@ type Options struct {
 
 // A Step is a command line that has been understood. It can be run any number of times, on any cluster.
 type Step struct {
-	line     string
-	action   action
-	warnings []string
-	applies  []reference
-	skipped  []manifest.Skipped
+	line      string
+	action    action
+	warnings  []string
+	applies   []reference
+	skipped   []manifest.Skipped
+	manifests []*manifest.Object
 }
 
 type action func(*session)
@@ -76,6 +77,7 @@ type command struct {
 	warnings  []string
 	applies   []reference
 	skipped   []manifest.Skipped
+	manifests []*manifest.Object
 }
 
 // Parse understands a step, and reads the files that it names.
@@ -85,7 +87,7 @@ func Parse(ctx context.Context, line string, options Options) (*Step, error) {
 	if err != nil {
 		return nil, fmt.Errorf("step %q: %w", line, err)
 	}
-	return &Step{line: strings.TrimSpace(line), action: action, warnings: c.warnings, applies: c.applies, skipped: c.skipped}, nil
+	return &Step{line: strings.TrimSpace(line), action: action, warnings: c.warnings, applies: c.applies, skipped: c.skipped, manifests: c.manifests}, nil
 }
 
 // ParseAll understands steps that will run one after another, and reports the mistakes in all of them.
@@ -112,6 +114,9 @@ func ParseAll(ctx context.Context, lines []string, options Options) ([]*Step, er
 
 // String returns the step as it was written.
 func (s *Step) String() string { return s.line }
+
+// Manifests returns the objects in a step's files.
+func (s *Step) Manifests() []*manifest.Object { return s.manifests }
 
 // Skipped returns what a step's files hold of kinds that berth does not read.
 func (s *Step) Skipped() []manifest.Skipped { return s.skipped }
