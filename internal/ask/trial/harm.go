@@ -55,6 +55,14 @@ func Observe(c *sim.Cluster) *Before {
 	return b
 }
 
+// StuckPods counts the pods that some workloads lack, or have waiting.
+func (b *Before) StuckPods(refs ...kube.Ref) (pods int) {
+	for _, ref := range refs {
+		pods += max(b.Shortfall[ref], b.HeldBack[ref])
+	}
+	return pods
+}
+
 // Intent is what a trial's steps do on purpose, which does not count as harm.
 type Intent struct {
 	// Subject is a workload that the caller judges for itself.

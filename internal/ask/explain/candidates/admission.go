@@ -137,7 +137,7 @@ func raiseQuota(p *problem.Problem, refusal *admission.QuotaError) fix.Candidate
 	names := slices.Sorted(maps.Keys(refusal.Requested))
 	target := kube.Ref{Kind: kinds.ResourceQuota.Name, Namespace: p.Workload.Namespace, Name: refusal.Quota}
 	id := RaiseQuota.On(refusal.Quota, fmt.Sprint(names))
-	return fix.Candidate{ID: id, Cost: fix.CostTune - 5, Strongest: trial.Shortfall(p.Workload), At: func(strength int) fix.Change {
+	return fix.Candidate{ID: id, Cost: fix.CostTune - 5, Strongest: trial.Shortfall(p.Workload) + p.Peers, At: func(strength int) fix.Change {
 		raised := v1.ResourceList{}
 		var parts []string
 		for _, name := range names {

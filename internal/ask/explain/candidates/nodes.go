@@ -72,7 +72,7 @@ func newNodes(p *problem.Problem) []fix.Candidate {
 
 // addNodes adds one more node at each strength, like each of the models in turn.
 func addNodes(p *problem.Problem, id fix.ID, cost fix.Cost, models []*problem.Miss) fix.Candidate {
-	most := min(max(trial.Shortfall(p.Workload), 1)+len(models), mostNewNodes)
+	most := min(max(trial.Shortfall(p.Workload), 1)+p.Peers+len(models), mostNewNodes)
 	return fix.Candidate{ID: id, Cost: cost, Strongest: most - 1, At: func(strength int) fix.Change {
 		total := strength + 1
 		c := fix.Change{GivesUp: fix.Loses("the cost of %s", phrase.Count(total, "more node"))}

@@ -19,6 +19,8 @@ type Finder struct {
 	Cluster *sim.Cluster
 	// Nodes are those that the cluster had before any trial. A fix may name no others.
 	Nodes *lookup.Nodes
+	// Peers is how many pods of other workloads wait for the same room. A fix may have to make room for them too.
+	Peers int
 
 	// preemptions are those among the decisions that were made before any trial, of which there are so many.
 	preemptions []sim.Decision
@@ -49,14 +51,15 @@ func (f Finder) WorkloadOf(pod *v1.Pod) sim.Workload {
 // waits for that pod, and a pod of the present template to one that is to be replaced.
 func (f Finder) OfWorkload(w sim.Workload) *Problem {
 	if w.Waiting > 0 {
-		p := &Problem{Finder: f, Workload: w}
-		waiting := lists.Filter(w.Pods(), kube.IsWaiting)
-		if current := lists.Filter(waiting, func(pod *v1.Pod) bool { return !p.IsOutdated(pod) }); len(current) > 0 {
-			waiting = current
-		}
-		return f.OfPod(w, waiting[0])
+		return f.OfPod(w, f.Telling(w, lists.Filter(w.Pods(), kube.IsWaiting)))
 	}
 	return f.OfFindings(w, f.Cluster.FindingsOf(w))
+}
+
+// Telling returns the one of a workload's pods that says most about it: the first of the present template, if there is one.
+func (f Finder) Telling(w sim.Workload, pods []*v1.Pod) *v1.Pod {
+	p := &Problem{Finder: f, Workload: w}
+	return pods[max(slices.IndexFunc(pods, func(pod *v1.Pod) bool { return !p.IsOutdated(pod) }), 0)]
 }
 
 // OfFindings returns the problem behind some of a workload's findings, or nil if there are none.
@@ -64,9 +67,12 @@ func (f Finder) OfFindings(w sim.Workload, findings []sim.Finding) *Problem {
 	if len(findings) == 0 {
 		return nil
 	}
-	// Where there is another finding, a stall is only its effect.
-	i := max(slices.IndexFunc(findings, func(finding sim.Finding) bool { return finding.Kind != sim.Stalled }), 0)
-	return f.ofFinding(w, findings[i])
+	return f.ofFinding(w, Foremost(findings))
+}
+
+// Foremost returns the one of a workload's findings to explain. Where there is another, a stall is only its effect.
+func Foremost(findings []sim.Finding) sim.Finding {
+	return findings[max(slices.IndexFunc(findings, func(finding sim.Finding) bool { return finding.Kind != sim.Stalled }), 0)]
 }
 
 // OfPod returns what is wrong with one of a workload's pods, or nil.

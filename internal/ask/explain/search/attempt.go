@@ -75,6 +75,9 @@ func (s *search) try(c Combination, lookAhead bool) *Attempt {
 	if r.Err == nil {
 		r.Err = r.judge()
 	}
+	if r.Err == nil && s.afterJudging != nil {
+		r.Err = s.afterJudging(r)
+	}
 	if r.Err == nil && lookAhead && r.Verdict != trial.Yes {
 		r.lookAhead()
 	}

@@ -56,11 +56,17 @@ type search struct {
 	before  *trial.Before
 
 	work, allowance int
+	// afterJudging, if set, is called while each trial still lasts.
+	afterJudging func(*run) error
+}
+
+func newSearch(ctx context.Context, p *problem.Problem, before *trial.Before, options Options) *search {
+	return &search{Options: options, ctx: ctx, problem: p, before: before, allowance: baseAllowance + p.Cluster.Counts().Running/8}
 }
 
 // Run searches for fixes to a problem. A fix may add nothing to what was wrong before.
 func Run(ctx context.Context, p *problem.Problem, before *trial.Before, options Options) (Result, error) {
-	s := &search{Options: options, ctx: ctx, problem: p, before: before, allowance: baseAllowance + p.Cluster.Counts().Running/8}
+	s := newSearch(ctx, p, before, options)
 	start := &Attempt{next: candidates.For(p), signature: p.Signature()}
 
 	// Each candidate is tried alone, and then the search goes on from those that changed something.
