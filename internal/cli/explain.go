@@ -21,7 +21,7 @@ func newExplainCommand(streams genericiooptions.IOStreams) *cobra.Command {
 Each fix has been played in the simulation, and is printed as commands to paste.
 For a pod that runs, it shows the scores that put it on its node.
 
-Without a name it covers one pod of each workload that is stuck, and each refused step.
+Without a name it covers each refused step, and all that is stuck, grouped by cause.
 Without -f or -k it reads the cluster that your kubeconfig names, and never writes to it.
 
 The exit status is 0 whenever there is an answer, and 2 for bad input.`,
@@ -64,11 +64,9 @@ func (f *inquiryFlags) explain(cmd *cobra.Command, args []string, streams generi
 	var result report.Explanation
 	err = s.ask(cmd.Context(), "explaining", func() (err error) {
 		result.Unjudged, options.Progress = s.unjudged(), s.counting("explaining problem")
-		if f.output == report.Text {
-			options.Found = func(d explain.Diagnosis) error {
-				s.progress.makeWayFor(streams.Out)
-				return result.WriteAhead(streams.Out, d)
-			}
+		options.Found = func(g explain.ProblemGroup) error {
+			s.progress.makeWayFor(streams.Out)
+			return result.AddGroup(streams.Out, f.output, g)
 		}
 		explainer := explain.New(s.cluster, options)
 		if len(args) > 0 {
@@ -79,11 +77,11 @@ func (f *inquiryFlags) explain(cmd *cobra.Command, args []string, streams generi
 			}
 			return err
 		}
-		limit := explain.All
 		if f.output == report.Text {
-			limit = report.DiagnosesShown
+			_, err = explainer.Groups(cmd.Context(), report.GroupsShown)
+		} else {
+			result.Pods, err = explainer.Stuck(cmd.Context(), explainer.Affordable())
 		}
-		result.Pods, err = explainer.Stuck(cmd.Context(), limit)
 		result.Mistakes = lint.Mistakes(s.cluster, s.cluster.Workloads())
 		return err
 	})

@@ -13,6 +13,7 @@ import (
 	"github.com/berth-sched/berth/internal/ask/plan"
 	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/input/manifest"
+	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/report"
 	"github.com/berth-sched/berth/internal/report/page"
@@ -61,12 +62,15 @@ What berth cannot judge is marked ?, and fails the plan only with --fail-on unju
   berth plan -f cluster.yaml --then 'drain node02 --ignore-daemonsets' -o html > plan.html
 
   # In CI: fail if this change leaves anything stuck that was not stuck before
-  berth plan --live -f deploy/ --fail-on new`,
+  berth plan --live -f deploy/ --fail-on new
+
+  # The same, as a comment for the pull request
+  berth plan --live -f deploy/ --fail-on new -o markdown > comment.md`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return flags.run(cmd, streams) },
 	}
 	flags.register(cmd)
-	addOutputFlag(cmd, &flags.output, report.Wide, report.JSON, report.YAML, report.HTML)
+	addOutputFlag(cmd, &flags.output, report.Wide, report.JSON, report.YAML, report.HTML, report.Markdown)
 	addChoices(cmd, &flags.failOn, "fail-on", "end with status 1 for anything that is stuck, or only for what was not before; and also, after a comma, for what is not judged or is preempted",
 		failOnAny, failOnNew, failOnUnjudged, failOnPreemption)
 	cmd.Flags().StringVar(&flags.save, "save", "", "write the final cluster to a .yaml or .json `file`, which -f reads back")
@@ -94,6 +98,10 @@ func (f *planFlags) run(cmd *cobra.Command, streams genericiooptions.IOStreams) 
 	if f.output == report.HTML {
 		timeline = s.recordTimeline(cmd)
 	}
+	var review report.Review
+	if f.output == report.Markdown {
+		review.Sources = s.sources()
+	}
 	if err := s.play(ctx); err != nil {
 		return err
 	}
@@ -103,13 +111,35 @@ func (f *planFlags) run(cmd *cobra.Command, streams genericiooptions.IOStreams) 
 			return fmt.Errorf("--save: %w", err)
 		}
 	}
-	result := report.Plan{Plan: plan.New(s.cluster, s.results, s.allSkipped(), baseline), Timeline: timeline}
+	result := report.Plan{Plan: plan.New(s.cluster, s.results, s.allSkipped(), baseline), Timeline: timeline, Review: review}
 	result.ForbidsPreemption = slices.Contains(f.failOn, failOnPreemption)
+	if f.output == report.Markdown {
+		options := s.explainOptions(cmd)
+		options.Progress = s.counting("explaining problem")
+		if result.Review.Explained, err = result.Explain(ctx, report.GroupsShown, options); err != nil {
+			return err
+		}
+	}
 	s.progress.stop()
 	if err := result.Write(streams.Out, f.output); err != nil {
 		return err
 	}
 	return errorIf(result.IsStuck() || result.Verdict() == trial.No || result.NewlyUnjudged() > 0 && slices.Contains(f.failOn, failOnUnjudged))
+}
+
+// sources says where each object was last declared, among the manifests and the files of the steps. A dump declares nothing.
+func (s *simulation) sources() map[kube.Ref]manifest.Source {
+	objects := slices.Clone(s.objects)
+	for _, next := range s.steps {
+		objects = append(objects, next.Manifests()...)
+	}
+	sources := map[kube.Ref]manifest.Source{}
+	for _, o := range objects {
+		if !o.Fact {
+			sources[kube.Ref{Kind: o.Kind.Name, Namespace: o.Object.GetNamespace(), Name: o.Object.GetName()}] = o.Source
+		}
+	}
+	return sources
 }
 
 func (s *simulation) objectsToSave() iter.Seq[kinds.Object] {
@@ -130,11 +160,11 @@ func (s *simulation) recordTimeline(cmd *cobra.Command) *page.Timeline {
 	s.afterStep = func(result sim.Result) error {
 		withFixes := 0
 		if len(s.results) > len(s.steps) {
-			withFixes = report.DiagnosesShown
+			withFixes = report.GroupsShown
 		}
 		options := s.explainOptions(cmd)
 		options.Progress = s.counting(fmt.Sprintf("page, view %d of %d: problem", len(s.results), len(s.steps)+1))
-		stuck, err := explain.New(s.cluster, options).Stuck(cmd.Context(), withFixes)
+		stuck, err := explain.New(s.cluster, options).Groups(cmd.Context(), withFixes)
 		timeline.Record(s.cluster, result, stuck)
 		return err
 	}

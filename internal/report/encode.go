@@ -23,6 +23,8 @@ const (
 	JSON Format = "json"
 	YAML Format = "yaml"
 	HTML Format = "html"
+	// Markdown is a comment for a pull request.
+	Markdown Format = "markdown"
 )
 
 // version is that of every JSON and YAML document. Fields are only ever added.

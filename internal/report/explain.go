@@ -20,8 +20,6 @@ import (
 
 // How much of an explanation the text shows.
 const (
-	// DiagnosesShown get all their detail. Any others get only their cause.
-	DiagnosesShown = 10
 	groupsShown    = 8
 	runnersUpShown = 4
 	mistakesShown  = 8
@@ -29,32 +27,26 @@ const (
 
 // An Explanation is the result of berth explain.
 type Explanation struct {
-	Pods     []explain.Diagnosis `json:"pods"`
-	Mistakes []lint.Mistake      `json:"mistakes,omitempty"`
-	Unjudged []trial.Unjudged    `json:"unjudged,omitempty"`
+	Pods []explain.Diagnosis `json:"pods"`
+	// Groups are set if no pod was named. The text then shows them, and needs no Pods.
+	Groups   []explain.ProblemGroup `json:"-"`
+	Mistakes []lint.Mistake         `json:"mistakes,omitempty"`
+	Unjudged []trial.Unjudged       `json:"unjudged,omitempty"`
 	// Warnings are the simulation's.
 	Warnings []string `json:"warnings,omitempty"`
 
-	// written is how many of Pods WriteAhead has written.
-	written int
-}
-
-// WriteAhead writes the text of the next of Pods while the others are still being worked out. Write then leaves it out.
-func (e *Explanation) WriteAhead(w io.Writer, d explain.Diagnosis) error {
-	defer func() { e.written++ }()
-	return writeDocument(w, Text, func(p *layout.Printer) {
-		p.Started = e.written > 0
-		e.writePod(p, e.written, d)
-	}, nil)
+	// lines is how many AddGroup has written, and inBrief how many of the groups it has cut short.
+	lines, inBrief int
 }
 
 // Write writes the explanation in one of the formats.
 func (e Explanation) Write(w io.Writer, format Format) error {
 	return writeDocument(w, format, e.writeText, struct {
-		Version int           `json:"version"`
-		Verdict trial.Verdict `json:"verdict"`
+		Version int                `json:"version"`
+		Verdict trial.Verdict      `json:"verdict"`
+		Groups  []problemGroupJSON `json:"groups,omitempty"`
 		Explanation
-	}{version, e.verdict(), e})
+	}{version, e.verdict(), e.groupsJSON(), e})
 }
 
 // verdict says whether what was explained is well: the pods that were named, or else the whole cluster.
@@ -74,29 +66,21 @@ func (e Explanation) verdict() trial.Verdict {
 }
 
 func (e Explanation) writeText(p *layout.Printer) {
-	if len(e.Pods) == 0 && len(e.Unjudged) > 0 {
+	if empty := len(e.Pods)+len(e.Groups) == 0; empty && len(e.Unjudged) > 0 {
 		p.Line(0, markOf(trial.Unknown), layout.Bold("berth sees no stuck pod, but cannot judge all of the input."))
-	} else if len(e.Pods) == 0 {
+	} else if empty {
 		p.Line(0, layout.Green("✓ "), layout.Bold("Nothing is stuck."), layout.Plain(" Name a pod to see why it is on its node."))
 	}
-	p.Started = p.Started || e.written > 0
-	for i := e.written; i < len(e.Pods); i++ {
-		e.writePod(p, i, e.Pods[i])
-	}
-	if len(e.Pods) > DiagnosesShown {
+	p.Started = p.Started || e.lines > 0
+	for _, d := range e.Pods {
 		p.Gap()
-		p.Line(0, layout.Faint(fmt.Sprintf("Only the first %d have their nodes and fixes shown: name another to see its own.", DiagnosesShown)))
+		writeVerdictOn(p, d, e.isUnjudged(d))
+		writeDiagnosis(p, d)
 	}
+	e.writeLeftOut(p)
 	writeUnjudged(p, e.Unjudged, unjudgedShown, " (-o json lists all)")
 	writeMistakes(p, e.Mistakes, mistakesShown, " (-o json lists all)")
 	writeWarnings(p, e.Warnings)
-}
-
-func (e Explanation) writePod(p *layout.Printer, place int, d explain.Diagnosis) {
-	p.Gap()
-	if writeVerdictOn(p, d, e.isUnjudged(d)); place < DiagnosesShown {
-		writeDiagnosis(p, d)
-	}
 }
 
 func (e Explanation) isUnjudged(d explain.Diagnosis) bool {
@@ -147,6 +131,19 @@ func section(p *layout.Printer, title string) {
 }
 
 func writeDiagnosis(p *layout.Printer, d explain.Diagnosis) {
+	writeEvidence(p, d, groupsShown)
+	if len(d.Fixes) > 0 {
+		section(p, fixesTitle)
+	}
+	for i, f := range d.Fixes {
+		writeFix(p, i+1, f)
+	}
+	writeTried(p, d)
+}
+
+const fixesTitle = "Fixes, each proven in the simulation, least invasive first"
+
+func writeEvidence(p *layout.Printer, d explain.Diagnosis, nodeGroups int) {
 	if len(d.Origins) > 0 {
 		section(p, "Not in the manifest")
 		for _, origin := range d.Origins {
@@ -156,13 +153,10 @@ func writeDiagnosis(p *layout.Printer, d explain.Diagnosis) {
 	if d.Choice != nil {
 		writeScores(p, d.Choice)
 	}
-	writeGroups(p, d)
-	if len(d.Fixes) > 0 {
-		section(p, "Fixes, each proven in the simulation, least invasive first")
-	}
-	for i, f := range d.Fixes {
-		writeFix(p, i+1, f)
-	}
+	writeGroups(p, d, nodeGroups)
+}
+
+func writeTried(p *layout.Printer, d explain.Diagnosis) {
 	if len(d.Tried) > 0 {
 		section(p, "No full fix was found. Tried:")
 		for _, tried := range d.Tried {
@@ -171,12 +165,12 @@ func writeDiagnosis(p *layout.Printer, d explain.Diagnosis) {
 	}
 }
 
-func writeGroups(p *layout.Printer, d explain.Diagnosis) {
+func writeGroups(p *layout.Printer, d explain.Diagnosis, limit int) {
 	if len(d.Groups) == 0 {
 		return
 	}
 	section(p, "Nodes that do not fit, nearest first")
-	shown := min(len(d.Groups), groupsShown)
+	shown := min(len(d.Groups), limit)
 	var rows [][]layout.Cell
 	for _, g := range d.Groups[:shown] {
 		names := layout.Some(g.Nodes, 2)

@@ -14,6 +14,8 @@ type Plan struct {
 	*plan.Plan
 	// Timeline must be set for the HTML format.
 	Timeline *page.Timeline
+	// Review is for the Markdown format.
+	Review Review
 }
 
 // Write writes the plan in one of the formats.
@@ -27,6 +29,8 @@ func (p Plan) Write(w io.Writer, format Format) error {
 		err = p.writeJSON(out)
 	case HTML:
 		err = page.Write(out, p.Plan, *p.Timeline)
+	case Markdown:
+		_, err = out.WriteString(p.comment())
 	default:
 		err = p.writeYAML(out)
 	}

@@ -6,8 +6,13 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"maps"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/ask/lint"
 	"github.com/berth-sched/berth/internal/ask/plan"
 	"github.com/berth-sched/berth/internal/ask/trial"
@@ -30,6 +35,7 @@ type decisionJSON struct {
 	Step      int      `json:"step,omitempty"`
 	// Preexisting marks what --fail-on new lets pass.
 	Preexisting bool `json:"preexisting,omitempty"`
+	Group       int  `json:"group,omitempty"`
 }
 
 type findingJSON struct {
@@ -41,6 +47,28 @@ type findingJSON struct {
 	Step        int    `json:"step,omitempty"`
 	Message     string `json:"message"`
 	Preexisting bool   `json:"preexisting,omitempty"`
+	Group       int    `json:"group"`
+}
+
+type planGroupJSON struct {
+	Group       int             `json:"group"`
+	Outcome     problem.Outcome `json:"outcome"`
+	Resource    v1.ResourceName `json:"resource,omitempty"`
+	Count       int             `json:"count"`
+	Workloads   int             `json:"workloads"`
+	Preexisting bool            `json:"preexisting,omitempty"`
+	// The rest is about the example.
+	Pod       string `json:"pod,omitempty"`
+	Workload  string `json:"workload,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+	Cause     string `json:"cause,omitempty"`
+	Message   string `json:"message"`
+}
+
+type nodeJSON struct {
+	Name        string          `json:"name"`
+	Requests    v1.ResourceList `json:"requests"`
+	Allocatable v1.ResourceList `json:"allocatable"`
 }
 
 type stepJSON struct {
@@ -59,10 +87,12 @@ type planTail struct {
 	Unjudged []trial.Unjudged `json:"unjudged"`
 	Summary  plan.Summary     `json:"summary"`
 	Findings []findingJSON    `json:"findings,omitempty"`
+	Groups   []planGroupJSON  `json:"groups,omitempty"`
 	Steps    []stepJSON       `json:"steps,omitempty"`
 	Mistakes []lint.Mistake   `json:"mistakes,omitempty"`
 	Warnings []string         `json:"warnings,omitempty"`
 	Skipped  map[string]int   `json:"skipped,omitempty"`
+	Nodes    []nodeJSON       `json:"nodes"`
 }
 
 func wholeSeconds(d time.Duration) int64 { return int64(d / time.Second) }
@@ -90,7 +120,7 @@ func (p Plan) decisions() iter.Seq[decisionJSON] {
 			}
 			entry := decisionJSON{
 				Workload: f.Workload.String(), Namespace: f.Workload.Namespace, Outcome: string(f.Kind),
-				Count: f.Count, Message: f.Message, Preexisting: f.Preexisting,
+				Count: f.Count, Message: f.Message, Preexisting: f.Preexisting, Group: f.Problem,
 			}
 			if f.Workload.Kind == kinds.Pod.Name {
 				entry.Pod = f.Workload.Namespace + "/" + f.Workload.Name
@@ -101,7 +131,7 @@ func (p Plan) decisions() iter.Seq[decisionJSON] {
 		}
 		for _, d := range p.Waiting {
 			entry := convert(d.Decision)
-			if entry.Preexisting = d.Preexisting; d.Outcome != sim.NotStarted {
+			if entry.Preexisting, entry.Group = d.Preexisting, d.Problem; d.Outcome != sim.NotStarted {
 				entry.Reason = ""
 			}
 			if !yield(entry) {
@@ -113,13 +143,13 @@ func (p Plan) decisions() iter.Seq[decisionJSON] {
 
 func (p Plan) tail() planTail {
 	tail := planTail{
-		Verdict: p.Verdict(), Unjudged: p.Unjudged, Summary: p.Summary(),
+		Verdict: p.Verdict(), Unjudged: p.Unjudged, Summary: p.Summary(), Groups: p.groupsJSON(), Nodes: p.nodesJSON(),
 		Mistakes: p.Mistakes, Warnings: p.Cluster.Warnings(), Skipped: manifest.CountByKind(p.Skipped),
 	}
 	for _, f := range p.Findings {
 		entry := findingJSON{
 			Kind: string(f.Kind), Workload: f.Workload.String(), Namespace: f.Workload.Namespace,
-			Count: f.Count, Step: f.Step, Message: f.Message, Preexisting: f.Preexisting,
+			Count: f.Count, Step: f.Step, Message: f.Message, Preexisting: f.Preexisting, Group: f.Problem,
 		}
 		if f.Pod != nil {
 			entry.Pod = f.Pod.Namespace + "/" + f.Pod.Name
@@ -133,6 +163,36 @@ func (p Plan) tail() planTail {
 		})
 	}
 	return tail
+}
+
+func (p Plan) groupsJSON() (groups []planGroupJSON) {
+	for i, g := range p.Problems {
+		m := g.Example
+		entry := planGroupJSON{
+			Group: i + 1, Outcome: g.Outcome, Resource: g.Resource, Count: g.Pods, Workloads: len(g.Workloads()), Preexisting: g.Preexisting,
+			Namespace: m.Namespace, Cause: g.Cause, Message: m.Messages[0],
+		}
+		if m.Kind == kinds.Pod.Name {
+			entry.Pod = m.Namespace + "/" + m.Name
+		} else if entry.Workload = m.String(); m.Pod != "" {
+			entry.Pod = m.Namespace + "/" + m.Pod
+		}
+		groups = append(groups, entry)
+	}
+	return groups
+}
+
+// nodesJSON gives every node a figure for cpu, memory and pods, so that a script need not test for one.
+func (p Plan) nodesJSON() []nodeJSON {
+	nodes := []nodeJSON{}
+	for _, obj := range p.Cluster.List(kinds.Node, "") {
+		entry := nodeJSON{Name: obj.GetName(), Requests: v1.ResourceList{v1.ResourceCPU: {}, v1.ResourceMemory: {}}, Allocatable: v1.ResourceList{}}
+		maps.Copy(entry.Allocatable, obj.(*v1.Node).Status.Allocatable)
+		maps.Copy(entry.Requests, p.Cluster.Engine().RequestedOn(entry.Name))
+		entry.Requests[v1.ResourcePods] = *resource.NewQuantity(int64(len(p.Cluster.Engine().PodsOn(entry.Name))), resource.DecimalSI)
+		nodes = append(nodes, entry)
+	}
+	return nodes
 }
 
 // writeJSON streams the decisions, one a line, since there may be millions.

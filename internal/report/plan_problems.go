@@ -3,7 +3,10 @@ package report
 import (
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/berth-sched/berth/internal/ask/explain/problem"
+	"github.com/berth-sched/berth/internal/ask/plan"
 	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
@@ -12,71 +15,114 @@ import (
 	"github.com/berth-sched/berth/internal/sim"
 )
 
-// A planProblem is one thing that is stuck, for however many pods.
-type planProblem struct {
-	subject, state string
-	details        []string
-	preexisting    bool
-	unsure         bool // it rests on an Unsupported pod
-}
-
 func (t planText) writeProblems() {
-	const detailsShown = 3
-	problems := t.problems()
-	if len(problems) == 0 {
+	var preemptions []plan.Preemption
+	if t.ForbidsPreemption {
+		preemptions = t.Preemptions()
+	}
+	if len(t.Problems)+len(preemptions) == 0 {
 		return
 	}
 	t.Heading("Problems")
-	shown := t.limit(len(problems), problemsShown)
-	for _, p := range problems[:shown] {
-		if p.preexisting {
-			t.Line(2, layout.Yellow("· "), layout.Bold(p.subject), layout.Plain(": "+p.state), layout.Faint(" (already stuck)"))
-		} else {
-			t.Line(2, markOf(trial.VerdictOf(!p.unsure, true)), layout.Bold(p.subject), layout.Plain(": "+p.state))
-		}
-		details := t.limit(len(p.details), detailsShown)
-		for _, detail := range p.details[:details] {
-			t.Paragraph(4, layout.Plain(detail))
-		}
-		t.More(4, len(p.details)-details, "reason", seeWide)
+	shown := t.limit(len(preemptions), changesShown)
+	for _, p := range preemptions[:shown] {
+		t.Line(2, markOf(trial.No), layout.Bold(t.name(p.Victim)), layout.Plain(": "+preemptedState(p, t.name)))
 	}
-	t.More(2, len(problems)-shown, "problem", seeWide)
+	t.More(2, len(preemptions)-shown, "preempted workload", seeWide)
+	shown = t.limit(len(t.Problems), problemsShown)
+	for i := range shown {
+		t.writeProblem(&t.Problems[i])
+	}
+	t.More(2, len(t.Problems)-shown, "problem", seeWide)
+	if len(t.Problems) > 0 {
+		t.Line(2, layout.Faint("For fixes, run berth explain on the same input."))
+	}
 }
 
-// problems lists the refused steps, the waiting pods and the other findings, and those that
-// --fail-on new lets pass after all others.
-func (t planText) problems() []planProblem {
-	var steps, others []planProblem
-	lastStep := -1
-	for _, f := range t.Findings {
-		switch {
-		case f.Kind != sim.StepRefused:
-			others = append(others, planProblem{t.name(f.Workload), findingState(f.Finding), []string{f.Message}, f.Preexisting, f.Unsure})
-			continue
-		case f.Step == lastStep:
-		case f.Step == 0:
-			steps = append(steps, planProblem{subject: "The inputs", state: "not all applied", unsure: true})
-		default:
-			steps = append(steps, planProblem{subject: fmt.Sprintf("Step %d, %s", f.Step, f.Command), state: "refused", unsure: true})
-		}
-		last := &steps[len(steps)-1]
-		lastStep, last.details, last.unsure = f.Step, append(last.details, f.Message), last.unsure && f.Unsure
+func (t planText) writeProblem(p *plan.Problem) {
+	subject, state := headline(p, t.name)
+	if p.Preexisting {
+		t.Line(2, layout.Yellow("· "), layout.Bold(subject), layout.Plain(": "+state), layout.Faint(" (already stuck)"))
+	} else {
+		t.Line(2, markOf(trial.VerdictOf(!p.Unsure, true)), layout.Bold(subject), layout.Plain(": "+state))
 	}
-	all := slices.Concat(steps, t.waitingProblems(), others)
-	isOld := func(p planProblem) bool { return p.preexisting }
-	return append(slices.DeleteFunc(slices.Clone(all), isOld), slices.DeleteFunc(all, func(p planProblem) bool { return !p.preexisting })...)
+	if len(p.Members) == 1 {
+		t.writeReasons(4, addedCause(p), p.Example.Messages)
+		return
+	}
+	if !t.wide {
+		t.Paragraph(4, layout.Plain(digest.Members(p.Workloads(), t.name)+". For example, "+t.name(p.Example.Ref)+":"))
+		t.writeReasons(4, addedCause(p), p.Example.Messages[:1])
+		return
+	}
+	for i := range p.Members {
+		m, cause := &p.Members[i], ""
+		if m == p.Example {
+			cause = addedCause(p)
+		}
+		t.Line(4, layout.Plain(t.name(m.Ref)+": "+memberState(p.Outcome, m)))
+		t.writeReasons(6, cause, m.Messages)
+	}
 }
 
-func findingState(f sim.Finding) string {
-	switch f.Kind {
+// writeReasons has Kubernetes' messages stand back where there is a cause.
+func (t planText) writeReasons(indent int, cause string, messages []string) {
+	const messagesShown = 3
+	style := layout.Plain
+	if cause != "" {
+		t.Paragraph(indent, layout.Plain(cause))
+		style = layout.Faint
+	}
+	shown := t.limit(len(messages), messagesShown)
+	for _, message := range messages[:shown] {
+		t.Paragraph(indent, style(message))
+	}
+	t.More(indent, len(messages)-shown, "reason", seeWide)
+}
+
+// addedCause returns a problem's cause, unless that only repeats its message.
+func addedCause(p *plan.Problem) string {
+	if strings.Contains(strings.ToLower(p.Cause), strings.ToLower(strings.TrimSuffix(p.Example.Messages[0], "."))) {
+		return ""
+	}
+	return p.Cause
+}
+
+// headline says what is stuck, and how.
+func headline(p *plan.Problem, name func(kube.Ref) string) (subject, state string) {
+	switch f := p.Example.Finding; {
+	case p.Outcome == problem.StepRefused && f.Step == 0:
+		return "The inputs", "not all applied"
+	case p.Outcome == problem.StepRefused:
+		return fmt.Sprintf("Step %d, %s", f.Step, f.Command), "refused"
+	case len(p.Members) == 1:
+		return name(p.Example.Ref), memberState(p.Outcome, p.Example)
+	case slices.Contains(ofWholeWorkloads, p.Outcome):
+		return digest.GroupSize(p.Workloads(), 0), stateOf(p.Outcome)
+	}
+	return digest.GroupSize(p.Workloads(), p.Pods), stateOf(p.Outcome) + digest.ShortOf(p.Resource)
+}
+
+// ofWholeWorkloads are the outcomes that are not those of some of a workload's pods.
+var ofWholeWorkloads = []problem.Outcome{problem.JobFailed, problem.Loop, problem.Stalled}
+
+func memberState(outcome problem.Outcome, m *plan.Member) string {
+	if slices.Contains(ofWholeWorkloads, outcome) {
+		return stateOf(outcome)
+	}
+	return podsThat(m.Ref, m.Pods, stateOf(outcome))
+}
+
+func stateOf(outcome problem.Outcome) string {
+	switch sim.FindingKind(outcome) {
 	case sim.NotCreated:
-		return podsThat(f.Workload, f.Count, "not created")
+		return "not created"
 	case sim.PodRejected:
-		return podsThat(f.Workload, f.Count, "rejected by the kubelet")
+		return "rejected by the kubelet"
 	case sim.Stranded:
-		return podsThat(f.Workload, f.Count, "down and not replaced")
+		return "down and not replaced"
 	case sim.NotReady:
-		return podsThat(f.Workload, f.Count, "not ready")
+		return "not ready"
 	case sim.JobFailed:
 		return "failed"
 	case sim.Loop:
@@ -84,7 +130,14 @@ func findingState(f sim.Finding) string {
 	case sim.Stalled:
 		return "stalled"
 	}
-	return string(f.Kind)
+	return string(outcome)
+}
+
+func preemptedState(p plan.Preemption, name func(kube.Ref) string) string {
+	if len(p.By) == 0 {
+		return podsThat(p.Victim, p.Pods, "preempted")
+	}
+	return podsThat(p.Victim, p.Pods, "preempted by "+digest.Members(p.By, name))
 }
 
 func podsThat(workload kube.Ref, pods int, state string) string {
@@ -92,35 +145,4 @@ func podsThat(workload kube.Ref, pods int, state string) string {
 		return state
 	}
 	return layout.Count(pods, "pod") + " " + state
-}
-
-func (t planText) waitingProblems() []planProblem {
-	type cause struct {
-		workload    kube.Ref
-		outcome     sim.Outcome
-		preexisting bool
-	}
-	type group struct {
-		pods     int
-		messages []string
-		seen     map[string]bool
-	}
-	var order []cause
-	groups := map[cause]*group{}
-	for _, d := range t.Waiting {
-		k := cause{digest.WorkloadOf(d.Decision), d.Outcome, d.Preexisting}
-		g := groups[k]
-		if g == nil {
-			g = &group{seen: map[string]bool{}}
-			groups[k], order = g, append(order, k)
-		}
-		if g.pods++; !g.seen[d.Message] {
-			g.seen[d.Message], g.messages = true, append(g.messages, d.Message)
-		}
-	}
-	problems := make([]planProblem, len(order))
-	for i, k := range order {
-		problems[i] = planProblem{t.name(k.workload), podsThat(k.workload, groups[k].pods, string(k.outcome)), groups[k].messages, k.preexisting, k.outcome == sim.Unsupported}
-	}
-	return problems
 }

@@ -3,13 +3,13 @@ package report
 import (
 	"testing"
 
-	"github.com/berth-sched/berth/internal/sim"
+	"github.com/berth-sched/berth/internal/ask/explain/problem"
 )
 
-func TestAFindingWithNoWordingIsToldByItsKind(t *testing.T) {
-	for kind, want := range map[sim.FindingKind]string{sim.Stalled: "stalled", "Novel": "Novel"} {
-		if got := findingState(sim.Finding{Kind: kind}); got != want {
-			t.Errorf("%s: got %q, want %q", kind, got, want)
+func TestAnOutcomeWithNoWordingIsToldByItsName(t *testing.T) {
+	for outcome, want := range map[problem.Outcome]string{problem.Stalled: "stalled", "Novel": "Novel"} {
+		if got := stateOf(outcome); got != want {
+			t.Errorf("%s: got %q, want %q", outcome, got, want)
 		}
 	}
 }

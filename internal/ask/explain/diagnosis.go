@@ -7,6 +7,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/ask/explain/cause"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
+	"github.com/berth-sched/berth/internal/ask/explain/search"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
@@ -41,6 +42,12 @@ type Diagnosis struct {
 
 	// Ref is the workload, of kind Pod for a bare pod, and zero for a step that concerns none.
 	Ref kube.Ref `json:"-"`
+	// Group numbers its ProblemGroup, from 1. Abridged means that its nodes and fixes were not worked out.
+	Group    int  `json:"group,omitempty"`
+	Abridged bool `json:"abridged,omitempty"`
+
+	// found is what Fixes were made of.
+	found search.Result
 }
 
 // A Node is what the rules say about the pod on one node.

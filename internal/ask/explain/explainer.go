@@ -25,8 +25,8 @@ type Options struct {
 	Placements *Placements
 	// Progress, if set, is called before each problem of a long job.
 	Progress func(done, total int)
-	// Found, if set, is given each of Stuck's diagnoses as soon as it is made. Its error ends the job.
-	Found func(Diagnosis) error
+	// Found, if set, is given each group of what is stuck as soon as it is explained. Its error ends the job.
+	Found func(ProblemGroup) error
 }
 
 // An Explainer explains one settled state of a cluster, which nobody else may change meanwhile.
@@ -95,11 +95,13 @@ func (e *Explainer) diagnose(ctx context.Context, p *problem.Problem, inDetail b
 	var found search.Result
 	if inDetail {
 		var err error
+		p.Peers = max(p.Peers, e.rivals(p))
 		if found, err = search.Run(ctx, p, e.before, e.options.Options); err != nil {
 			return Diagnosis{}, err
 		}
 	}
 	d.Cause, d.Fixes, d.Tried = phrase.Sentence(d.Reason.Clause+advice(found)), fixes(found, p.Workload.IsRefusedPod()), tried(found)
+	d.found = found
 	return d, ctx.Err()
 }
 

@@ -4,42 +4,52 @@ import (
 	"context"
 	"math"
 
-	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/ask/internal/lookup"
-	"github.com/berth-sched/berth/internal/sim"
+	"github.com/berth-sched/berth/internal/kube"
 )
 
 // All is the limit with which Stuck gives every detail.
 const All = math.MaxInt
 
-// Stuck diagnoses each refused step, and one pod of each workload that is stuck. The first limit of them
-// get their nodes and fixes, and the others only their cause.
+// Affordable is the limit that keeps the work and the size of an answer about the same in a cluster of any size.
+func (e *Explainer) Affordable() int {
+	const least, allowance, nodesPerSearch = 10, 25_000, 250
+	return max(least, allowance/(len(e.finder.Nodes.All)+nodesPerSearch))
+}
+
+// Stuck diagnoses each refused step, and one pod of each workload that is stuck, in order of name. So many as limit get
+// their own nodes and fixes: the examples of the groups first, and then the other workloads. The rest get only their cause.
 func (e *Explainer) Stuck(ctx context.Context, limit int) ([]Diagnosis, error) {
-	// Each problem is found only when its turn comes, since a rollback renews the cluster's records.
-	var finds []func() *problem.Problem
-	for _, f := range e.before.Findings {
-		if f.Kind == sim.StepRefused {
-			finds = append(finds, func() *problem.Problem { return e.finder.OfRefusal(f.Command, f.Err) })
+	groups, err := e.Groups(ctx, limit)
+	if err != nil {
+		return nil, err
+	}
+	diagnoses, groupOf := []Diagnosis{}, map[kube.Ref]*ProblemGroup{}
+	for i, g := range groups {
+		if len(g.Members) == 0 {
+			diagnoses = append(diagnoses, g.Example)
+		}
+		for _, ref := range g.Members {
+			groupOf[ref] = &groups[i]
 		}
 	}
-	for _, w := range e.before.Stuck {
-		finds = append(finds, func() *problem.Problem { return e.finder.OfWorkload(lookup.Again(e.cluster, w)) })
-	}
-	diagnoses := []Diagnosis{}
-	for i, find := range finds {
+	limit -= len(groups)
+	for i, w := range e.before.Stuck {
 		if e.options.Progress != nil {
-			e.options.Progress(i, len(finds))
+			e.options.Progress(i, len(e.before.Stuck))
 		}
-		if p := find(); p != nil {
-			d, err := e.diagnose(ctx, p, len(diagnoses) < limit)
-			if err == nil && e.options.Found != nil {
-				err = e.options.Found(d)
-			}
-			if err != nil {
+		g := groupOf[w.Ref]
+		if g == nil {
+			continue
+		}
+		d := g.Example
+		if d.Ref != w.Ref {
+			if d, err = e.diagnoseMember(ctx, e.finder.OfWorkload(lookup.Again(e.cluster, w)), g, limit > 0); err != nil {
 				return nil, err
 			}
-			diagnoses = append(diagnoses, d)
+			d.Group, limit = g.Example.Group, limit-1
 		}
+		diagnoses = append(diagnoses, d)
 	}
 	return diagnoses, nil
 }

@@ -2,13 +2,15 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
 	"github.com/berth-sched/berth/internal/ask/lint"
 	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/input/manifest"
-	"github.com/berth-sched/berth/internal/kube/kubelet"
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/sim"
 )
 
@@ -16,13 +18,17 @@ import (
 type Plan struct {
 	Cluster *sim.Cluster
 	// Results are those of the inputs, and then of each step.
-	Results   []sim.Result
-	Skipped   []manifest.Skipped
-	Waiting   []WaitingPod
-	Findings  []Finding
+	Results  []sim.Result
+	Skipped  []manifest.Skipped
+	Waiting  []WaitingPod
+	Findings []Finding
+	// Problems has all of Waiting and Findings, by cause.
+	Problems  []Problem
 	Workloads []sim.Workload
 	Mistakes  []lint.Mistake
 	Unjudged  []trial.Unjudged
+	// HasBaseline means that what was stuck before is marked as Preexisting.
+	HasBaseline bool
 	// ForbidsPreemption makes a pod that is preempted a failure.
 	ForbidsPreemption bool
 }
@@ -32,12 +38,20 @@ type WaitingPod struct {
 	sim.Decision
 	// Preexisting means that it is no worse than the baseline, and so does not fail the plan.
 	Preexisting bool
+	// Problem numbers the one that it is a part of, from 1.
+	Problem int
+}
+
+// WorkloadOf returns what a decision is about: the pod's workload, or the pod if it has none.
+func WorkloadOf(d sim.Decision) kube.Ref {
+	return cmp.Or(d.Workload, kube.Ref{Kind: kinds.Pod.Name, Namespace: d.Namespace, Name: d.Pod})
 }
 
 // A Finding is something else that is stuck.
 type Finding struct {
 	sim.Finding
 	Preexisting bool
+	Problem     int
 	// Unsure means that it rests on an Unsupported pod.
 	Unsure bool
 }
@@ -45,8 +59,9 @@ type Finding struct {
 // New takes stock of a cluster. The baseline may be nil.
 func New(c *sim.Cluster, results []sim.Result, skipped []manifest.Skipped, baseline *Baseline) *Plan {
 	p := &Plan{Cluster: c, Results: results, Skipped: skipped, Waiting: baseline.markWaiting(c), Findings: baseline.markFindings(c)}
+	p.HasBaseline = baseline != nil
 	p.Workloads, p.Unjudged = c.Workloads(), baseline.markUnjudged(c, skipped, p.Waiting)
-	p.Mistakes = lint.Mistakes(c, p.Workloads)
+	p.Mistakes, p.Problems = lint.Mistakes(c, p.Workloads), p.findProblems()
 	return p
 }
 
@@ -59,19 +74,6 @@ func (p *Plan) IsStuck() bool {
 // NewlyUnjudged counts what is not judged, and that the baseline does not have.
 func (p *Plan) NewlyUnjudged() int {
 	return len(lists.Filter(p.Unjudged, func(u trial.Unjudged) bool { return !u.Preexisting }))
-}
-
-// ForbiddenPreemptions counts the pods that were preempted, if that is a failure.
-func (p *Plan) ForbiddenPreemptions() (pods int) {
-	if !p.ForbidsPreemption {
-		return 0
-	}
-	for _, d := range p.Cluster.Decisions() {
-		if d.Outcome == sim.Evicted && (d.Reason == sim.ReasonPreemption || d.Reason == kubelet.PreemptedReason) {
-			pods++
-		}
-	}
-	return pods
 }
 
 // Verdict leaves aside what the baseline has.

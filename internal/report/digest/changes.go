@@ -9,6 +9,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-sched/berth/internal/ask/plan"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/kube/kubelet"
@@ -119,10 +120,10 @@ var evictionWords = map[string]string{
 func movements(result sim.Result) map[kube.Ref]*movement {
 	moved := map[kube.Ref]*movement{}
 	for _, d := range result.Decisions {
-		m := moved[WorkloadOf(d)]
+		m := moved[plan.WorkloadOf(d)]
 		if m == nil {
 			m = &movement{placed: map[string]int{}, evicted: map[string]int{}}
-			moved[WorkloadOf(d)] = m
+			moved[plan.WorkloadOf(d)] = m
 		}
 		switch d.Outcome {
 		case sim.Scheduled:
@@ -137,11 +138,6 @@ func movements(result sim.Result) map[kube.Ref]*movement {
 		}
 	}
 	return moved
-}
-
-// WorkloadOf returns what a decision is about: the pod's workload, or the pod if it has none.
-func WorkloadOf(d sim.Decision) kube.Ref {
-	return cmp.Or(d.Workload, kube.Ref{Kind: kinds.Pod.Name, Namespace: d.Namespace, Name: d.Pod})
 }
 
 // Whereabouts names a few nodes with their counts of pods, and sums up more by zone.

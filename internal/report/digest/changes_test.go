@@ -3,6 +3,7 @@ package digest
 import (
 	"testing"
 
+	"github.com/berth-sched/berth/internal/ask/plan"
 	"github.com/berth-sched/berth/internal/kube/kubelet"
 	"github.com/berth-sched/berth/internal/sim"
 	"github.com/berth-sched/berth/internal/testing/simtest"
@@ -14,6 +15,6 @@ func TestOnlyAPreemptionIsCalledOne(t *testing.T) {
 	} {
 		d := sim.Decision{Pod: "web", Outcome: sim.Evicted, Reason: reason}
 		moved := movements(sim.Result{Decisions: []sim.Decision{d}})
-		simtest.Equal(t, moved[WorkloadOf(d)].evicted, map[string]int{want: 1})
+		simtest.Equal(t, moved[plan.WorkloadOf(d)].evicted, map[string]int{want: 1})
 	}
 }

@@ -60,6 +60,8 @@ type Printer struct {
 	Style
 	// Started means that some text has been written, so that Gap has something to separate.
 	Started bool
+	// Lines counts those that have been written, a folded paragraph as one.
+	Lines int
 }
 
 // NewPrinter returns a Printer that has written nothing.
@@ -76,6 +78,7 @@ func (p *Printer) paint(c Cell) string {
 // Gap separates what follows from anything before it.
 func (p *Printer) Gap() {
 	if p.Started {
+		p.Lines++
 		fmt.Fprintln(p.w)
 	}
 }
@@ -93,6 +96,7 @@ func (p *Printer) Line(indent int, cells ...Cell) {
 		text += p.paint(c)
 	}
 	p.Started = true
+	p.Lines++
 	fmt.Fprintln(p.w, strings.TrimRight(text, " "))
 }
 
@@ -107,6 +111,7 @@ func (p *Printer) Paragraph(indent int, c Cell) {
 		}
 		p.Line(indent, Cell{c.text[:cut], c.sgr})
 		c.text = c.text[cut+1:]
+		p.Lines-- // What is shown must not depend on the terminal's width.
 	}
 	p.Line(indent, c)
 }

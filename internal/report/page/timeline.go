@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -105,8 +106,8 @@ func NewTimeline() *Timeline {
 	return &Timeline{Workloads: []string{}, Pods: []podView{}, workloadAt: map[kube.Ref]int{}, podAt: map[types.UID]int{}}
 }
 
-// Record adds a step after which the cluster has just settled, with the diagnoses of what is stuck in it.
-func (t *Timeline) Record(c *sim.Cluster, result sim.Result, stuck []explain.Diagnosis) {
+// Record adds a step after which the cluster has just settled, with what is stuck in it.
+func (t *Timeline) Record(c *sim.Cluster, result sim.Result, stuck []explain.ProblemGroup) {
 	counts := c.Counts()
 	next := stepView{
 		Command: printable.Line(result.Command), Refused: len(result.Refusals) > 0,
@@ -118,8 +119,8 @@ func (t *Timeline) Record(c *sim.Cluster, result sim.Result, stuck []explain.Dia
 	for _, change := range digest.Changes(c, result, digest.MostChangedFirst(result.Changes)) {
 		next.Changes = append(next.Changes, changeView{workloadName(change.Ref), change.Running, printable.Line(change.Events), change.Short})
 	}
-	for _, d := range stuck {
-		next.Problems = append(next.Problems, viewProblem(d))
+	for _, g := range stuck {
+		next.Problems = append(next.Problems, viewProblem(g))
 	}
 
 	before := t.nodes
@@ -155,23 +156,29 @@ func printableLines(lines []string) []string {
 	return safe
 }
 
-func viewProblem(d explain.Diagnosis) problemView {
+func viewProblem(g explain.ProblemGroup) problemView {
+	d := g.Example
 	view := problemView{
 		Subject: workloadName(d.Ref), State: string(d.Outcome),
-		Cause: printable.Line(d.Cause), Message: printable.Line(d.Message), Tried: printableLines(d.Tried),
+		Cause: printable.Line(strings.Join(append([]string{d.Cause}, d.Details...), " ")), Message: printable.Line(d.Message), Tried: printableLines(d.Tried),
 	}
 	if d.Ref == (kube.Ref{}) {
 		view.Subject = printable.Line(cmp.Or(d.Step, "The inputs"))
 	}
-	if d.Count > 1 {
-		view.State += ", " + layout.Count(d.Count, "pod") + " short"
+	if len(g.Members) > 1 {
+		view.Cause = view.Subject + ", for example: " + view.Cause
+		view.Subject = digest.Members(g.Members, workloadName)
 	}
-	for _, offered := range d.Fixes {
-		script := offered.Diff
-		for _, step := range offered.Steps {
-			script += digest.Pasteable(step) + "\n"
+	if g.Pods > 1 {
+		view.State += ", " + layout.Count(g.Pods, "pod") + " short"
+	}
+	for _, offered := range g.Fixes {
+		summary := digest.FixSummary(g, offered)
+		if offered.Warning != "" {
+			summary += " Warning: " + offered.Warning
 		}
-		view.Fixes = append(view.Fixes, fixView{printable.Line(offered.Summary), printable.Line(offered.GivesUp), printable.Lines(script)})
+		summary = strings.TrimSpace(summary + " " + offered.Owner)
+		view.Fixes = append(view.Fixes, fixView{printable.Line(summary), printable.Line(offered.GivesUp), printable.Lines(digest.Script(offered.Fix))})
 	}
 	return view
 }
