@@ -42,11 +42,18 @@ func (c Capacity) writeText(p *layout.Printer) {
 }
 
 func (c Capacity) writeCount(p *layout.Printer) {
+	present := layout.Number(c.Running) + " running"
+	if c.Failing > 0 {
+		present += " and the " + layout.Number(c.Failing) + " failing"
+	}
 	p.Line(0, layout.Bold(fmt.Sprintf("%s in %s has room for %s", c.Workload, c.Namespace, layout.Count(c.More, "more pod"))),
-		layout.Plain(fmt.Sprintf(" beside the %s running.", layout.Number(c.Running))))
+		layout.Plain(" beside the "+present+"."))
+	if c.Failing > 0 {
+		p.Paragraph(2, layout.Yellow("A failing pod holds its room, and a new one may fail alike: "+c.Failure))
+	}
 	p.Heading("What stops the next")
 	p.Paragraph(2, layout.Plain(c.Cause))
-	if c.Message != c.Cause {
+	if !strings.EqualFold(strings.TrimSuffix(c.Message, "."), strings.TrimSuffix(c.Cause, ".")) {
 		p.Paragraph(2, layout.Faint(c.Message))
 	}
 	if len(c.Nodes) > 0 {

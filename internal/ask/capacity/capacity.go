@@ -27,6 +27,9 @@ type Result struct {
 	Namespace string        `json:"namespace"`
 	Running   int           `json:"running"`
 	More      int           `json:"more"`
+	// Failing counts the pods that have their room and do not run, as by crashing. Failure says why, for one of them.
+	Failing int    `json:"failing,omitempty"`
+	Failure string `json:"failure,omitempty"`
 	// Message is what Kubernetes says about the first pod too many. Cause says what runs out.
 	Message string `json:"message"`
 	Cause   string `json:"cause"`
@@ -55,6 +58,9 @@ func Of(ctx context.Context, c *sim.Cluster, ref kube.Ref) (Result, error) {
 	result := Result{Verdict: trial.Yes, Workload: w.String(), Namespace: w.Namespace, Running: w.Running, Nodes: []Share{}}
 	g := newGrowth(c, w)
 	defer g.trial.Rollback()
+	if failing := g.failing(w); len(failing) > 0 {
+		result.Failing, result.Failure = len(failing), c.WhyWaiting(failing[0]).Message
+	}
 	p := g.problemOf(w)
 	switch {
 	case p != nil && p.Outcome == problem.Unsupported:

@@ -8,7 +8,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
@@ -30,30 +29,42 @@ type growth struct {
 	model  sim.Workload
 	asked  int
 	placed map[string]int // by node
-	// excused are pods that have their room and fail there, beside others that run. They say nothing about the room that is left.
-	excused map[types.UID]bool
 }
 
 func newGrowth(c *sim.Cluster, w sim.Workload) *growth {
-	g := &growth{Finder: problem.NewFinder(c), trial: trial.Begin(c), model: w, placed: map[string]int{}, excused: map[types.UID]bool{}}
-	if w.Running > 0 && w.Waiting > 0 {
-		for _, pod := range lists.Filter(w.Pods(), c.IsStuckInItself) {
-			g.excused[pod.UID] = true
-		}
+	return &growth{Finder: problem.NewFinder(c), trial: trial.Begin(c), model: w, placed: map[string]int{}}
+}
+
+// failing returns the pods that have their room and fail there, as by crashing. They count as placed.
+func (g *growth) failing(w sim.Workload) []*v1.Pod {
+	if w.Waiting == 0 {
+		return nil
 	}
-	return g
+	return lists.Filter(w.Pods(), g.Cluster.IsStuckInItself)
+}
+
+// placedOn counts by node the pods that have their room.
+func (g *growth) placedOn(w sim.Workload) map[string]int {
+	counts := w.RunningOn()
+	for _, pod := range g.failing(w) {
+		counts[pod.Spec.NodeName]++
+	}
+	return counts
 }
 
 // problemOf returns what keeps the workload from having all of its pods on nodes, or nil.
 func (g *growth) problemOf(w sim.Workload) *problem.Problem {
-	if w.Waiting > len(g.excused) && len(g.excused) > 0 {
-		waiting := lists.Filter(w.Pods(), func(pod *v1.Pod) bool { return kube.IsWaiting(pod) && !g.excused[pod.UID] })
+	failing := len(g.failing(w))
+	if w.Waiting > failing && failing > 0 {
+		waiting := lists.Filter(w.Pods(), func(pod *v1.Pod) bool { return kube.IsWaiting(pod) && !g.Cluster.IsStuckInItself(pod) })
 		return g.OfPod(w, waiting[0])
 	}
-	if w.Waiting > len(g.excused) {
+	if w.Waiting > failing {
 		return g.OfWorkload(w)
 	}
-	return g.OfFindings(w, lists.Filter(g.Cluster.FindingsOf(w), func(f sim.Finding) bool { return f.Kind != sim.NotReady }))
+	return g.OfFindings(w, lists.Filter(g.Cluster.FindingsOf(w), func(f sim.Finding) bool {
+		return f.Kind != sim.NotReady && (f.Kind != sim.Stalled || failing == 0)
+	}))
 }
 
 func (g *growth) freeSlots() int {
@@ -69,18 +80,18 @@ func (g *growth) grow(ctx context.Context, by int) (*problem.Problem, error) {
 	if g.model.Scalable() == nil {
 		return g.growByCopies(ctx, by)
 	}
-	before := lookup.Again(g.Cluster, g.model).RunningOn()
+	before := g.placedOn(lookup.Again(g.Cluster, g.model))
 	g.asked += by
 	p, err := g.resize(ctx, g.model.Wanted+g.asked)
 	if err != nil {
 		return nil, err
 	}
 	grown := lookup.Again(g.Cluster, g.model)
-	for node, n := range grown.RunningOn() {
+	for node, n := range g.placedOn(grown) {
 		g.placed[node] += n - before[node]
 	}
 	// The cause should count one pod too many, and not the rest of the batch.
-	if oneTooMany := grown.Running + len(g.excused) + 1; p != nil && grown.Wanted > oneTooMany {
+	if oneTooMany := grown.Running + len(g.failing(grown)) + 1; p != nil && grown.Wanted > oneTooMany {
 		if first, err := g.resize(ctx, oneTooMany); err != nil || first != nil {
 			return first, err
 		}
@@ -101,8 +112,11 @@ func (g *growth) resize(ctx context.Context, replicas int) (*problem.Problem, er
 	}
 	w := lookup.Again(g.Cluster, g.model)
 	p := g.problemOf(w)
-	if p == nil && w.Running+len(g.excused) < replicas {
+	if failing := len(g.failing(w)); p == nil && w.Running+failing < replicas {
 		p = &problem.Problem{Finder: g.Finder, Workload: w, Outcome: problem.Stalled, Message: "its controller makes no more pods"}
+		if failing > 0 {
+			p.Message += " until those that it has are ready"
+		}
 	}
 	return p, nil
 }
