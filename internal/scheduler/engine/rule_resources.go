@@ -145,6 +145,7 @@ func (f *resourcesFilter) fingerprint(n *node, key *fingerprinter) {
 		if free := f.free(i, n); key.flag(f.needs[i].amount > free) {
 			key.number(free)
 			key.number(f.needs[i].allocatable[n.index])
+			key.flag(f.needs[i].id == podSlots && listsPods(n.obj))
 		}
 	}
 }
@@ -162,6 +163,8 @@ func (f *resourcesFilter) explain(n *node) (blockers []Blocker) {
 		}
 		b.Detail = fmt.Sprintf("needs %s %s, has %s free", b.Resource, &b.Needs, Rounded(b.Resource, b.Free, b.Needs))
 		switch {
+		case need.id == podSlots && !listsPods(n.obj):
+			b.Kind, b.Detail = NodeTooSmall, "has no pods figure in its allocatable, which counts as 0"
 		case need.id == podSlots:
 			b.Detail = fmt.Sprintf("has no free pod slot, of %d", allocatable)
 		case allocatable == 0:
@@ -172,6 +175,11 @@ func (f *resourcesFilter) explain(n *node) (blockers []Blocker) {
 		blockers = append(blockers, b)
 	}
 	return blockers
+}
+
+func listsPods(node *corev1.Node) bool {
+	_, listed := node.Status.Allocatable[corev1.ResourcePods]
+	return listed
 }
 
 // Rounded words an amount of bytes to the nearest mebibyte, since a node's own are seldom round.

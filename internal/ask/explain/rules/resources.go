@@ -137,8 +137,20 @@ func holdersOf(p *problem.Problem, name v1.ResourceName, node string) string {
 
 func slotsClause(p *problem.Problem, o Obstacle) string {
 	var slots int64
+	var unstated, full []string
 	for _, m := range o.Nodes {
-		slots += m.First(engine.TooLittleFree).Allocatable.Value()
+		if b := m.First(engine.NodeTooSmall, engine.TooLittleFree); b.Kind == engine.NodeTooSmall {
+			unstated = append(unstated, m.Node)
+		} else {
+			slots, full = slots+b.Allocatable.Value(), append(full, m.Node)
+		}
+	}
+	if n := len(unstated); n > 0 {
+		clause := fmt.Sprintf("%s no pods figure in status.allocatable, which counts as room for 0 pods", phrase.Nodes(unstated)+phrase.Agree(n, " has", " have"))
+		if len(full) > 0 {
+			clause += fmt.Sprintf(", and all %d pod slots of %s are taken", slots, phrase.Nodes(full))
+		}
+		return clause
 	}
 	if o.Everywhere {
 		counts := p.Cluster.Counts()
