@@ -49,10 +49,9 @@ func (f *inquiryFlags) capacity(cmd *cobra.Command, args []string, streams gener
 	if err != nil {
 		return err
 	}
-	subject = s.inNamespace(subject)
 	var answer capacity.Result
 	err = s.ask(cmd.Context(), "adding replicas", func() (err error) {
-		answer, err = capacity.Of(cmd.Context(), s.cluster, subject)
+		answer, err = capacity.Of(cmd.Context(), s.cluster, s.resolve(subject))
 		return err
 	})
 	if err != nil {

@@ -55,8 +55,7 @@ func (f *inquiryFlags) explain(cmd *cobra.Command, args []string, streams generi
 	}
 	options := s.explainOptions(cmd)
 	if len(args) > 0 {
-		subject = s.inNamespace(subject)
-		options.Placements = explain.NewPlacements(subject)
+		options.Placements = explain.NewPlacements(readingsOf(subject, s.namespace)...)
 		s.options.BeforeBind = func(p *engine.Pod, workload kube.Ref, d engine.Decision) {
 			options.Placements.Record(s.cluster.Engine(), p, workload, d)
 		}
@@ -71,7 +70,7 @@ func (f *inquiryFlags) explain(cmd *cobra.Command, args []string, streams generi
 		explainer := explain.New(s.cluster, options)
 		if len(args) > 0 {
 			result.Pods = make([]explain.Diagnosis, 1)
-			result.Pods[0], err = explainer.Explain(cmd.Context(), subject)
+			result.Pods[0], err = explainer.Explain(cmd.Context(), s.resolve(subject))
 			if w, found := s.cluster.Workload(result.Pods[0].Ref); found {
 				result.Mistakes = lint.Mistakes(s.cluster, []sim.Workload{w})
 			}
@@ -82,6 +81,11 @@ func (f *inquiryFlags) explain(cmd *cobra.Command, args []string, streams generi
 		} else {
 			result.Pods, err = explainer.Stuck(cmd.Context(), explainer.Affordable())
 		}
+		if err != nil {
+			return err
+		}
+		rejected, err := explainer.Rejected(cmd.Context())
+		result.Pods = append(result.Pods, rejected...)
 		result.Mistakes = lint.Mistakes(s.cluster, s.cluster.Workloads())
 		return err
 	})

@@ -10,12 +10,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/input/manifest"
-	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/report"
 	"github.com/berth-sched/berth/internal/sim"
@@ -77,43 +75,6 @@ func (s *simulation) ask(ctx context.Context, activity string, question func() e
 	s.begin("%s", activity)
 	expectGarbage()
 	return question()
-}
-
-// parseSubject reads NAME, KIND/NAME, KIND NAME, or NAMESPACE/POD as a plan prints it. What is not given stays empty.
-func parseSubject(args []string) (kube.Ref, error) {
-	text := strings.Join(args, "/")
-	first, name, qualified := strings.Cut(text, "/")
-	kind := kinds.Lookup(first)
-	switch {
-	case len(args) == 0:
-		return kube.Ref{}, nil
-	case first == "" || qualified && (name == "" || strings.Contains(name, "/")):
-		return kube.Ref{}, fmt.Errorf("%q is not one POD or KIND/NAME", strings.Join(args, " "))
-	case !qualified:
-		return kube.Ref{Name: first}, nil
-	case kind == kinds.Pod || kind != nil && kind.IsWorkload():
-		return kube.Ref{Kind: kind.Name, Name: name}, nil
-	case first != strings.ToLower(first):
-		return kube.Ref{Kind: first, Name: name}, nil // An operator's kind, which only its pods' owner references name.
-	case kind != nil || len(args) > 1:
-		return kube.Ref{}, fmt.Errorf("%q is not a pod or a kind of workload, such as deployment, statefulset, daemonset or job", first)
-	}
-	return kube.Ref{Kind: kinds.Pod.Name, Namespace: first, Name: name}, nil
-}
-
-// inNamespace completes a subject before the simulation is played. Only the input can tell that the first word of
-// rollout/web is an operator's kind, and not a namespace.
-func (s *simulation) inNamespace(ref kube.Ref) kube.Ref {
-	if ref.Kind == kinds.Pod.Name && ref.Namespace != "" {
-		for _, o := range s.objects {
-			owner := metav1.GetControllerOfNoCopy(o.Object)
-			if owner != nil && owner.Name == ref.Name && strings.EqualFold(owner.Kind, ref.Namespace) && o.Object.GetNamespace() == s.namespace {
-				return kube.Ref{Kind: owner.Kind, Namespace: s.namespace, Name: owner.Name}
-			}
-		}
-	}
-	ref.Namespace = cmp.Or(ref.Namespace, s.namespace)
-	return ref
 }
 
 // completing returns a shell completion that takes its words from the input that the flags so far name.

@@ -110,3 +110,15 @@ func (c *Cluster) SamplePods() []*v1.Pod {
 func (c *Cluster) Budgets(obj *v1.Pod) []*policyv1.PodDisruptionBudget {
 	return c.budgets.Budgets(c.store.PodOf(obj))
 }
+
+// PodsWhere returns the pods that pass a test, finished ones too, oldest first.
+func (c *Cluster) PodsWhere(test func(*v1.Pod) bool) []*v1.Pod {
+	var pods []*store.Pod
+	for p := range c.store.Pods() {
+		if test(p.Object) {
+			pods = append(pods, p)
+		}
+	}
+	slices.SortFunc(pods, store.ByOrder)
+	return store.Objects(pods)
+}

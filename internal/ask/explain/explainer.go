@@ -2,9 +2,9 @@ package explain
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/internal/ask/explain/cause"
@@ -23,6 +23,8 @@ type Options struct {
 	search.Options
 	// Placements, if the simulation was given its Record, has the scores of when pods were placed.
 	Placements *Placements
+	// Unlisted are the kinds that a live cluster would not list.
+	Unlisted []*kinds.Kind
 	// Progress, if set, is called before each problem of a long job.
 	Progress func(done, total int)
 	// Found, if set, is given each group of what is stuck as soon as it is explained. Its error ends the job.
@@ -64,10 +66,21 @@ func (e *Explainer) Explain(ctx context.Context, ref kube.Ref) (Diagnosis, error
 	if p == nil {
 		p = e.drainHeldUpBy(w, pod)
 	}
-	if p == nil {
-		return e.explainPlaced(w, pod), nil
+	switch {
+	case p == nil && pod != nil:
+		return e.explainPod(ctx, w, pod)
+	case p == nil:
+		return e.explainWorkload(ctx, w)
 	}
-	return e.diagnose(ctx, p, true)
+	var skips []skip
+	if set, ok := w.Object.(*appsv1.DaemonSet); ok && pod == nil {
+		skips = e.skipsOf(w, set)
+	}
+	d, err := e.diagnose(ctx, p, true)
+	for _, clause := range skipClauses(skips) {
+		d.addDetails("it also leaves nodes out: " + clause)
+	}
+	return d, err
 }
 
 // drainHeldUpBy returns the last drain that a workload holds up, or that one of its pods does if pod is not nil.
@@ -83,6 +96,9 @@ func (e *Explainer) drainHeldUpBy(w sim.Workload, pod *v1.Pod) *problem.Problem 
 }
 
 func (e *Explainer) diagnose(ctx context.Context, p *problem.Problem, inDetail bool) (Diagnosis, error) {
+	if d, ok := e.withheld(p); ok {
+		return d, nil
+	}
 	d := about(p.Workload.Ref, p.Pod)
 	if p.Workload.IsRefusedPod() {
 		d.Pod = p.Workload.Namespace + "/" + p.Workload.Name
@@ -102,19 +118,6 @@ func (e *Explainer) diagnose(ctx context.Context, p *problem.Problem, inDetail b
 	}
 	d.Cause, d.Fixes, d.Tried = phrase.Sentence(d.Reason.Clause+advice(found)), fixes(found, p.Workload.IsRefusedPod()), tried(found)
 	d.found = found
+	d.addDetails(d.Reason.Details...)
 	return d, ctx.Err()
-}
-
-// explainEvicted tells what became of a pod that was evicted and is gone.
-func (e *Explainer) explainEvicted(ref kube.Ref) (Diagnosis, bool) {
-	for _, d := range slices.Backward(e.cluster.Decisions()) {
-		if ref.Kind == kinds.Pod.Name && d.Pod == ref.Name && d.Namespace == ref.Namespace && d.Outcome == sim.Evicted {
-			result := about(ref, nil)
-			result.Pod, result.Workload, result.Outcome = ref.Namespace+"/"+ref.Name, d.Workload.String(), problem.Evicted
-			result.Node, result.Message = d.Node, d.Message
-			result.Cause = fmt.Sprintf("The pod was evicted from %s (%s), and is gone.", d.Node, d.Reason)
-			return result, true
-		}
-	}
-	return Diagnosis{}, false
 }

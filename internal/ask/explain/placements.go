@@ -1,6 +1,8 @@
 package explain
 
 import (
+	"slices"
+
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -13,7 +15,7 @@ import (
 
 // Placements keeps the scores of the moment when pods were placed, since each later pod changes them.
 type Placements struct {
-	of      kube.Ref
+	of      []kube.Ref
 	byPod   map[types.UID]placement
 	byOwner map[types.UID]int
 }
@@ -23,8 +25,8 @@ type placement struct {
 	victims []string
 }
 
-// NewPlacements follows the pod of this name, or the first pods of each revision of the workload.
-func NewPlacements(of kube.Ref) *Placements {
+// NewPlacements follows the pods of these names, or the first pods of each revision of the workloads.
+func NewPlacements(of ...kube.Ref) *Placements {
 	return &Placements{of: of, byPod: map[types.UID]placement{}, byOwner: map[types.UID]int{}}
 }
 
@@ -32,11 +34,14 @@ func NewPlacements(of kube.Ref) *Placements {
 func (p *Placements) Record(e *engine.Engine, pod *engine.Pod, workload kube.Ref, d engine.Decision) {
 	const mostVerdicts = 20_000 // for one revision
 	obj := pod.Object()
-	if obj.Namespace != p.of.Namespace || workload.Name != p.of.Name && obj.Name != p.of.Name {
+	follows := func(name string) bool {
+		return slices.ContainsFunc(p.of, func(ref kube.Ref) bool { return ref.Namespace == obj.Namespace && ref.Name == name })
+	}
+	if !follows(workload.Name) && !follows(obj.Name) {
 		return
 	}
 	var owner types.UID
-	if ref := metav1.GetControllerOfNoCopy(obj); ref != nil && obj.Name != p.of.Name {
+	if ref := metav1.GetControllerOfNoCopy(obj); ref != nil && !follows(obj.Name) {
 		if owner = ref.UID; p.byOwner[owner] > mostVerdicts {
 			return
 		}

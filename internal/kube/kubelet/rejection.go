@@ -2,13 +2,20 @@ package kubelet
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 )
 
-// rejectionPrefix starts the status message of a rejected pod. Nothing else in its status marks it as one.
+// rejectionPrefix starts the status message of a rejected pod.
 const rejectionPrefix = "Pod was rejected"
+
+// rejectionReasons, and OutOf with any resource, mark a rejected pod whose message is lost or is an older kubelet's.
+var rejectionReasons = []string{
+	"NodeAffinity", "NodePorts", "TaintToleration", "PodOSSelectorNodeLabelDoesNotMatch", "PodOSNotSupported",
+	"UnexpectedAdmissionError", "TopologyAffinityError", "SMTAlignmentError", "SysctlForbidden",
+}
 
 // A Rejection is why the kubelet fails a pod instead of starting it.
 type Rejection struct {
@@ -25,7 +32,10 @@ func reject(reason, format string, args ...any) *Rejection {
 // RejectionOf returns the rejection that a pod's status records, or nil.
 func RejectionOf(pod *v1.Pod) *Rejection {
 	status := &pod.Status
-	if status.Phase != v1.PodFailed || !strings.HasPrefix(status.Message, rejectionPrefix) {
+	if status.Phase != v1.PodFailed {
+		return nil
+	}
+	if !strings.HasPrefix(status.Message, rejectionPrefix) && !strings.HasPrefix(status.Reason, "OutOf") && !slices.Contains(rejectionReasons, status.Reason) {
 		return nil
 	}
 	return &Rejection{Reason: status.Reason, Message: status.Message, Detail: strings.TrimPrefix(status.Message, rejectionPrefix+": ")}

@@ -64,7 +64,7 @@ func newDaemonSet(obj *appsv1.DaemonSet, latest string) *daemonSet {
 	}
 	generation := cmp.Or(obj.Annotations[appsv1.DeprecatedTemplateGeneration], strconv.FormatInt(obj.Generation, 10))
 	ds.template.Labels = store.With(ds.template.Labels, workload.RevisionLabel, latest, generationLabel, generation)
-	ds.template.Spec.Tolerations = daemonTolerations(spec)
+	ds.template.Spec.Tolerations = Tolerations(spec)
 	return ds
 }
 

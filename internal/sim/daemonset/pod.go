@@ -21,8 +21,8 @@ func ShouldRun(spec *v1.PodSpec, affinity nodeaffinity.RequiredNodeAffinity, nod
 	return mayStay && toleratesAll(spec.Tolerations, node.Spec.Taints, v1.TaintEffectNoSchedule), mayStay
 }
 
-// daemonTolerations adds the tolerations that keep a daemon on a node that is unhealthy or cordoned.
-func daemonTolerations(spec *v1.PodSpec) []v1.Toleration {
+// Tolerations adds the tolerations that keep a daemon on a node that is unhealthy or cordoned.
+func Tolerations(spec *v1.PodSpec) []v1.Toleration {
 	tolerations := slices.Clone(spec.Tolerations)
 	add := func(effect v1.TaintEffect, keys ...string) {
 		for _, k := range keys {

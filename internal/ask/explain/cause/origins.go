@@ -26,6 +26,7 @@ func Origins(p *problem.Problem) (origins []string) {
 	if p.Fit == nil {
 		return origins
 	}
+	origins = append(origins, resizeOrigins(p)...)
 	told := map[string]bool{}
 	for _, group := range p.Fit.Groups {
 		for _, b := range group[0].Blockers {

@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"sync"
 
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
 	"github.com/berth-sched/berth/internal/ask/internal/lookup"
+	"github.com/berth-sched/berth/internal/ask/internal/podspec"
 	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/sim"
 	"github.com/berth-sched/berth/internal/sim/step"
 )
@@ -25,11 +28,50 @@ type Finder struct {
 	// preemptions are those among the decisions that were made before any trial, of which there are so many.
 	preemptions []sim.Decision
 	decisions   int
+	resizing    func() map[string][]*v1.Pod
 }
 
 // NewFinder returns a Finder for a cluster on which no trial is under way.
 func NewFinder(c *sim.Cluster) Finder {
-	return Finder{Cluster: c, Nodes: lookup.NodesOf(c), preemptions: preemptionsAmong(c.Decisions()), decisions: len(c.Decisions())}
+	f := Finder{Cluster: c, Nodes: lookup.NodesOf(c), preemptions: preemptionsAmong(c.Decisions()), decisions: len(c.Decisions())}
+	f.resizing = sync.OnceValue(func() map[string][]*v1.Pod {
+		byNode := map[string][]*v1.Pod{}
+		for _, pod := range c.PodsWhere(func(pod *v1.Pod) bool { return podspec.PendingResize(pod) != nil }) {
+			byNode[pod.Spec.NodeName] = append(byNode[pod.Spec.NodeName], pod)
+		}
+		return byNode
+	})
+	return f
+}
+
+// Resizing returns the pods whose resize is not granted, by node. No trial may be under way.
+func (f Finder) Resizing() map[string][]*v1.Pod { return f.resizing() }
+
+// LastDecision returns what last happened to a pod of this name. Earlier decisions may be about another pod that had the name.
+func (f Finder) LastDecision(namespace, name string) (sim.Decision, bool) {
+	for _, d := range slices.Backward(f.Cluster.Decisions()) {
+		if d.Pod == name && d.Namespace == namespace {
+			return d, true
+		}
+	}
+	return sim.Decision{}, false
+}
+
+// NamesItsNode reports whether a pod is known to have come with its nodeName, so that no scheduler chose the node.
+func (f Finder) NamesItsNode(w sim.Workload, pod *v1.Pod) bool {
+	switch d, _ := f.LastDecision(pod.Namespace, pod.Name); {
+	case kube.IsMirror(pod):
+		return true
+	case d.Outcome == sim.Scheduled:
+		return d.Reason == sim.ReasonNodeName
+	case d.Outcome == sim.Rejected:
+		return kube.PodCondition(pod, v1.PodScheduled) == nil
+	case w.Kind == kinds.Pod.Name:
+		_, recorded := pod.Annotations[v1.LastAppliedConfigAnnotation]
+		return recorded && podspec.Of(podspec.AsWritten(pod)).NodeName != ""
+	}
+	spec := podspec.Of(w.Object)
+	return spec != nil && spec.NodeName == pod.Spec.NodeName
 }
 
 // Preemptions returns the decisions that evicted a pod for another, or placed one that did so, in order.
@@ -98,6 +140,11 @@ func (f Finder) OfPod(w sim.Workload, pod *v1.Pod) *Problem {
 		}
 	}
 	return nil
+}
+
+// OfRejectedPod returns the problem of a pod that a kubelet has rejected, which need not hold its workload up.
+func (f Finder) OfRejectedPod(w sim.Workload, pod *v1.Pod) *Problem {
+	return f.ofFinding(w, sim.Finding{Kind: sim.PodRejected, Pod: pod, Message: pod.Status.Message})
 }
 
 func (f Finder) ofFinding(w sim.Workload, finding sim.Finding) *Problem {

@@ -113,7 +113,7 @@ func overriddenDefault(p *problem.Problem, name v1.ResourceName) string {
 func holdersOf(p *problem.Problem, name v1.ResourceName, node string) string {
 	holds := func(pods []*v1.Pod) (sum int64) {
 		for _, pod := range pods {
-			sum += podspec.Amount(name, podspec.Requests(&pod.Spec)[name])
+			sum += podspec.Amount(name, podspec.Held(pod)[name])
 		}
 		return sum
 	}

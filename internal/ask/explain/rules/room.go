@@ -79,7 +79,7 @@ func enoughToFree(p *problem.Problem, b *engine.Blocker, node string) (chosen []
 		if b.Resource == v1.ResourcePods {
 			return 1
 		}
-		return podspec.Amount(b.Resource, podspec.Requests(&pod.Spec)[b.Resource])
+		return podspec.Amount(b.Resource, podspec.Held(pod)[b.Resource])
 	}
 	pods := lists.Filter(p.Cluster.PodsOn(node), func(pod *v1.Pod) bool { return canMove(p, pod) })
 	slices.SortFunc(pods, func(a, b *v1.Pod) int {
