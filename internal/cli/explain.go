@@ -1,12 +1,17 @@
 package cli
 
 import (
+	"errors"
+	"fmt"
+
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/berth-sched/berth/internal/ask/explain"
 	"github.com/berth-sched/berth/internal/ask/lint"
+	"github.com/berth-sched/berth/internal/input/fetch"
 	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/report"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 	"github.com/berth-sched/berth/internal/sim"
@@ -23,6 +28,7 @@ For a pod that runs, it shows the scores that put it on its node.
 
 Without a name it covers each refused step, and all that is stuck, grouped by cause.
 Without -f or -k it reads the cluster that your kubeconfig names, and never writes to it.
+If you may not list its nodes, it tells what the pods, their owners and their events report.
 
 The exit status is 0 whenever there is an answer, and 2 for bad input.`,
 		Example: `  # Why is this pod Pending in the current cluster?
@@ -50,10 +56,20 @@ func (f *inquiryFlags) explain(cmd *cobra.Command, args []string, streams generi
 		return err
 	}
 	s, err := f.read(cmd.Context(), streams)
-	if err != nil {
+	switch denied, isDenied := errors.AsType[*fetch.DeniedError](err); {
+	case isDenied && f.asksOfClusterAsItIs():
+		return f.explainReported(cmd.Context(), streams, subject, []*kinds.Kind{denied.Kind})
+	case isDenied:
+		return fmt.Errorf("%w; without manifests and steps, explain answers from what you may read", err)
+	case err != nil:
 		return err
 	}
+	if lacked := s.lackedKinds(subject); len(lacked) > 0 && f.asksOfClusterAsItIs() {
+		s.progress.stop()
+		return f.explainReported(cmd.Context(), streams, subject, lacked)
+	}
 	options := s.explainOptions(cmd)
+	options.Unlisted = s.unlistedKinds()
 	if len(args) > 0 {
 		options.Placements = explain.NewPlacements(readingsOf(subject, s.namespace)...)
 		s.options.BeforeBind = func(p *engine.Pod, workload kube.Ref, d engine.Decision) {

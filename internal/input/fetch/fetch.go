@@ -92,7 +92,7 @@ func (c *Cluster) get(ctx context.Context, request *rest.Request) ([]byte, error
 func (c *Cluster) Pages(ctx context.Context) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		for _, kind := range kinds.All {
-			switch err := c.list(ctx, kind, func(page []byte) bool { return yield(page, nil) }); {
+			switch err := c.list(ctx, collection{kind.APIPath(), kind.Resource, ""}, func(page []byte) bool { return yield(page, nil) }); {
 			case err == nil:
 			case errors.Is(err, errStopped):
 				return
@@ -103,7 +103,7 @@ func (c *Cluster) Pages(ctx context.Context) iter.Seq2[[]byte, error] {
 			case apierrors.IsNotFound(err) && kind.UnknownWithout != "":
 				c.goWithout(kind, fmt.Sprintf("the cluster does not serve %s in %s", kind.Resource, kind.APIVersion))
 			default:
-				yield(nil, fmt.Errorf("cannot list the cluster's %s, which a plan needs: %w", kind.Resource, err))
+				yield(nil, fmt.Errorf("cannot list the cluster's %s, which a plan needs: %w", kind.Resource, deniedIfForbidden(kind, err)))
 				return
 			}
 		}
@@ -117,10 +117,13 @@ func (c *Cluster) goWithout(kind *kinds.Kind, why string) {
 
 var errStopped = errors.New("the reader has stopped")
 
+// A collection is the objects of one resource in one namespace, or in all if that is "".
+type collection struct{ apiPath, resource, namespace string }
+
 // list hands each page to take as it arrives. The pager is given only the pages' metadata, so it holds no item.
-func (c *Cluster) list(ctx context.Context, kind *kinds.Kind, take func(page []byte) bool) error {
+func (c *Cluster) list(ctx context.Context, of collection, take func(page []byte) bool) error {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		page, err := c.page(ctx, kind, options)
+		page, err := c.page(ctx, of, options)
 		if err != nil {
 			return nil, err
 		}
@@ -139,14 +142,15 @@ func (c *Cluster) list(ctx context.Context, kind *kinds.Kind, take func(page []b
 }
 
 // page gets one page. If its continue token has expired, it goes on with the one that the server offers instead.
-func (c *Cluster) page(ctx context.Context, kind *kinds.Kind, options metav1.ListOptions) ([]byte, error) {
+func (c *Cluster) page(ctx context.Context, of collection, options metav1.ListOptions) ([]byte, error) {
 	for {
-		page, err := c.get(ctx, c.client.Get().AbsPath(kind.APIPath(), kind.Resource).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion))
+		request := c.client.Get().AbsPath(of.apiPath).NamespaceIfScoped(of.namespace, of.namespace != "").Resource(of.resource)
+		page, err := c.get(ctx, request.SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion))
 		status, ok := errors.AsType[*apierrors.StatusError](err)
 		if !ok || !apierrors.IsResourceExpired(err) || status.ErrStatus.Continue == "" || status.ErrStatus.Continue == options.Continue {
 			return page, err
 		}
-		c.warn("listing %s outlasted the cluster's history, so they are not all from one moment", kind.Resource)
+		c.warn("listing %s outlasted the cluster's history, so they are not all from one moment", of.resource)
 		options.Continue = status.ErrStatus.Continue
 	}
 }
