@@ -160,7 +160,25 @@ func explain(e *engine.Engine, p *engine.Pod) string {
 		fmt.Fprintf(&text, "\n%s fits %t, scores %d", v.Node, v.Fits, v.Total)
 		list(v.Blockers)
 	}
+	if p.NodeName() == "" {
+		fmt.Fprint(&text, "\n", surveyed(e, p))
+	}
 	return text.String()
+}
+
+// surveyed counts the nodes that each rule rejects, and that each resource is short on. Without caches every node is a sample.
+func surveyed(e *engine.Engine, p *engine.Pod) map[string]int {
+	nodes := map[string]int{}
+	for _, sample := range e.Survey(p).Samples {
+		reasons := map[string]bool{"all": true}
+		for _, b := range sample.Blockers {
+			reasons[b.Rule+" "+string(b.Resource)] = true
+		}
+		for reason := range reasons {
+			nodes[reason] += sample.Nodes
+		}
+	}
+	return nodes
 }
 
 func TestCachesChangeOnlySpeed(t *testing.T) {
