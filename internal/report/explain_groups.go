@@ -2,6 +2,7 @@ package report
 
 import (
 	"io"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -20,6 +21,8 @@ const (
 	linesInFull = 40
 	// The example of several workloads shows fewer of its nodes, which the others need not share.
 	exampleGroupsShown = 3
+	// Of its diffs it shows only that of the first fix, if it has at most so many lines.
+	longestDiff = 20
 )
 
 // AddGroup adds the next of Groups. As text it is written at once, while the others are still being worked out.
@@ -61,8 +64,8 @@ func writeGroupInFull(p *layout.Printer, g explain.ProblemGroup) {
 		section(p, "Fixes, each proven in the simulation")
 	}
 	for i, f := range g.Fixes {
-		if f.Summary = digest.FixSummary(g, f); i > 0 && f.ExampleOnly && f.Diff != "" {
-			f.Summary, f.Diff, f.Replaces = f.Summary+" Name it to see the edit.", "", false
+		if f.Summary = digest.FixSummary(g, f); f.Diff != "" && (i > 0 || strings.Count(f.Diff, "\n") > longestDiff) {
+			f.Summary, f.Diff, f.Replaces = f.Summary+" Name the example to see its diff.", "", false
 		}
 		writeFix(p, i+1, f.Fix)
 	}
@@ -72,6 +75,7 @@ func writeGroupInFull(p *layout.Printer, g explain.ProblemGroup) {
 // writeFirstFix leaves out the commands, which are not to be pasted without reading what they give up.
 func writeFirstFix(p *layout.Printer, g explain.ProblemGroup) {
 	if len(g.Fixes) == 0 {
+		p.Line(2, layout.Faint("No fix was found."))
 		return
 	}
 	p.Paragraph(2, layout.Green("First fix: "+digest.FixSummary(g, g.Fixes[0])))

@@ -46,6 +46,8 @@ func FixSummary(g explain.ProblemGroup, f explain.GroupFix) string {
 	switch {
 	case len(g.Members) <= 1 || g.Pods == 0:
 		return f.Summary
+	case f.Helps == g.Pods && g.Pods == 2:
+		return f.Summary + " This helps both pods."
 	case f.Helps == g.Pods:
 		return fmt.Sprintf("%s This helps all %s.", f.Summary, layout.Count(g.Pods, "pod"))
 	case f.ExampleOnly:

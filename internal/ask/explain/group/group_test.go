@@ -28,7 +28,8 @@ func TestWhatIsOneProblem(t *testing.T) {
 		want             []string
 	}{
 		{"any size of request", nil, []string{pod("x1", "3", onA1), pod("x2", "3", onA2), pod("a", "2", ""), pod("b", "3", ""), pod("c", "99", "")}, []string{"a b c"}},
-		{"a shortage in each pool", nil, []string{pod("a", "9", onA1), pod("b", "9", onA2), pod("c", "8", onA1)}, []string{"a c", "b"}},
+		{"a shortage in each pool", nil, []string{pod("x1", "3", onA1), pod("x2", "3", onA2), pod("a", "2", onA1), pod("b", "2", onA2), pod("c", "3", onA1)}, []string{"a c", "b"}},
+		{"too large for any pool", nil, []string{pod("a", "9", onA1), pod("b", "8", onA2), pod("c", "7", "")}, []string{"a b c"}},
 		{"a node that is closed beside the point", []string{"cordon a1"}, []string{pod("a", "9", ""), pod("b", "1", onA1), pod("c", "9", onA1)}, []string{"a", "b c"}},
 		{"each taint", []string{"taint node a1 x:NoSchedule", "taint node a2 y:NoSchedule"},
 			[]string{pod("a", "1", "tolerations: [{key: z, operator: Exists}]"), pod("b", "2", ""), pod("c", "1", onA2)}, []string{"a b", "c"}},

@@ -75,7 +75,12 @@ func (c *Classifier) ofSurvey(pod *v1.Pod, survey engine.Survey) Trait {
 		return Trait{Key: Key{blocker: engine.NodeSelectorLabel, subject: c.unmetSelection(pod, survey.Samples[0])}}
 	}
 	t := c.commonest(pod, last, lists.Filter(survey.Samples, func(s engine.Sample) bool { return passed(s) == last }))
-	if slices.ContainsFunc(survey.Samples, func(s engine.Sample) bool { return passed(s) == stageSelection }) {
+	// Which nodes a pod selects is beside the point if it is too large for all that there are.
+	mayHold := func(s engine.Sample) bool {
+		return !slices.ContainsFunc(s.Blockers, func(b engine.Blocker) bool { return b.Kind == engine.NodeTooSmall && b.Resource == t.Resource })
+	}
+	isLeftOut := func(s engine.Sample) bool { return passed(s) == stageSelection }
+	if slices.ContainsFunc(survey.Samples, isLeftOut) && slices.ContainsFunc(survey.Samples, mayHold) {
 		t.selection = selectionOf(pod)
 	}
 	return t
