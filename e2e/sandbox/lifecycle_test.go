@@ -220,8 +220,8 @@ func checkPrivate(t *testing.T, s *harness.Sandbox) {
 			}
 		}
 	}
-	if listeners != 5 {
-		t.Errorf("found %d listeners, want etcd's two, the API server, the controller manager and the scheduler", listeners)
+	if listeners != 6 {
+		t.Errorf("found %d listeners, want etcd's two, the API server and its egress proxy, the controller manager and the scheduler", listeners)
 	}
 }
 
