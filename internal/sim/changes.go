@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 
@@ -104,5 +105,27 @@ func (t *changeTracker) list(workloadOf func(store.Root) Workload) []Change {
 		changes = append(changes, *change)
 	}
 	slices.SortFunc(changes, func(a, b Change) int { return compareWorkloads(a.Workload, b.Workload) })
-	return changes
+	return joinReplaced(changes)
+}
+
+// joinReplaced makes one change of a workload that was deleted and the one that took its name. They are neighbours.
+func joinReplaced(sorted []Change) []Change {
+	joined := sorted[:0]
+	for _, change := range sorted {
+		last := len(joined) - 1
+		if last < 0 || joined[last].Ref != change.Ref || (joined[last].Object == nil) == (change.Object == nil) {
+			joined = append(joined, change)
+			continue
+		}
+		gone := joined[last]
+		if gone.Object != nil {
+			gone, change = change, gone
+		}
+		change.Before, change.Lowest = change.Before+gone.Before, change.Lowest+gone.Lowest
+		change.ReadyBefore, change.ReadyLowest = change.ReadyBefore+gone.ReadyBefore, change.ReadyLowest+gone.ReadyLowest
+		change.Started, change.Stopped = change.Started+gone.Started, change.Stopped+gone.Stopped
+		change.BrokenBudget = cmp.Or(change.BrokenBudget, gone.BrokenBudget)
+		joined[last] = change
+	}
+	return joined
 }
