@@ -3,6 +3,7 @@ package whatif_test
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"reflect"
 	"regexp"
@@ -13,11 +14,18 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-sched/berth/e2e/harness"
+	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/sim/step"
 )
 
 // Each line of steps.txt must print what kubectl prints, fail where it fails, and leave the same objects.
@@ -27,21 +35,28 @@ func TestStepsDoWhatKubectlDoes(t *testing.T) {
 	const folder = "testdata/kubectl/"
 	s, p := newSandbox(t), newPlan()
 	s.addNodes(t, folder+"cluster.yaml")
-	p.play(t, "apply -f "+folder+"cluster.yaml")
 	script, err := os.ReadFile(folder + "steps.txt")
 	if err != nil {
 		t.Fatal(err)
 	}
+	// The steps are read together, because one may name a CronJob that an earlier one brought.
+	commands, wanted := []string{"apply -f " + folder + "cluster.yaml"}, []string{""}
 	for line := range strings.Lines(string(script)) {
-		command, refusal, refused := strings.Cut(strings.TrimSpace(line), " => ")
-		if command == "" || command[0] == '#' {
-			continue
+		if command, refusal, _ := strings.Cut(strings.TrimSpace(line), " => "); command != "" && command[0] != '#' {
+			commands, wanted = append(commands, strings.ReplaceAll(command, " -f ", " -f "+folder)), append(wanted, refusal)
 		}
-		command = strings.ReplaceAll(command, " -f ", " -f "+folder)
-		theirs, ours := s.play(t, command), p.play(t, command)
+	}
+	steps, err := step.ParseAll(t.Context(), commands, step.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	p.run(t, steps[0])
+	for i := 1; i < len(steps); i++ {
+		command, refusal, refused := commands[i], wanted[i], wanted[i] != ""
+		theirs, ours := s.play(t, command), p.run(t, steps[i])
 		refusals := fmt.Sprint(errors.Join(ours.Refusals...))
 		if refused != (theirs.Status != 0) || refused != (len(ours.Refusals) > 0) || !strings.Contains(theirs.Stderr, refusal) || !strings.Contains(refusals, refusal) {
-			t.Errorf("%s\nkubectl ends with %d: %s\nberth refuses: %s", line, theirs.Status, theirs.Stderr, refusals)
+			t.Errorf("%s => %s\nkubectl ends with %d: %s\nberth refuses: %s", command, refusal, theirs.Status, theirs.Stderr, refusals)
 		}
 		if diff := cmp.Diff(essentials(theirs.Stdout), essentials(strings.Join(ours.Output, "\n"))); diff != "" {
 			t.Errorf("%s\nthe output differs (-kubectl +berth):\n%s", command, diff)
@@ -77,11 +92,11 @@ func essentials(output string) (lines []string) {
 }
 
 // specs are the parts of objects that steps write.
-type specs struct {
-	Labels       map[string]map[string]string
-	Nodes        map[string]v1.NodeSpec
-	Deployments  map[string]appsv1.DeploymentSpec
-	StatefulSets map[string]appsv1.StatefulSetSpec
+type specs map[kube.Ref]written
+
+type written struct {
+	Labels, Annotations map[string]string
+	Spec                any
 }
 
 var specOptions = cmp.Options{
@@ -102,49 +117,100 @@ var specOptions = cmp.Options{
 }
 
 func specsOf(objects []kinds.Object) specs {
-	all := specs{map[string]map[string]string{}, map[string]v1.NodeSpec{}, map[string]appsv1.DeploymentSpec{}, map[string]appsv1.StatefulSetSpec{}}
+	all := specs{}
 	for _, obj := range objects {
-		name := obj.GetNamespace() + "/" + obj.GetName()
-		switch o := obj.(type) {
-		case *v1.Node:
-			all.Nodes[name] = o.Spec
-		case *appsv1.Deployment:
-			all.Deployments[name] = o.Spec
-		case *appsv1.StatefulSet:
-			all.StatefulSets[name] = o.Spec
-		default:
-			continue
-		}
-		all.Labels[name] = map[string]string{}
-		for key, value := range obj.GetLabels() {
-			// A sandbox's kubelets add labels of their own.
-			if !strings.Contains(key, "kubernetes.io/") {
-				all.Labels[name][key] = value
-			}
+		if spec := specOf(obj); spec != nil {
+			all[kube.RefOf(obj)] = written{usersOwn(obj.GetLabels()), usersOwn(obj.GetAnnotations()), spec}
 		}
 	}
 	return all
 }
 
+// usersOwn leaves out the keys that kubectl, the controllers and a sandbox's kubelets add.
+func usersOwn(entries map[string]string) map[string]string {
+	own := maps.Clone(entries)
+	maps.DeleteFunc(own, func(key, _ string) bool {
+		return strings.Contains(key, "kubernetes.io/") || strings.HasPrefix(key, "deprecated.") || key == "controller-uid"
+	})
+	return own
+}
+
+// specOf returns nil for an object that is not compared.
+func specOf(obj kinds.Object) any {
+	switch o := obj.DeepCopyObject().(type) {
+	case *v1.Node:
+		return o.Spec
+	case *appsv1.Deployment:
+		return o.Spec
+	case *appsv1.StatefulSet:
+		return o.Spec
+	case *appsv1.DaemonSet:
+		return o.Spec
+	case *batchv1.Job:
+		// These hold the Job's uid.
+		o.Spec.Selector, o.Spec.Template.Labels = nil, usersOwn(o.Spec.Template.Labels)
+		return o.Spec
+	case *v1.ResourceQuota:
+		return o.Spec
+	case *policyv1.PodDisruptionBudget:
+		return o.Spec
+	case *schedulingv1.PriorityClass:
+		if !strings.HasPrefix(o.Name, "system-") {
+			o.TypeMeta, o.ObjectMeta = metav1.TypeMeta{}, metav1.ObjectMeta{}
+			return o
+		}
+	case *v1.Pod:
+		if o.Labels["app"] == "lone" && o.DeletionTimestamp == nil {
+			// The node is chosen a moment later, and the volume of the account's token has a random name.
+			o.Spec.NodeName, o.Spec.Volumes, o.Spec.Containers[0].VolumeMounts = "", nil, nil
+			// A plan leaves the default account unnamed.
+			o.Spec.ServiceAccountName, o.Spec.DeprecatedServiceAccount = "", ""
+			return o.Spec
+		}
+	}
+	return nil
+}
+
 func (p plan) specs() specs { return specsOf(slices.Collect(p.Objects())) }
 
+// specs waits until the controllers have seen each workload, and so have recorded the revision that an undo may want.
 func (s sandbox) specs(t *testing.T) specs {
 	t.Helper()
-	nodes, errNodes := s.Client.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
-	deployments, errDeployments := s.Client.AppsV1().Deployments("").List(t.Context(), metav1.ListOptions{})
-	sets, errSets := s.Client.AppsV1().StatefulSets("").List(t.Context(), metav1.ListOptions{})
-	if err := errors.Join(errNodes, errDeployments, errSets); err != nil {
-		t.Fatal(err)
-	}
 	var objects []kinds.Object
-	for i := range nodes.Items {
-		objects = append(objects, &nodes.Items[i])
-	}
-	for i := range deployments.Items {
-		objects = append(objects, &deployments.Items[i])
-	}
-	for i := range sets.Items {
-		objects = append(objects, &sets.Items[i])
-	}
+	harness.Eventually(t, func() error {
+		objects = nil
+		for _, kind := range []*kinds.Kind{
+			kinds.Node, kinds.Deployment, kinds.StatefulSet, kinds.DaemonSet, kinds.Job, kinds.Pod,
+			kinds.ResourceQuota, kinds.PodDisruptionBudget, kinds.PriorityClass,
+		} {
+			list, err := s.Client.CoreV1().RESTClient().Get().AbsPath(kind.APIPath(), kind.Resource).Do(t.Context()).Get()
+			if err != nil {
+				return err
+			}
+			if err := meta.EachListItem(list, func(obj runtime.Object) error {
+				objects = append(objects, obj.(kinds.Object))
+				return checkObserved(obj.(kinds.Object))
+			}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 	return specsOf(objects)
+}
+
+func checkObserved(obj kinds.Object) error {
+	observed := obj.GetGeneration()
+	switch o := obj.(type) {
+	case *appsv1.Deployment:
+		observed = o.Status.ObservedGeneration
+	case *appsv1.StatefulSet:
+		observed = o.Status.ObservedGeneration
+	case *appsv1.DaemonSet:
+		observed = o.Status.ObservedGeneration
+	}
+	if observed < obj.GetGeneration() {
+		return fmt.Errorf("the controller has not seen %s", kube.RefOf(obj))
+	}
+	return nil
 }

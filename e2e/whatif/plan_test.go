@@ -39,6 +39,11 @@ func (p plan) play(t *testing.T, line string) sim.Result {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return p.run(t, s)
+}
+
+func (p plan) run(t *testing.T, s *step.Step) sim.Result {
+	t.Helper()
 	result, err := p.Run(t.Context(), s)
 	if err != nil {
 		t.Fatal(err)

@@ -64,6 +64,8 @@ type loadedInput struct {
 	Profiles  []engine.Profile
 	Seed      uint64
 	Namespace string
+
+	cluster *fetch.Cluster // nil unless the input starts from one
 }
 
 // load reads the input, and prints its warnings.
@@ -104,7 +106,27 @@ func (f *inputFlags) load(ctx context.Context, streams genericiooptions.IOStream
 	if !slices.ContainsFunc(input.Objects, func(o *manifest.Object) bool { return o.Kind == kinds.Node }) {
 		return nil, errors.New("the input has no nodes; make some up with --nodes 3, or start from a cluster with --live")
 	}
-	return &loadedInput{input, releases, config.Profiles, f.seed, cmp.Or(options.Namespace, metav1.NamespaceDefault)}, nil
+	return &loadedInput{input, releases, config.Profiles, f.seed, cmp.Or(options.Namespace, metav1.NamespaceDefault), cluster}, nil
+}
+
+// stepOptions tell steps what they start from.
+func (l *loadedInput) stepOptions(ctx context.Context) step.Options {
+	return step.Options{
+		Namespace: l.Namespace, Exists: existsAmong(l.Input.Objects),
+		CronJob: func(namespace, name string) (*manifest.CronJob, error) { return l.cronJob(ctx, namespace, name) },
+	}
+}
+
+// cronJob prefers a manifest to the live cluster, whose CronJobs are read only when a step names one.
+func (l *loadedInput) cronJob(ctx context.Context, namespace, name string) (*manifest.CronJob, error) {
+	if found := manifest.FindCronJob(l.Input.CronJobs, namespace, name); found != nil || l.cluster == nil {
+		return found, nil
+	}
+	read, err := manifest.Read(ctx, manifest.Options{Cluster: func(yield func([]byte, error) bool) { yield(l.cluster.CronJob(ctx, namespace, name)) }})
+	if err != nil {
+		return nil, fmt.Errorf("cannot read CronJob %s/%s from the cluster: %w", namespace, name, err)
+	}
+	return manifest.FindCronJob(read.CronJobs, namespace, name), nil
 }
 
 // connect returns no cluster if the input does not start from one.
@@ -162,9 +184,13 @@ func (f *inputFlags) syntheticObjects() ([]*manifest.Object, error) {
 	if err != nil {
 		return nil, err
 	}
+	source := manifest.Source{File: "--nodes"}
+	if len(cluster.NodeNames) > 0 {
+		source.File = "--node-names"
+	}
 	objects := make([]*manifest.Object, len(made))
 	for i, obj := range made {
-		objects[i] = &manifest.Object{Object: obj, Kind: kinds.Of(obj), Source: manifest.Source{File: "--nodes"}}
+		objects[i] = &manifest.Object{Object: obj, Kind: kinds.Of(obj), Source: source}
 		if objects[i].JSON, err = json.Marshal(obj); err != nil {
 			return nil, err
 		}

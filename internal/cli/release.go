@@ -76,6 +76,7 @@ func readReleases(ctx context.Context, streams genericiooptions.IOStreams, flags
 		}
 		release.Objects = read.Objects
 		input.Objects, input.Skipped = append(input.Objects, read.Objects...), append(input.Skipped, read.Skipped...)
+		input.CronJobs = append(input.CronJobs, read.CronJobs...)
 		releases = append(releases, release)
 	}
 	return releases, nil

@@ -59,7 +59,7 @@ func (f *simulationFlags) read(ctx context.Context, streams genericiooptions.IOS
 		skipped: loaded.Input.Skipped, ignoreKinds: f.input.ignoreKinds, namespace: loaded.Namespace,
 	}
 	s.showProgress(streams.ErrOut)
-	s.steps, err = step.ParseAll(ctx, f.then, step.Options{Namespace: loaded.Namespace, Exists: existsAmong(s.objects)})
+	s.steps, err = step.ParseAll(ctx, f.then, loaded.stepOptions(ctx))
 	return s, err
 }
 

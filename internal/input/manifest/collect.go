@@ -144,6 +144,9 @@ func (c *collector) take(p *parsedChunk) {
 		if e.autoscaler != nil {
 			c.autoscalers = append(c.autoscalers, e.autoscaler)
 		}
+		if e.cronJob != nil {
+			c.input.CronJobs = append(c.input.CronJobs, e.cronJob)
+		}
 		if e.config != nil {
 			c.configs[*e.config] = true
 		}

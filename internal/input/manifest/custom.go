@@ -39,6 +39,9 @@ func (p *parser) unread(head header, text []byte, source Source) entry {
 	if config := configOf(head, text, p.namespace); config != nil {
 		return entry{skipped: skipped, config: config}
 	}
+	if cronJob := cronJobOf(head, text, p.namespace, source); cronJob != nil {
+		return entry{skipped: skipped, cronJob: cronJob}
+	}
 	var custom customWorkload
 	if skipped.Unjudged == "" || skipped.Fact || json.Unmarshal(text, &custom) != nil || custom.Spec.Replicas == nil || custom.Spec.Template.Spec == nil {
 		return entry{skipped: skipped}

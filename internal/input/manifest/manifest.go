@@ -41,9 +41,10 @@ type Options struct {
 
 // Input is what was read.
 type Input struct {
-	Objects  []*Object // in input order
-	Skipped  []Skipped // by kind, and then in input order
-	Warnings []string  // one printable line each
+	Objects  []*Object  // in input order
+	Skipped  []Skipped  // by kind, and then in input order
+	CronJobs []*CronJob // in input order; they count as skipped too
+	Warnings []string   // one printable line each
 }
 
 // An Object is an API object and its origin. It has its apiVersion, kind and namespace filled in.

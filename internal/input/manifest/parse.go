@@ -38,6 +38,7 @@ type entry struct {
 	incomplete Errors
 	autoscaler *autoscaler
 	config     *kube.Ref
+	cronJob    *CronJob
 }
 
 type warning struct {

@@ -139,7 +139,7 @@ func skip(head header, namespace string) Skipped {
 	case !head.hasUID && isRemoved(schema.FromAPIVersionAndKind(head.APIVersion, head.Kind)):
 		s.Unjudged = fmt.Sprintf("Kubernetes %s serves no %s in %s, and a cluster that does not refuses the manifest", release.Kubernetes, gk.Kind, head.APIVersion)
 	case slices.Contains(builtIn, gk.Group):
-		s.NotPlayed = gk.Kind == "CronJob" || gk.Kind == "HorizontalPodAutoscaler"
+		s.NotPlayed = gk.Kind == cronJobKind || gk.Kind == "HorizontalPodAutoscaler"
 		return s
 	case known && (listed == nil || slices.Contains(listed, gk.Kind)):
 		return s

@@ -63,10 +63,9 @@ func applyVerb(c *command) func([]string) (action, error) {
 		if err == nil && prune.on && len(objects)+len(files.skipped) == 0 {
 			return nil, errors.New("no objects passed to apply")
 		}
-		c.skipped = files.skipped
+		c.brings(&files, objects)
 		var namespaces []string
 		for _, o := range objects {
-			c.applies = append(c.applies, referenceTo(o.Object))
 			namespaces = append(namespaces, o.Object.GetNamespace())
 		}
 		if len(files.skipped) > 0 {

@@ -15,7 +15,8 @@ type fileFlags struct {
 	kustomize string
 	recursive bool
 
-	skipped []manifest.Skipped // set by read
+	skipped  []manifest.Skipped  // set by read
+	cronJobs []*manifest.CronJob // likewise
 }
 
 func (f *fileFlags) declare(c *command) {
@@ -37,7 +38,7 @@ func (f *fileFlags) read(c *command, selector labels.Selector) ([]*manifest.Obje
 		return nil, err
 	}
 	c.warnings = append(c.warnings, input.Warnings...)
-	f.skipped, c.manifests = input.Skipped, slices.Clone(input.Objects)
+	f.skipped, f.cronJobs, c.manifests = input.Skipped, input.CronJobs, slices.Clone(input.Objects)
 	return slices.DeleteFunc(input.Objects, func(o *manifest.Object) bool { return !selector.Matches(labels.Set(o.Object.GetLabels())) }), nil
 }
 
@@ -54,9 +55,14 @@ func (f *fileFlags) readWhole(c *command, verb string, args []string, selector l
 	if err == nil && len(objects)+len(f.skipped) == 0 {
 		return nil, fmt.Errorf("no objects passed to %s", verb)
 	}
-	c.skipped = f.skipped
+	c.brings(f, objects)
+	return objects, err
+}
+
+// brings notes what a step's files add to the cluster, for the steps after it.
+func (c *command) brings(f *fileFlags, objects []*manifest.Object) {
+	c.skipped, c.cronJobs = f.skipped, f.cronJobs
 	for _, o := range objects {
 		c.applies = append(c.applies, referenceTo(o.Object))
 	}
-	return objects, err
 }

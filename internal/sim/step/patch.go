@@ -49,7 +49,7 @@ func patchVerb(c *command) func([]string) (action, error) {
 		if err != nil {
 			return nil, err
 		}
-		patch, err := newPatcher(strings.ToLower(*format), body, t.allKinds())
+		patch, err := newPatcher("--type", strings.ToLower(*format), body, t.allKinds())
 		return func(s *session) {
 			s.each(t, func(live kinds.Object) {
 				changed := false
@@ -92,22 +92,23 @@ func patchBody(text, file string) ([]byte, error) {
 	return converted, nil
 }
 
-func newPatcher(format string, body []byte, targets []*kinds.Kind) (patcher, error) {
+// newPatcher reads a patch in a format that was chosen with the given flag.
+func newPatcher(flag, format string, body []byte, targets []*kinds.Kind) (patcher, error) {
 	switch format {
 	case "json":
 		operations, err := jsonpatch.DecodePatch(body)
 		if err != nil {
-			return nil, errors.New(`a patch of --type=json is a list, such as [{"op": "remove", "path": "/spec/taints"}]`)
+			return nil, fmt.Errorf(`a patch of %s=json is a list, such as [{"op": "remove", "path": "/spec/taints"}]`, flag)
 		}
 		return func(_ *kinds.Kind, current []byte) ([]byte, error) { return operations.Apply(current) }, checkOperations(operations)
 	case "merge":
-		return func(_ *kinds.Kind, current []byte) ([]byte, error) { return jsonpatch.MergePatch(current, body) }, checkFields(body, targets)
+		return func(_ *kinds.Kind, current []byte) ([]byte, error) { return jsonpatch.MergePatch(current, body) }, checkFields(flag, body, targets)
 	case "strategic":
 		return func(kind *kinds.Kind, current []byte) ([]byte, error) {
 			return strategicpatch.StrategicMergePatch(current, body, kind.New())
-		}, checkFields(body, targets)
+		}, checkFields(flag, body, targets)
 	}
-	return nil, fmt.Errorf("--type must be one of [json merge strategic], not %q", format)
+	return nil, fmt.Errorf("%s must be one of [json merge strategic], not %q", flag, format)
 }
 
 func checkOperations(operations jsonpatch.Patch) error {
@@ -133,10 +134,10 @@ func checkOperations(operations jsonpatch.Patch) error {
 }
 
 // checkFields refuses a misspelt field. The server only warns of it, and a plan that went on would give a wrong answer.
-func checkFields(body []byte, targets []*kinds.Kind) error {
+func checkFields(flag string, body []byte, targets []*kinds.Kind) error {
 	var fields map[string]any
 	if err := json.Unmarshal(body, &fields); err != nil {
-		return fmt.Errorf("the patch must be an object, or a list with --type=json: %w", err)
+		return fmt.Errorf("the patch must be an object, or a list with %s=json: %w", flag, err)
 	}
 	dropDirectives(fields)
 	plain, err := json.Marshal(fields)

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 
@@ -30,6 +29,8 @@ type Options struct {
 	// Exists, if set, reports the objects that the cluster starts with. A manifest that is applied to
 	// one of those may be partial.
 	Exists func(kind *kinds.Kind, namespace, name string) bool
+	// CronJob, if set, finds one that the cluster starts with, or returns nil. A plan holds none, but a Job can be made from one.
+	CronJob func(namespace, name string) (*manifest.CronJob, error)
 }
 
 // A Step is a command line that has been understood. It can be run any number of times, on any cluster.
@@ -40,33 +41,10 @@ type Step struct {
 	applies   []reference
 	skipped   []manifest.Skipped
 	manifests []*manifest.Object
+	cronJobs  []*manifest.CronJob
 }
 
 type action func(*session)
-
-// A verb declares its flags, and returns the function that reads its arguments once they are parsed.
-type verb func(*command) func(args []string) (action, error)
-
-var verbs = map[string]verb{
-	"add nodes":        addNodesVerb,
-	"annotate":         annotateVerb,
-	"apply":            applyVerb,
-	"cordon":           cordonVerb(true),
-	"create namespace": createNamespaceVerb,
-	"delete":           deleteVerb,
-	"drain":            drainVerb,
-	"label":            labelVerb,
-	"lose":             loseVerb,
-	"patch":            patchVerb,
-	"replace":          replaceVerb,
-	"rollout restart":  restartVerb,
-	"scale":            scaleVerb,
-	"set resources":    setResourcesVerb,
-	"taint":            taintVerb,
-	"uncordon":         cordonVerb(false),
-}
-
-var aliases = map[string]string{"create ns": "create namespace", "add node": "add nodes", "add no": "add nodes"}
 
 // A command is a line that is being parsed.
 type command struct {
@@ -74,10 +52,12 @@ type command struct {
 	flags     *pflag.FlagSet
 	namespace string
 	exists    func(kind *kinds.Kind, namespace, name string) bool
+	cronJob   func(namespace, name string) (*manifest.CronJob, error)
 	warnings  []string
 	applies   []reference
 	skipped   []manifest.Skipped
 	manifests []*manifest.Object
+	cronJobs  []*manifest.CronJob
 }
 
 // Parse understands a step, and reads the files that it names.
@@ -87,7 +67,10 @@ func Parse(ctx context.Context, line string, options Options) (*Step, error) {
 	if err != nil {
 		return nil, fmt.Errorf("step %q: %w", line, err)
 	}
-	return &Step{line: strings.TrimSpace(line), action: action, warnings: c.warnings, applies: c.applies, skipped: c.skipped, manifests: c.manifests}, nil
+	return &Step{
+		line: strings.TrimSpace(line), action: action, warnings: c.warnings,
+		applies: c.applies, skipped: c.skipped, manifests: c.manifests, cronJobs: c.cronJobs,
+	}, nil
 }
 
 // ParseAll understands steps that will run one after another, and reports the mistakes in all of them.
@@ -95,6 +78,14 @@ func ParseAll(ctx context.Context, lines []string, options Options) ([]*Step, er
 	applied, existed := map[reference]bool{}, options.Exists
 	options.Exists = func(kind *kinds.Kind, namespace, name string) bool {
 		return applied[reference{kind, namespace, name}] || existed != nil && existed(kind, namespace, name)
+	}
+	var cronJobs []*manifest.CronJob
+	initialCronJob := options.CronJob
+	options.CronJob = func(namespace, name string) (*manifest.CronJob, error) {
+		if found := manifest.FindCronJob(cronJobs, namespace, name); found != nil || initialCronJob == nil {
+			return found, nil
+		}
+		return initialCronJob(namespace, name)
 	}
 	var steps []*Step
 	var mistakes []error
@@ -104,7 +95,7 @@ func ParseAll(ctx context.Context, lines []string, options Options) ([]*Step, er
 			mistakes = append(mistakes, err)
 			continue
 		}
-		steps = append(steps, step)
+		steps, cronJobs = append(steps, step), append(cronJobs, step.cronJobs...)
 		for _, r := range step.applies {
 			applied[r] = true
 		}
@@ -132,7 +123,7 @@ func (s *Step) Run(cluster Cluster) Result {
 var connectionFlags = []string{"context", "kubeconfig", "cluster", "user"}
 
 func newCommand(ctx context.Context, options Options) *command {
-	c := &command{ctx: ctx, exists: options.Exists, flags: pflag.NewFlagSet("", pflag.ContinueOnError)}
+	c := &command{ctx: ctx, exists: options.Exists, cronJob: options.CronJob, flags: pflag.NewFlagSet("", pflag.ContinueOnError)}
 	c.flags.SetOutput(io.Discard)
 	if options.Namespace == "" {
 		options.Namespace = metav1.NamespaceDefault
@@ -216,36 +207,14 @@ func split(line string) ([]string, error) {
 	return words, nil
 }
 
-// findVerb takes one or two words, before and between which kubectl's own flags may stand.
-func (c *command) findVerb(words []string) (verb, []string, error) {
-	c.flags.SetInterspersed(false)
-	names := slices.Sorted(maps.Keys(verbs))
-	name := ""
-	for range 2 {
-		if err := c.flags.Parse(words); err != nil && name == "" {
-			return nil, nil, c.flagError(err)
-		} else if words = c.flags.Args(); err != nil || len(words) == 0 {
-			break
-		}
-		name, words = strings.TrimSpace(name+" "+words[0]), words[1:]
-		if alias, ok := aliases[name]; ok {
-			name = alias
-		}
-		if found, ok := verbs[name]; ok {
-			return found, words, nil
-		}
-		if !slices.ContainsFunc(names, func(known string) bool { return strings.HasPrefix(known, name+" ") }) {
-			break
-		}
-	}
-	return nil, nil, fmt.Errorf("%q is not a step%s; the steps are %s", name, suggest.InParentheses(name, names), strings.Join(names, ", "))
-}
-
 func (c *command) flagError(err error) error {
 	if errors.Is(err, pflag.ErrHelp) {
 		return errors.New("a step has no --help: see berth plan --help")
 	}
-	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		if unknown.GetSpecifiedShortnames() != "" {
+			return fmt.Errorf("berth does not play the flag -%s", unknown.GetSpecifiedName())
+		}
 		var names []string
 		c.flags.VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
 		name := "--" + unknown.GetSpecifiedName()

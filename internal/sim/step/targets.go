@@ -171,6 +171,10 @@ var categoryAll = []*kinds.Kind{
 	kinds.Pod, kinds.ReplicationController, kinds.Service, kinds.DaemonSet, kinds.Deployment, kinds.ReplicaSet, kinds.StatefulSet, kinds.Job,
 }
 
+var withPodSpec = []*kinds.Kind{
+	kinds.Deployment, kinds.StatefulSet, kinds.DaemonSet, kinds.ReplicaSet, kinds.ReplicationController, kinds.Job, kinds.Pod,
+}
+
 // unsimulated are everyday kinds that a plan does not hold, so that naming one is no mistake.
 var unsimulated = strings.Fields(`cm configmap secret sa serviceaccount ing ingress ingresses ep endpoint endpointslice ev event
 	netpol networkpolicy networkpolicies role rolebinding clusterrole clusterrolebinding cj cronjob hpa horizontalpodautoscaler`)

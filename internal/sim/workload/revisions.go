@@ -53,7 +53,7 @@ func (c *Controllers) Revisions(o *store.Owner, keep string) *Revisions {
 	var highest int64
 	for _, revision := range history {
 		highest = revision.Revision
-		if stored := decodeRevision(revision); stored != nil {
+		if stored := DecodeRevision(revision); stored != nil {
 			r.Templates[labelOf(revision)] = stored
 			if SameTemplate(stored, template) {
 				latest = revision
@@ -96,7 +96,7 @@ func (c *Controllers) TemplateOf(p *store.Pod) func() *v1.PodTemplateSpec {
 	if naming := c.Of(p.Owner).Revisions; naming != nil && template != nil {
 		for _, revision := range c.History(p.Owner) {
 			if naming.PodLabel(revision) == p.Object.Labels[RevisionLabel] {
-				return func() *v1.PodTemplateSpec { return decodeRevision(revision) }
+				return func() *v1.PodTemplateSpec { return DecodeRevision(revision) }
 			}
 		}
 		template = nil
@@ -151,8 +151,8 @@ func encodeRevision(template *v1.PodTemplateSpec) []byte {
 	return raw
 }
 
-// decodeRevision returns a revision's template with today's defaults, or nil if it has none.
-func decodeRevision(revision *appsv1.ControllerRevision) *v1.PodTemplateSpec {
+// DecodeRevision returns a revision's template with today's defaults, or nil if it has none.
+func DecodeRevision(revision *appsv1.ControllerRevision) *v1.PodTemplateSpec {
 	var data revisionData[*v1.PodTemplateSpec]
 	if err := json.Unmarshal(revision.Data.Raw, &data); err != nil || data.Spec.Template == nil {
 		return nil

@@ -7,11 +7,8 @@ import (
 	"maps"
 	"path"
 	"strings"
-	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/berth-sched/berth/internal/input/manifest"
@@ -19,61 +16,6 @@ import (
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/kube/validation"
 )
-
-func scaleVerb(c *command) func([]string) (action, error) {
-	chosen := c.targetFlags().withSelector().withAll().withFiles()
-	replicas := c.flags.Int64("replicas", -1, "")
-	expected := c.flags.Int32("current-replicas", -1, "")
-	c.ignoreValues("timeout")
-	scale := func(obj kinds.Object) (string, error) {
-		count := kinds.SpecOf(obj).Replicas
-		if *expected >= 0 && *count != nil && **count != *expected {
-			return "", fmt.Errorf("%s/%s: Expected replicas to be %d, was %d", qualified(kinds.Of(obj)), obj.GetName(), *expected, **count)
-		}
-		*count = new(int32(*replicas))
-		return "scaled", nil
-	}
-	return func(args []string) (action, error) {
-		if *replicas < 0 {
-			return nil, errors.New("the --replicas=COUNT flag is required, and COUNT must be greater than or equal to 0")
-		}
-		if *replicas > validation.MaxReplicas {
-			return nil, fmt.Errorf("--replicas=%d is past berth's limit of %d pods for one workload", *replicas, validation.MaxReplicas)
-		}
-		t, err := chosen.parse(args, kinds.Deployment, kinds.StatefulSet, kinds.ReplicaSet, kinds.ReplicationController)
-		return func(s *session) {
-			if s.each(t, func(live kinds.Object) { edit(s, live, scale) }) == 0 && len(s.Refusals) == 0 {
-				s.refuse(errors.New("no objects passed to scale"))
-			}
-		}, err
-	}
-}
-
-func restartVerb(c *command) func([]string) (action, error) {
-	chosen := c.targetFlags().withSelector().withFiles()
-	chosen.allByDefault = true
-	return func(args []string) (action, error) {
-		t, err := chosen.parse(args, kinds.Deployment, kinds.StatefulSet, kinds.DaemonSet)
-		return func(s *session) {
-			s.each(t, func(live kinds.Object) { edit(s, live, restart) })
-		}, err
-	}
-}
-
-func restart(obj kinds.Object) (done string, err error) {
-	if deployment, ok := obj.(*appsv1.Deployment); ok && deployment.Spec.Paused {
-		return "", fmt.Errorf("deployments.apps %q can't restart paused deployment (run rollout resume first)", obj.GetName())
-	}
-	// kubectl writes the time of day. All that matters is that it is new, and a plan must not read the clock.
-	const annotation = "kubectl.kubernetes.io/restartedAt"
-	template := kinds.PodTemplate(obj)
-	last, err := time.Parse(time.RFC3339, template.Annotations[annotation])
-	if err != nil {
-		last = obj.GetCreationTimestamp().Time
-	}
-	metav1.SetMetaDataAnnotation(&template.ObjectMeta, annotation, last.Add(time.Second).UTC().Format(time.RFC3339))
-	return "restarted", nil
-}
 
 type setResourcesOptions struct {
 	containers string
@@ -92,7 +34,7 @@ func setResourcesVerb(c *command) func([]string) (action, error) {
 		var errRequests, errLimits error
 		r.resources.Requests, errRequests = parseResources(*requests)
 		r.resources.Limits, errLimits = parseResources(*limits)
-		t, err := chosen.parse(args, kinds.Deployment, kinds.StatefulSet, kinds.DaemonSet, kinds.ReplicaSet, kinds.ReplicationController, kinds.Job, kinds.Pod)
+		t, err := chosen.parse(args, withPodSpec...)
 		return func(s *session) {
 			s.each(t, func(live kinds.Object) { edit(s, live, r.apply) })
 		}, errors.Join(errRequests, errLimits, err)
