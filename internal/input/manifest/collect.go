@@ -9,6 +9,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-sched/berth/internal/input/manifest/advice"
 	"github.com/berth-sched/berth/internal/input/manifest/limits"
 	"github.com/berth-sched/berth/internal/input/manifest/split"
 	"github.com/berth-sched/berth/internal/input/manifest/yamljson"
@@ -241,6 +242,10 @@ func (c *collector) finish() (*Input, error) {
 		slices.SortStableFunc(e.errs, func(a, b *Error) int { return a.Source.Line - b.Source.Line })
 		errs = append(errs, e.errs...)
 	}
+	// The parts before and after a "..." both blame it.
+	errs = slices.CompactFunc(errs, func(a, b *Error) bool {
+		return a.Source == b.Source && errors.Is(a, advice.ErrDocumentEnd) && errors.Is(b, a.Err)
+	})
 	switch {
 	case len(errs) > limits.Errors:
 		return nil, append(errs[:limits.Errors], &Error{Err: errTooManyMistakes})

@@ -68,9 +68,18 @@ func (p *parser) parse(c split.Chunk, anchors yamljson.Anchors) *parsedChunk {
 			p.entries = append(p.entries, entry{skipped: Unlisted(kind, err.Error())})
 		}
 	}
-	if c.YAML && !p.convert(anchors) {
-		return p.parsedChunk
+	if !c.YAML || p.convert(anchors) {
+		p.values()
 	}
+	if c.YAML {
+		p.blamePastedLines()
+	}
+	return p.parsedChunk
+}
+
+// values reads the chunk's JSON.
+func (p *parser) values() {
+	c := p.chunk
 	for cur := (&jsoncursor.Cursor{Text: p.text}); cur.Peek() != 0; {
 		switch {
 		case c.Role == split.WholeDocument || cur.Peek() != '{':
@@ -81,7 +90,6 @@ func (p *parser) parse(c split.Chunk, anchors yamljson.Anchors) *parsedChunk {
 			p.list = readHeader(cur).Or(p.list)
 		}
 	}
-	return p.parsedChunk
 }
 
 func (p *parser) convert(anchors yamljson.Anchors) bool {

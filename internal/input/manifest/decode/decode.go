@@ -162,7 +162,7 @@ func (d *Decoder) fields(l *layout, v reflect.Value) {
 func (d *Decoder) unknown(offset int, previous string) {
 	if !d.fromCluster {
 		if len(d.problems) < limits.Errors {
-			d.report(Problem{Offset: offset, Err: errors.New("unknown field" + adviceOnField(d.path, previous))})
+			d.report(Problem{Offset: offset, Err: errors.New("unknown field" + adviceOnField(d.path, previous, d.in.Peek()))})
 		}
 		return
 	}

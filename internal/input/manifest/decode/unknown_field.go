@@ -1,61 +1,121 @@
 package decode
 
 import (
-	"fmt"
+	"cmp"
+	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/berth-sched/berth/internal/input/manifest/advice"
 	"github.com/berth-sched/berth/internal/text/suggest"
 )
 
-// adviceOnField guesses what was meant by the unknown field at the end of path: a field of another
-// spelling, or this field at another indentation. previous is the known field before it.
-func adviceOnField(path []pathEntry, previous string) string {
+// A strayField is a field that its parent does not have.
+type strayField struct {
+	name  string
+	first byte // of its value's JSON
+}
+
+// A place is the path from a struct to one below it.
+type place []string
+
+// usualParents are the fields that most manifests have, and under which most of their lines stand.
+var usualParents = []string{"metadata", "spec", "template", "containers", "resources", "volumeMounts"}
+
+// What a step to a usual parent, and to any other, adds to a place's rarity; and the rarity past which a place is no guess.
+const usualStep, rareStep, maxRarity = 1, 3, 9
+
+// rarity is lower for a likelier place.
+func (p place) rarity() (rarity int) {
+	for _, step := range p {
+		if slices.Contains(usualParents, step) {
+			rarity += usualStep
+		} else {
+			rarity += rareStep
+		}
+	}
+	return rarity
+}
+
+// adviceOnField guesses what was meant by the unknown field at the end of path: a field of another spelling, or this
+// field under another parent. previous is the known field before it, and first is the first byte of its value.
+func adviceOnField(path []pathEntry, previous string, first byte) string {
 	here, above := path[len(path)-1], path[:len(path)-1]
-	name, parent := string(here.name), here.parent
-	if slices.ContainsFunc(parent.names, func(known string) bool { return strings.EqualFold(known, name) }) {
-		return suggest.AfterSemicolon(name, parent.names)
+	stray, parent := strayField{string(here.name), first}, here.parent
+	if hint := advice.OnPlaceholder(stray.name); hint != "" {
+		return hint
+	}
+	respelt := suggest.AfterSemicolon(stray.name, parent.names)
+	if slices.ContainsFunc(parent.names, func(known string) bool { return strings.EqualFold(known, stray.name) }) {
+		return respelt
 	}
 
 	// A line that is indented too little was most likely meant for the field just above it.
-	places := parent.placesOf(name, 3)
-	if i := slices.IndexFunc(places, func(place []string) bool { return place[0] == previous }); i >= 0 && len(places[i]) <= len(places[0])+1 {
-		return belongsUnder(above, places[i])
+	places := parent.placesOf(stray, nil)
+	if i := slices.IndexFunc(places, func(p place) bool { return p[0] == previous }); i >= 0 && places[i].rarity() < places[0].rarity()+rareStep {
+		return belongsUnder(above, places[i]) + ", so indent it further"
 	}
-	for i := len(above) - 1; i >= 0; i-- {
-		if ancestor := above[i].parent; ancestor != nil && ancestor.fields[name] != nil {
-			if i == 0 {
-				return "; it belongs at the top level, with no indentation"
-			}
-			return fmt.Sprintf("; it belongs under %s, so indent it less", formatPath(above[:i]))
-		}
-	}
-	if hint := suggest.AfterSemicolon(name, parent.names); hint != "" || len(places) == 0 {
-		return hint
-	}
-	return belongsUnder(above, places[0])
-}
-
-func belongsUnder(above []pathEntry, place []string) string {
-	path := strings.TrimPrefix(formatPath(above)+"."+strings.Join(place, "."), ".")
-	return fmt.Sprintf("; it belongs under %s, so indent it further", path)
-}
-
-// placesOf lists the paths below a struct that lead to a field of this name, shortest first.
-func (l *layout) placesOf(name string, depth int) [][]string {
-	var places [][]string
-	for _, step := range l.names {
-		inner := l.fields[step].innerStruct()
+	for i, ancestor := range slices.Backward(above) {
 		switch {
-		case inner == nil || step == "status":
-		case inner.fields[name] != nil:
-			places = append(places, []string{step})
-		case depth > 1:
-			for _, rest := range inner.placesOf(name, depth-1) {
-				places = append(places, append([]string{step}, rest...))
-			}
+		case ancestor.parent == nil || !ancestor.parent.takes(stray):
+		case i == 0:
+			return "; it belongs at the top level, with no indentation"
+		default:
+			return belongsUnder(above[:i], nil) + ", so indent it less"
 		}
 	}
-	slices.SortStableFunc(places, func(a, b []string) int { return len(a) - len(b) })
+	if respelt != "" {
+		return respelt
+	}
+	if len(places) > 0 {
+		return belongsUnder(above, places[0]) + ", so indent it further"
+	}
+
+	// It may have landed under the wrong neighbour, as a pod's field does under the template's metadata.
+	for i, ancestor := range slices.Backward(above) {
+		if ancestor.parent == nil {
+			continue
+		}
+		if places := ancestor.parent.placesOf(stray, nil); len(places) > 0 && places[0].rarity() == usualStep*len(places[0]) {
+			return belongsUnder(above[:i], places[0])
+		}
+	}
+	return ""
+}
+
+func belongsUnder(above []pathEntry, below place) string {
+	return "; it belongs under " + strings.Trim(formatPath(above)+"."+strings.Join(below, "."), ".")
+}
+
+// placesOf lists the places below a struct that take a field, the likeliest first. path has led to the struct.
+func (l *layout) placesOf(stray strayField, path place) (places []place) {
+	for _, step := range l.names {
+		inner, below := l.fields[step].innerStruct(), append(slices.Clip(path), step)
+		if inner == nil || step == "status" || below.rarity() > maxRarity {
+			continue
+		}
+		if inner.takes(stray) {
+			places = append(places, below)
+		}
+		places = append(places, inner.placesOf(stray, below)...)
+	}
+	slices.SortStableFunc(places, func(a, b place) int { return cmp.Compare(a.rarity(), b.rarity()) })
 	return places
+}
+
+// takes reports whether a struct has a field of this name for this sort of value. A volume has an image
+// as a container does, but there it is a mapping.
+func (l *layout) takes(stray strayField) bool {
+	field := l.fields[stray.name]
+	if field == nil {
+		return false
+	}
+	value := field.layout
+	for value.parse == nil && value.typ.Kind() == reflect.Pointer {
+		value = value.elem
+	}
+	kind := value.typ.Kind()
+	nested := kind == reflect.Struct || kind == reflect.Map || kind == reflect.Slice
+	// A list for a mapping, or the other way round, is a slip of its own that says nothing of the place.
+	return value.parse != nil || stray.first == 'n' || nested == (stray.first == '{' || stray.first == '[')
 }

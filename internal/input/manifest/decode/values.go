@@ -147,7 +147,7 @@ func Mismatch(want string, raw []byte) error {
 			hint = `; write its entries without "- "`
 		}
 	case '"':
-		found, hint = "the string "+text, advice.OnPlaceholder(text)
+		found, hint = "the string "+text, advice.OnPlaceholder(string(raw[1:len(raw)-1]))
 		inner := strings.Trim(text, `"`)
 		_, notNumber := strconv.Atoi(inner)
 		switch {

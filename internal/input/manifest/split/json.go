@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/berth-sched/berth/internal/input/manifest/advice"
 	"github.com/berth-sched/berth/internal/input/manifest/jsoncursor"
 	"github.com/berth-sched/berth/internal/input/manifest/limits"
 	"github.com/berth-sched/berth/internal/input/manifest/yamljson"
@@ -73,13 +74,18 @@ func (s Splitter) json(f *File, r io.Reader) (int, error) {
 		return w.line, err
 	}
 	w.take(min(max(syntax.ByteOffset, w.offset), w.offset+int64(len(w.kept))))
-	switch {
+	culprit, _, _ := bytes.Cut(w.kept, []byte{'\n'})
+	switch shell := advice.OnShellLine(culprit); {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		err = errors.New("the JSON ends in the middle of a value; was the file cut short?")
 	case strings.Contains(syntax.Err.Error(), "max depth"):
 		err = limits.ErrNesting
 	case bytes.HasPrefix(w.kept, []byte("==== START logs")):
 		err = errors.New(`the logs in "kubectl cluster-info dump" cannot be told from its objects; run it with --output-directory, and pass that folder`)
+	case shell != nil:
+		err = shell
+	case advice.IsElision(culprit):
+		err = advice.ErrElision
 	default:
 		err = fmt.Errorf("not valid JSON: %w", syntax.Err)
 	}

@@ -20,7 +20,9 @@ type Chunk struct {
 	Role Role
 	// List is the type of the list that these items are from, if it stood before them.
 	List TypeMeta
-	Err  error
+	// These say that it was a "...", and not a "---", that cut a document at its start or its end.
+	AfterEllipsis, BeforeEllipsis bool
+	Err                           error
 }
 
 // A Role says what part of a stream a chunk is.

@@ -24,6 +24,8 @@ type yamlSplitter struct {
 	line       int    // at which text starts
 	hasContent bool
 	documents  int
+	// As in Chunk, for the document that is being read.
+	afterEllipsis, beforeEllipsis bool
 
 	place      place
 	itemsKey   int // the offset in text of the "items:" line
@@ -68,7 +70,9 @@ func (s Splitter) yaml(f *File, r *bufio.Reader) (int, error) {
 // startLine makes any cut that belongs before a line, and returns what to keep of the line.
 func (y *yamlSplitter) startLine(line []byte) ([]byte, error) {
 	if hasMarker(line, "---") || hasMarker(line, "...") {
+		y.beforeEllipsis = line[0] == '.'
 		err := y.endDocument()
+		y.afterEllipsis, y.beforeEllipsis = y.beforeEllipsis, false
 		if y.hasContent = !isBlank(line[3:]); y.hasContent {
 			return line, err
 		}
@@ -160,6 +164,9 @@ func (y *yamlSplitter) endDocument() (err error) {
 // cut emits the first n bytes of text, after a prefix of at most one line.
 func (y *yamlSplitter) cut(role Role, prefix string, n int) error {
 	c := Chunk{File: y.source, Line: y.line, Text: slices.Concat([]byte(prefix), y.text[:n]), YAML: true, Role: role, List: y.list}
+	if role == WholeDocument {
+		c.AfterEllipsis, c.BeforeEllipsis = y.afterEllipsis, y.beforeEllipsis
+	}
 	if prefix != "" {
 		c.Line--
 	}

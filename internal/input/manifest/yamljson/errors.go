@@ -44,6 +44,10 @@ func explainSyntax(prelude, text []byte, err error) error {
 	lineAt := func(n int) []byte { return text[ends[max(n-1, 0)]:ends[n]] }
 	culprit := lineAt(line)
 	indentation := culprit[:len(culprit)-len(bytes.TrimLeft(culprit, " \t-"))]
+	above := line - 1
+	for above > 0 && len(bytes.TrimSpace(lineAt(above))) == 0 {
+		above--
+	}
 
 	switch {
 	case strings.Contains(reason, "max depth"):
@@ -54,6 +58,10 @@ func explainSyntax(prelude, text []byte, err error) error {
 		return LineError{line, errors.New("this is " + advice.Template)}
 	case templateLine.Match(lineAt(line - 1)):
 		return LineError{line - 1, errors.New("this is " + advice.Template)}
+	case advice.IsElision(culprit):
+		return LineError{line, advice.ErrElision}
+	case advice.IsElision(lineAt(above)):
+		return LineError{above, advice.ErrElision}
 	case bytes.ContainsRune(indentation, '\t'):
 		reason = "a tab in the indentation; YAML takes only spaces"
 	case bytes.HasPrefix(culprit, []byte("<<<<<<<")) || bytes.HasPrefix(lineAt(line-1), []byte("<<<<<<<")):
