@@ -43,9 +43,9 @@ func newPlanCommand(streams genericiooptions.IOStreams) *cobra.Command {
 It applies the input, lets the cluster settle, and then does the same for each --then step.
 Nothing is written to any real cluster.
 
-A step is a kubectl command line: apply, create namespace, delete, label, taint, cordon,
-uncordon, drain, scale, patch, set resources or rollout restart. Two more have no kubectl
-form: "lose nodes NAME|-l SELECTOR" and "add nodes N --like NAME".
+A step is a kubectl command line: apply, create, run, replace, delete, label, annotate, taint,
+cordon, uncordon, drain, scale, patch, set or rollout. Two more have no kubectl form:
+"lose nodes NAME|-l SELECTOR" and "add nodes N --like NAME".
 
 The exit status is 0 if every pod runs and every step completed, 1 if not, and 2 for bad input.
 What berth cannot judge is marked ?, and fails the plan only with --fail-on unjudged.`,
