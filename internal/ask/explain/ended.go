@@ -39,7 +39,7 @@ func (e *Explainer) explainFinished(ctx context.Context, w sim.Workload, pod *v1
 		p := e.finder.OfRejectedPod(w, pod)
 		d.Outcome, d.Reason, d.Origins = p.Outcome, cause.Of(p), cause.Origins(p)
 		d.addNodes(p.Fit)
-		d.lead(d.Reason.Clause, append(d.Reason.Details, successionClause(w))...)
+		d.lead(d.Reason.Clause, slices.Concat(d.Reason.Details, pressureNow(e.finder.Nodes.Get(d.Node)), []string{successionClause(w)})...)
 		return d, e.addFixesForSuccessor(ctx, &d, w, pod)
 	}
 	eviction := kubelet.EvictionOf(pod)
@@ -101,8 +101,10 @@ func (e *Explainer) addFixesForSuccessor(ctx context.Context, d *Diagnosis, w si
 	}
 	p := after.finder.OfWorkload(w)
 	if p == nil {
-		if w.Kind == kinds.Pod.Name && w.Running > 0 {
-			d.addDetails("no rule that berth knows would stop it today, so delete it and create it again")
+		if !kubelet.IsChecked(pod.Status.Reason) {
+			d.addDetails("it is not known whether a new pod would pass, because berth does not play this check of a kubelet's")
+		} else if w.Kind == kinds.Pod.Name && w.Running > 0 {
+			d.addDetails("it would be admitted today, so delete it and create it again")
 		}
 		return nil
 	}

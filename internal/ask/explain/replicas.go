@@ -161,6 +161,8 @@ func (c contest) reason(together bool) string {
 		return "no other node takes them, mostly for " + blockerNoun(c.factor)
 	case c.blocker != "" && together:
 		return blockerNoun(c.factor) + " keeps them off every other node"
+	case c.blocker == engine.SpreadSkewed || c.blocker == engine.TooLittleFree:
+		return blockerNoun(c.factor) + " spreads them out"
 	case c.blocker != "":
 		return blockerNoun(c.factor) + " keeps them apart"
 	case c.plugin == "":
@@ -168,7 +170,7 @@ func (c contest) reason(together bool) string {
 	case together:
 		return fmt.Sprintf("%s (%s) favours that node", scoreNoun(c.plugin, c.pod), c.plugin)
 	}
-	return fmt.Sprintf("%s (%s) favours a node that has none of them", scoreNoun(c.plugin, c.pod), c.plugin)
+	return fmt.Sprintf("%s (%s) favours the nodes with fewer of them", scoreNoun(c.plugin, c.pod), c.plugin)
 }
 
 // explainReplicas says why a workload's pods are on several nodes or all on one, with the pod that shows it best.
@@ -218,7 +220,7 @@ func contestClauses(groups [][]contest, together bool) []string {
 	}
 	clauses := []string{when + ": " + first.evidence}
 	if first.blocker == "" && first.plugin != "" && !together {
-		clauses = append(clauses, "a score is only a preference, so nothing stops them from sharing a node")
+		clauses = append(clauses, "a score is only a preference, so it does not stop them from sharing a node")
 	}
 	for _, group := range groups[1:min(3, len(groups))] {
 		clauses = append(clauses, fmt.Sprintf("for %s the reason is that %s", group[0].pod.Name, group[0].reason(together)))

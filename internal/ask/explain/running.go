@@ -9,6 +9,7 @@ import (
 	"github.com/berth-sched/berth/internal/ask/explain/cause"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
+	"github.com/berth-sched/berth/internal/ask/internal/lookup"
 	"github.com/berth-sched/berth/internal/ask/internal/phrase"
 	"github.com/berth-sched/berth/internal/ask/internal/podspec"
 	"github.com/berth-sched/berth/internal/kube"
@@ -52,12 +53,23 @@ func (e *Explainer) explainRunning(w sim.Workload, pod *v1.Pod) Diagnosis {
 	return d
 }
 
-// today asks the engine about a pod as if it were to be placed now, unless that depends on what could not be listed.
+// today asks the engine about a pod as if it were to be placed now, unless that depends on what the input leaves out.
 func (e *Explainer) today(pod *v1.Pod) engine.Explanation {
-	if len(podspec.ReferredKinds(pod, e.options.Unlisted)) > 0 {
+	if len(podspec.ReferredKinds(pod, e.options.Unlisted)) > 0 || e.lacksVolumeOf(pod) {
 		return engine.Explanation{}
 	}
 	return e.cluster.Engine().Explain(e.cluster.Handle(pod.Namespace, pod.Name))
+}
+
+// lacksVolumeOf can only be the input's omission, since a finalizer keeps a volume that is bound.
+func (e *Explainer) lacksVolumeOf(pod *v1.Pod) bool {
+	for name := range kube.ClaimNames(pod) {
+		claim := lookup.Get[*v1.PersistentVolumeClaim](e.cluster, pod.Namespace, name)
+		if claim != nil && claim.Spec.VolumeName != "" && lookup.Get[*v1.PersistentVolume](e.cluster, "", claim.Spec.VolumeName) == nil {
+			return true
+		}
+	}
+	return false
 }
 
 func blockersOnOwnNode(today engine.Explanation, pod *v1.Pod) []engine.Blocker {

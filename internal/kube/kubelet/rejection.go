@@ -11,10 +11,16 @@ import (
 // rejectionPrefix starts the status message of a rejected pod.
 const rejectionPrefix = "Pod was rejected"
 
-// rejectionReasons, and OutOf with any resource, mark a rejected pod whose message is lost or is an older kubelet's.
-var rejectionReasons = []string{
-	"NodeAffinity", "NodePorts", "TaintToleration", "PodOSSelectorNodeLabelDoesNotMatch", "PodOSNotSupported",
-	"UnexpectedAdmissionError", "TopologyAffinityError", "SMTAlignmentError", "SysctlForbidden",
+// These reasons, and OutOf with any resource, mark a rejected pod whose message is lost or is an older kubelet's.
+// Admit gives only the first lot.
+var (
+	checkedReasons   = []string{"NodeAffinity", "NodePorts", "TaintToleration", "PodOSSelectorNodeLabelDoesNotMatch", "PodOSNotSupported"}
+	uncheckedReasons = []string{"UnexpectedAdmissionError", "TopologyAffinityError", "SMTAlignmentError", "SysctlForbidden"}
+)
+
+// IsChecked reports whether Admit makes the check that a rejection with this reason has failed.
+func IsChecked(reason string) bool {
+	return strings.HasPrefix(reason, "OutOf") || slices.Contains(checkedReasons, reason)
 }
 
 // A Rejection is why the kubelet fails a pod instead of starting it.
@@ -35,7 +41,7 @@ func RejectionOf(pod *v1.Pod) *Rejection {
 	if status.Phase != v1.PodFailed {
 		return nil
 	}
-	if !strings.HasPrefix(status.Message, rejectionPrefix) && !strings.HasPrefix(status.Reason, "OutOf") && !slices.Contains(rejectionReasons, status.Reason) {
+	if !strings.HasPrefix(status.Message, rejectionPrefix) && !IsChecked(status.Reason) && !slices.Contains(uncheckedReasons, status.Reason) {
 		return nil
 	}
 	return &Rejection{Reason: status.Reason, Message: status.Message, Detail: strings.TrimPrefix(status.Message, rejectionPrefix+": ")}
