@@ -8,5 +8,6 @@
 //  4. search combines them, and plays each combination in a trial.
 //
 // For the scheduler's own rules, both the clause and the candidates come from package rules.
+// What is not stuck is explained in this package itself, and package reported answers where there can be no simulation.
 // Every function leaves the cluster as it found it.
 package explain
