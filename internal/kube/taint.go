@@ -1,6 +1,8 @@
 package kube
 
 import (
+	"slices"
+
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 )
@@ -15,4 +17,12 @@ func Tolerates(tolerations []v1.Toleration, taint *v1.Taint) bool {
 		}
 	}
 	return false
+}
+
+// ControlPlaneRoles are the keys of the labels and taints that mark a node of the control plane.
+var ControlPlaneRoles = []string{"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"}
+
+// IsSystemTaint reports whether a taint keeps a node for the control plane or for the cluster's own add-ons.
+func IsSystemTaint(taint *v1.Taint) bool {
+	return slices.Contains(ControlPlaneRoles, taint.Key) || taint.Key == "CriticalAddonsOnly" || taint.Key == "components.gke.io/gke-managed-components"
 }

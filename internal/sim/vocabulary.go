@@ -10,6 +10,7 @@ import (
 	"github.com/berth-sched/berth/internal/sim/nodes"
 	"github.com/berth-sched/berth/internal/sim/observed"
 	"github.com/berth-sched/berth/internal/sim/store"
+	"github.com/berth-sched/berth/internal/sim/volumes"
 	"github.com/berth-sched/berth/internal/sim/workload"
 )
 
@@ -38,6 +39,8 @@ type (
 	ScaleError = disruption.ScaleError
 	// A MultiAttachError is a ReadWriteOnce volume that another node has.
 	MultiAttachError = attachment.MultiAttachError
+	// A MissingDriverError is a volume whose CSI driver is not on the node.
+	MissingDriverError = volumes.MissingDriverError
 )
 
 // The outcomes of events, and then those of pods that are still waiting.

@@ -3,15 +3,19 @@ package step
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-sched/berth/internal/input/manifest"
+	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
@@ -40,23 +44,55 @@ func loseVerb(c *command) func([]string) (action, error) {
 
 func addNodesVerb(c *command) func([]string) (action, error) {
 	like := c.flags.String("like", "", "")
+	relabelled := c.flags.StringToString("labels", nil, "")
+	worker := c.flags.Bool("worker", false, "")
+	resized := c.flags.StringToString("allocatable", nil, "")
 	return func(args []string) (action, error) {
 		if len(args) != 1 || *like == "" {
-			return nil, errors.New("the step is: add nodes N --like NAME")
+			return nil, errors.New("the step is: add nodes N --like NAME [--worker] [--labels KEY=VALUE,...] [--allocatable RESOURCE=AMOUNT,...]")
 		}
 		count, err := strconv.Atoi(args[0])
 		if err != nil || count < 1 || count > manifest.MaxNodes {
 			return nil, fmt.Errorf("the number of nodes must be from 1 to berth's limit of %d, not %s", manifest.MaxNodes, args[0])
 		}
+		differences := nodeDifferences{worker: *worker, labels: *relabelled, allocatable: v1.ResourceList{}}
+		for _, name := range slices.Sorted(maps.Keys(*resized)) {
+			amount, err := resource.ParseQuantity((*resized)[name])
+			if err != nil || amount.Sign() < 0 {
+				return nil, fmt.Errorf("--allocatable: %q is not an amount of %s, such as 8 or 64Gi", (*resized)[name], name)
+			}
+			differences.allocatable[v1.ResourceName(name)] = amount
+		}
 		t, err := c.targetFlags().parseNodes([]string{*like})
 		return func(s *session) {
-			s.each(t, func(model kinds.Object) { s.addNodes(model.(*v1.Node), count) })
+			s.each(t, func(model kinds.Object) { s.addNodes(model.(*v1.Node), count, differences) })
 		}, err
 	}
 }
 
+// nodeDifferences are what new nodes have in place of their model's.
+type nodeDifferences struct {
+	worker      bool // not kept for the control plane or for add-ons
+	labels      map[string]string
+	allocatable v1.ResourceList
+}
+
+func (d nodeDifferences) apply(node *v1.Node) {
+	if d.worker {
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint v1.Taint) bool { return kube.IsSystemTaint(&taint) })
+		maps.DeleteFunc(node.Labels, func(key, _ string) bool { return slices.Contains(kube.ControlPlaneRoles, key) })
+	}
+	node.Labels = labels.Merge(node.Labels, d.labels)
+	for _, list := range []*v1.ResourceList{&node.Status.Allocatable, &node.Status.Capacity} {
+		if *list == nil && len(d.allocatable) > 0 {
+			*list = v1.ResourceList{}
+		}
+		maps.Copy(*list, d.allocatable)
+	}
+}
+
 // addNodes names the new nodes after their model: node01-1, node01-2.
-func (s *session) addNodes(model *v1.Node, count int) {
+func (s *session) addNodes(model *v1.Node, count int, differences nodeDifferences) {
 	// The name is also a label value, with room for 63 characters.
 	stem, _, _ := strings.Cut(model.Name, ".")
 	stem = stem[:min(len(stem), 54)]
@@ -71,6 +107,7 @@ func (s *session) addNodes(model *v1.Node, count int) {
 			err = s.Create(&storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: *drivers.(*storagev1.CSINode).Spec.DeepCopy()})
 		}
 		node := nodeLike(model, name)
+		differences.apply(node)
 		if err == nil {
 			err = s.Create(node)
 		}

@@ -55,10 +55,10 @@ func (r *Release) Deploy(cluster Cluster, each Each) error {
 
 // installed returns the cluster's objects that Helm made for this release. Controllers copy its marks to theirs.
 func (r *Release) installed(cluster Cluster) (objects []kinds.Object) {
-	selector := labels.SelectorFromValidatedSet(labels.Set{managedByLabel: string(helm)})
+	selector := labels.SelectorFromValidatedSet(labels.Set{kube.ManagedByLabel: string(helm)})
 	for _, kind := range kinds.All {
 		for _, obj := range sorted(cluster.List(kind.Name, "", selector)) {
-			if !madeByController(cluster, obj) && isAnnotated(obj, releaseNameAnnotation, r.Name) && isAnnotated(obj, releaseNamespaceAnnotation, r.Namespace) {
+			if !madeByController(cluster, obj) && isAnnotated(obj, kube.HelmReleaseAnnotation, r.Name) && isAnnotated(obj, releaseNamespaceAnnotation, r.Namespace) {
 				objects = append(objects, obj)
 			}
 		}
@@ -100,9 +100,9 @@ func (r *Release) checkOwnership(cluster Cluster, o *manifest.Object) error {
 			problems = append(problems, fmt.Sprintf("%s validation error: key %q must equal %q: current value is %q", what, key, want, found))
 		}
 	}
-	managedBy := live.GetLabels()[managedByLabel]
-	check("label", managedByLabel, string(helm), managedBy, managedBy == string(helm))
-	for _, mark := range [][2]string{{releaseNameAnnotation, r.Name}, {releaseNamespaceAnnotation, r.Namespace}} {
+	managedBy := live.GetLabels()[kube.ManagedByLabel]
+	check("label", kube.ManagedByLabel, string(helm), managedBy, managedBy == string(helm))
+	for _, mark := range [][2]string{{kube.HelmReleaseAnnotation, r.Name}, {releaseNamespaceAnnotation, r.Namespace}} {
 		check("annotation", mark[0], mark[1], live.GetAnnotations()[mark[0]], isAnnotated(live, mark[0], mark[1]))
 	}
 	if len(problems) == 0 {
@@ -129,8 +129,8 @@ func (r *Release) apply(cluster Cluster, o *manifest.Object, mark bool) (done st
 	}
 	addMarks := func(obj kinds.Object) {
 		if mark {
-			obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{managedByLabel: string(helm)}))
-			obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{releaseNameAnnotation: r.Name, releaseNamespaceAnnotation: r.Namespace}))
+			obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{kube.ManagedByLabel: string(helm)}))
+			obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{kube.HelmReleaseAnnotation: r.Name, releaseNamespaceAnnotation: r.Namespace}))
 		}
 	}
 	if exists {

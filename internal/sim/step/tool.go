@@ -6,6 +6,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/kube/strip"
 )
@@ -20,30 +21,24 @@ const (
 	flux    tool = "Flux"
 )
 
-// The labels and annotations by which the tools know their objects.
+// Helm's further annotations.
 const (
-	managedByLabel             = "app.kubernetes.io/managed-by"
-	releaseNameAnnotation      = "meta.helm.sh/release-name"
 	releaseNamespaceAnnotation = "meta.helm.sh/release-namespace"
 	resourcePolicyAnnotation   = "helm.sh/resource-policy"
-	argoTrackingAnnotation     = "argocd.argoproj.io/tracking-id"
-	argoInstanceLabel          = "argocd.argoproj.io/instance"
-	fluxKustomizationLabel     = "kustomize.toolkit.fluxcd.io/name"
-	fluxHelmReleaseLabel       = "helm.toolkit.fluxcd.io/name"
 )
 
 // toolOf tells from an object's labels and annotations what deploys it.
 func toolOf(live kinds.Object) tool {
 	labels, annotations := live.GetLabels(), live.GetAnnotations()
 	switch {
-	case annotations[releaseNameAnnotation] != "" || labels[fluxHelmReleaseLabel] != "":
+	case annotations[kube.HelmReleaseAnnotation] != "" || labels[kube.FluxHelmReleaseLabel] != "":
 		return helm
-	case annotations[argoTrackingAnnotation] != "" || labels[argoInstanceLabel] != "":
+	case annotations[kube.ArgoTrackingAnnotation] != "" || labels[kube.ArgoInstanceLabel] != "":
 		return argoCD
-	case labels[fluxKustomizationLabel] != "":
+	case labels[kube.FluxKustomizationLabel] != "":
 		return flux
 	// Charts write this label themselves, so it is also on what "helm template | kubectl apply" made.
-	case labels[managedByLabel] == string(helm) && annotations[v1.LastAppliedConfigAnnotation] == "":
+	case labels[kube.ManagedByLabel] == string(helm) && annotations[v1.LastAppliedConfigAnnotation] == "":
 		return helm
 	}
 	return kubectl
@@ -53,14 +48,14 @@ func toolOf(live kinds.Object) tool {
 // applies on the server's side. On any other managed object it is left from a kubectl apply, and out of date.
 func (t tool) recordedLastApplied(live kinds.Object) bool {
 	record := live.GetAnnotations()[v1.LastAppliedConfigAnnotation]
-	return t == kubectl || t == argoCD && (strings.Contains(record, argoTrackingAnnotation) || strings.Contains(record, argoInstanceLabel))
+	return t == kubectl || t == argoCD && (strings.Contains(record, kube.ArgoTrackingAnnotation) || strings.Contains(record, kube.ArgoInstanceLabel))
 }
 
 // keepMarks gives updated the labels and annotations that a tool adds to every manifest.
 func keepMarks(live, updated kinds.Object) {
 	isMark := func(key string) bool {
 		domain, _, _ := strings.Cut(key, "/")
-		return key == managedByLabel || key == argoInstanceLabel || key == argoTrackingAnnotation ||
+		return key == kube.ManagedByLabel || key == kube.ArgoInstanceLabel || key == kube.ArgoTrackingAnnotation ||
 			domain == "meta.helm.sh" || strings.HasSuffix(domain, ".toolkit.fluxcd.io")
 	}
 	updated.SetLabels(withKept(updated.GetLabels(), live.GetLabels(), isMark))
