@@ -5,10 +5,10 @@ import (
 	"unicode"
 )
 
-// IsTypo reports whether two words differ only in letter case or by one letter. Members of a
+// IsTypo reports whether two words differ only in letter case, in how their parts are joined, or by one letter. Members of a
 // series, such as node01 and node02 or zone-a and zone-b, are not typos of each other.
 func IsTypo(written, meant string) bool {
-	if strings.EqualFold(written, meant) {
+	if strings.EqualFold(joined(written), joined(meant)) {
 		return written != meant
 	}
 	if max(len(written), len(meant)) < 3 || !OneEdit(written, meant) {
@@ -38,4 +38,30 @@ func Meant[V any](written string, inUse map[string]V) (meant string, found bool)
 		}
 	}
 	return meant, found
+}
+
+// joined drops the hyphens and underscores of a word, but not those between digits, where they change the number.
+func joined(word string) string {
+	var kept strings.Builder
+	isDigit := func(i int) bool { return i >= 0 && i < len(word) && unicode.IsDigit(rune(word[i])) }
+	for i := range len(word) {
+		if word[i] != '-' && word[i] != '_' || isDigit(i-1) && isDigit(i+1) {
+			kept.WriteByte(word[i])
+		}
+	}
+	return kept.String()
+}
+
+// Words splits a name at its punctuation and its humps, in lower case: gpuModel and gpu-model both give gpu and model.
+func Words(name string) []string {
+	var spaced strings.Builder
+	previous := ' '
+	for _, r := range name {
+		if unicode.IsUpper(r) && unicode.IsLower(previous) {
+			spaced.WriteByte(' ')
+		}
+		spaced.WriteRune(unicode.ToLower(r))
+		previous = r
+	}
+	return strings.FieldsFunc(spaced.String(), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }

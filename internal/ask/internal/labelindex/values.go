@@ -8,7 +8,9 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/berth-sched/berth/internal/ask/internal/lists"
 	"github.com/berth-sched/berth/internal/text/suggest"
 )
 
@@ -33,7 +35,29 @@ func (v Values) CorrectKey(key string) (string, bool) {
 			return known, true
 		}
 	}
-	return suggest.Meant(key, v)
+	if meant, ok := suggest.Meant(key, v); ok || v[key] != nil {
+		return meant, ok
+	}
+	// A key may lack the prefix of the one in use, or have one too many.
+	for _, known := range slices.Sorted(maps.Keys(v)) {
+		if strings.HasSuffix(known, "/"+key) || strings.HasSuffix(key, "/"+known) {
+			return known, true
+		}
+	}
+	return "", false
+}
+
+// Related returns the values in use that have all the words of one that is not, or only some of
+// them and no others: redis-cache and redis, for example.
+func (v Values) Related(key, value string) []string {
+	if v[key][value] {
+		return nil
+	}
+	written := sets.New(suggest.Words(value)...)
+	return lists.Filter(v.Of(key), func(known string) bool {
+		words := sets.New(suggest.Words(known)...)
+		return len(words) > 0 && len(written) > 0 && (words.IsSuperset(written) || written.IsSuperset(words))
+	})
 }
 
 // correctLabel returns a key and its values with their typos corrected, and whether there were any.
