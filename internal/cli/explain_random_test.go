@@ -17,6 +17,11 @@ import (
 
 var clusters = flag.Int("clusters", 60, "how many random clusters TestRandomClusters tries")
 
+const (
+	capacityType = "karpenter.sh/capacity-type"
+	controlPlane = "node-role.kubernetes.io/control-plane"
+)
+
 // A randomCluster is a few small nodes, and workloads that are likely to get in each other's way.
 type randomCluster struct {
 	*rand.Rand
@@ -48,8 +53,8 @@ func newRandomCluster(seed uint64) *randomCluster {
 	for i := range c.nodes {
 		c.add(`{apiVersion: v1, kind: Node, metadata: {name: n%[1]d, labels: {kubernetes.io/hostname: n%[1]d, topology.kubernetes.io/zone: %[2]s%[3]s}},
   spec: {%[4]s%[5]s}, status: {allocatable: {cpu: %[6]s, memory: %[7]s, pods: %[8]s}}}`,
-			i, c.pick("east", "west", "north"), c.maybe(2, ", disk: "+c.pick("ssd", "hdd")),
-			c.maybe(8, "unschedulable: true, "), c.maybe(5, "taints: [{key: team, value: "+c.pick("red", "blue")+", effect: NoSchedule}]"),
+			i, c.pick("east", "west", "north"), c.maybe(2, ", disk: "+c.pick("ssd", "hdd"))+c.maybe(3, ", "+capacityType+": on-demand"),
+			c.maybe(8, "unschedulable: true, "), c.maybe(5, "taints: [{key: "+c.pick("team, value: red", "team, value: blue", controlPlane)+", effect: NoSchedule}]"),
 			c.pick("2", "4", "8"), c.pick("4Gi", "8Gi"), c.pick("5", "20", "110"))
 	}
 	c.add(`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: disk}, provisioner: disk.example.com, volumeBindingMode: WaitForFirstConsumer}`)
@@ -73,7 +78,7 @@ func (c *randomCluster) podSpec(name, other string) string {
 	}
 	return fmt.Sprintf("containers: [{name: main, image: app, %sresources: {requests: {cpu: %s, memory: %s}}}], ",
 		c.maybe(8, "ports: [{containerPort: 80, hostPort: 80}], "), c.pick("100m", "500m", "1", "3"), c.pick("128Mi", "1Gi", "3Gi")) +
-		c.maybe(5, "nodeSelector: {disk: "+c.pick("ssd", "SSD", "nvme")+"}, ") +
+		c.maybe(5, "nodeSelector: {"+c.pick("disk: ssd", "disk: SSD", "disk: nvme", capacityType+": spot")+"}, ") +
 		c.maybe(5, "tolerations: [{key: team, value: red}], ") +
 		c.maybe(8, "priorityClassName: urgent, ") +
 		c.maybe(25, "schedulingGates: [{name: example.com/approval}], ") +
@@ -91,6 +96,11 @@ func (c *randomCluster) addWorkload(name, other string) {
 			apiVersion, kind, name, fields, podFields, spec)
 	}
 	selector := "selector: {matchLabels: {app: " + name + "}},"
+	budget := func(odds int) {
+		if c.IntN(odds) == 0 {
+			c.add(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: %s}, spec: {%s %s}}`, name, selector, c.pick("maxUnavailable: 1", "minAvailable: 2"))
+		}
+	}
 	switch c.IntN(10) {
 	case 0:
 		c.add(`{apiVersion: v1, kind: Pod, metadata: {name: %[1]s, labels: {app: %[1]s}}, spec: {%[2]s}}`, name, spec)
@@ -101,11 +111,10 @@ func (c *randomCluster) addWorkload(name, other string) {
 	case 3, 4:
 		claims := c.maybe(2, "volumeClaimTemplates: [{metadata: {name: data}, spec: {storageClassName: disk, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}],")
 		controller("apps/v1", "StatefulSet", fmt.Sprintf("replicas: %d, %s %s", replicas, selector, claims), "")
+		budget(2)
 	default:
 		controller("apps/v1", "Deployment", fmt.Sprintf("replicas: %d, %s", replicas, selector), "")
-		if c.IntN(4) == 0 {
-			c.add(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: %s}, spec: {%s %s}}`, name, selector, c.pick("maxUnavailable: 1", "minAvailable: 2"))
-		}
+		budget(3)
 	}
 }
 

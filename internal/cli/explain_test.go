@@ -66,13 +66,17 @@ func explainScenario(t *testing.T, s scenario.Scenario) string {
 				t.Errorf("after %s, no fix for: %s\ntried: %q", step.Run, d.Cause, d.Tried)
 			}
 			replayFixes(t, input, d)
-			if told[d.Cause] {
+			story := fmt.Sprint(d.Cause, d.Details, len(d.Fixes))
+			if told[story] {
 				continue
 			}
-			told[d.Cause] = true
+			told[story] = true
 			fmt.Fprintf(&text, "%s  %s %s: %s\n", heading, cmp.Or(d.Workload, d.Pod, "step"), d.Outcome, d.Cause)
+			for _, detail := range d.Details {
+				fmt.Fprintf(&text, "      %s\n", detail)
+			}
 			for _, fix := range d.Fixes {
-				fmt.Fprintf(&text, "    - %s\n", fix.Summary)
+				fmt.Fprintf(&text, "    - %s\n", strings.TrimSuffix(fix.Summary+" Warning: "+fix.Warning, " Warning: "))
 			}
 			heading = ""
 		}
@@ -100,12 +104,14 @@ func answer[T any](t *testing.T, args ...string) (document T, status int) {
 type diagnosis struct {
 	Pod, Workload, Namespace, Step, Cause string
 	Outcome                               problem.Outcome
-	Tried                                 []string
-	Fixes                                 []struct {
-		Summary, Diff string
-		Steps         []string
-		StillStuck    int
-	}
+	Details, Tried                        []string
+	Fixes                                 []offeredFix
+}
+
+type offeredFix struct {
+	Summary, Warning, Diff string
+	Steps                  []string
+	StillStuck             int
 }
 
 func explainAll(t *testing.T, input []string) []diagnosis {
@@ -162,12 +168,7 @@ func replayFixes(t *testing.T, input []string, d diagnosis) {
 	}
 	before, subject := planOf(t, input), subjectOf(d.Namespace, d.Workload, d.Pod)
 	for _, fix := range d.Fixes {
-		steps := fix.Steps
-		if (len(steps) == 0) == (fix.Diff == "") {
-			t.Fatalf("%q must have either steps or a diff", fix.Summary)
-		} else if fix.Diff != "" {
-			steps = stepsForDiff(t, input, d.Namespace, fix.Diff)
-		}
+		input, steps := fix.replay(t, input, d.Namespace)
 		after := planOf(t, input, steps...)
 		fail := func(format string, args ...any) {
 			t.Errorf("%s\ninput: %q\nfix for %s: %s\nsteps: %q", fmt.Sprintf(format, args...), input, subject, fix.Summary, steps)
@@ -186,6 +187,25 @@ func replayFixes(t *testing.T, input []string, d diagnosis) {
 			}
 		}
 	}
+}
+
+// replay returns the input and the steps with which berth plan plays a fix.
+func (f offeredFix) replay(t *testing.T, input []string, namespace string) (_, steps []string) {
+	t.Helper()
+	_, config, isConfig := strings.Cut(f.Diff, "+++ scheduler.yaml\n")
+	switch {
+	case (len(f.Steps) == 0) == (f.Diff == ""):
+		t.Fatalf("%q must have either steps or a diff", f.Summary)
+	case isConfig:
+		path := filepath.Join(t.TempDir(), "scheduler.yaml")
+		if err := os.WriteFile(path, regexp.MustCompile(`(?m)^(@@.*\n|\+)`).ReplaceAll([]byte(config), nil), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return slices.Concat(input, []string{"--config", path}), nil
+	case f.Diff != "":
+		return input, stepsForDiff(t, input, namespace, f.Diff)
+	}
+	return input, f.Steps
 }
 
 var emptyField = regexp.MustCompile(`(?m)^ *(resources|status|metadata|annotations): \{\}\n`)

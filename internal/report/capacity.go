@@ -53,6 +53,9 @@ func (c Capacity) writeCount(p *layout.Printer) {
 	}
 	p.Heading("What stops the next")
 	p.Paragraph(2, layout.Plain(c.Cause))
+	for _, detail := range c.Details {
+		p.Paragraph(4, layout.Plain(detail))
+	}
 	if !strings.EqualFold(strings.TrimSuffix(c.Message, "."), strings.TrimSuffix(c.Cause, ".")) {
 		p.Paragraph(2, layout.Faint(c.Message))
 	}

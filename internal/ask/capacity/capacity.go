@@ -31,8 +31,9 @@ type Result struct {
 	Failing int    `json:"failing,omitempty"`
 	Failure string `json:"failure,omitempty"`
 	// Message is what Kubernetes says about the first pod too many. Cause says what runs out.
-	Message string `json:"message"`
-	Cause   string `json:"cause"`
+	Message string   `json:"message"`
+	Cause   string   `json:"cause"`
+	Details []string `json:"details,omitempty"`
 	// Reason is the cause as a value. It is zero for a DaemonSet that is not stuck.
 	Reason cause.Cause `json:"-"`
 	// Nodes is where the new pods would go, the most first.
@@ -67,6 +68,7 @@ func Of(ctx context.Context, c *sim.Cluster, ref kube.Ref) (Result, error) {
 		return result.unknown(w.Ref, p), nil
 	case p != nil:
 		result.Message, result.Reason = p.Message, cause.Of(p)
+		_, result.Details = result.Reason.Sentences()
 		result.Cause = phrase.Sentence("the workload is stuck already: " + result.Reason.Clause)
 		return result, nil
 	case w.Kind == kinds.DaemonSet.Name:
@@ -87,7 +89,7 @@ func Of(ctx context.Context, c *sim.Cluster, ref kube.Ref) (Result, error) {
 	}
 	result.Warnings, result.Unjudged = g.trial.Notes()
 	result.Message, result.Reason = p.Message, cause.Of(p)
-	result.Cause = phrase.Sentence(result.Reason.Clause)
+	result.Cause, result.Details = result.Reason.Sentences()
 	for _, name := range slices.Sorted(maps.Keys(g.placed)) {
 		if n := g.placed[name]; n > 0 {
 			result.More += n

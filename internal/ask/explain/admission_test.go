@@ -1,6 +1,7 @@
 package explain_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -43,7 +44,7 @@ func TestAHooksAccountIsNotMadeByHand(t *testing.T) {
 	c := simtest.Load(t, simtest.Nodes("a", 1), "{apiVersion: v1, kind: ServiceAccount, metadata: {name: default, uid: a}}",
 		strings.Replace(simtest.Workload("Job", "migrate", "1", "", "serviceAccountName: runner"), "{name: migrate}", "{name: migrate, annotations: {helm.sh/hook: pre-install}}", 1))
 	d, err := explain.New(c.Cluster, explain.Options{}).Explain(t.Context(), kube.Ref{Kind: "Job", Namespace: "default", Name: "migrate"})
-	if err != nil || len(d.Fixes) > 0 || !strings.Contains(d.Cause, "is a hook too") {
+	if err != nil || len(d.Fixes) > 0 || !strings.Contains(fmt.Sprint(d.Details), "is a hook too") {
 		t.Errorf("got %v, the cause %q and the fixes %v", err, d.Cause, d.Fixes)
 	}
 }

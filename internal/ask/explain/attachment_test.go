@@ -19,8 +19,8 @@ func TestFixesForADiskThatAnotherNodeHas(t *testing.T) {
 		step, cause string
 		want        []fix.Action
 	}{
-		{"rollout restart deploy/web", "the rollout keeps", []fix.Action{candidates.RaiseMaxUnavailable, candidates.UseRecreate}},
-		{"scale deploy/web --replicas=2", "a claim each", nil},
+		{"rollout restart deploy/web", "the rollout keeps", []fix.Action{candidates.UseRecreate, candidates.RaiseMaxUnavailable}},
+		{"scale deploy/web --replicas=2", "a claim each", []fix.Action{candidates.ShareNode, fix.LowerRequest}},
 		{"lose nodes a1", "a1, which is down", []fix.Action{candidates.MarkOutOfService}},
 	} {
 		t.Run(test.step, func(t *testing.T) {

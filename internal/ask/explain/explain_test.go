@@ -3,6 +3,7 @@ package explain_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -40,8 +41,8 @@ func explainOne(t *testing.T, c simtest.Cluster, options explain.Options) explai
 // wantCauseAndActions demands a piece of the cause, and the actions of all the fixes in order.
 func wantCauseAndActions(t *testing.T, d explain.Diagnosis, piece string, want []fix.Action) {
 	t.Helper()
-	if !strings.Contains(d.Cause, piece) {
-		t.Errorf("the cause is %q, want %q in it", d.Cause, piece)
+	if !strings.Contains(fmt.Sprint(d.Cause, d.Details), piece) {
+		t.Errorf("the cause is %q %q, want %q in it", d.Cause, d.Details, piece)
 	}
 	var got []fix.Action
 	for _, f := range d.Fixes {

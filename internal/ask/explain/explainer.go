@@ -11,7 +11,6 @@ import (
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/ask/explain/search"
 	"github.com/berth-sched/berth/internal/ask/internal/lookup"
-	"github.com/berth-sched/berth/internal/ask/internal/phrase"
 	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
@@ -116,8 +115,8 @@ func (e *Explainer) diagnose(ctx context.Context, p *problem.Problem, inDetail b
 			return Diagnosis{}, err
 		}
 	}
-	d.Cause, d.Fixes, d.Tried = phrase.Sentence(d.Reason.Clause+advice(found)), fixes(found, p.Workload.IsRefusedPod()), tried(found)
+	d.Cause, d.Details = d.Reason.Sentences()
+	d.Fixes, d.Tried = fixes(found, p.Workload.IsRefusedPod()), tried(found)
 	d.found = found
-	d.addDetails(d.Reason.Details...)
 	return d, ctx.Err()
 }

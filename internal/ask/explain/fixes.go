@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/berth-sched/berth/internal/ask/explain/search"
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
 	"github.com/berth-sched/berth/internal/ask/internal/phrase"
+	"github.com/berth-sched/berth/internal/kube"
 )
 
 // A Fix is a change that has been played in the simulation, and seen to work.
@@ -30,17 +32,21 @@ type Fix struct {
 	Replaces bool `json:"-"`
 }
 
-// fixes returns those that end the problem, or failing that the one that helps most.
+// fixes returns those that end the problem, and the one that helps most if that is the better advice.
 func fixes(found search.Result, refusedPod bool) []Fix {
 	offered := found.Fixes
-	if len(offered) == 0 && found.Partial != nil {
-		offered = []*search.Attempt{found.Partial}
+	if found.Partial != nil {
+		offered = append([]*search.Attempt{found.Partial}, offered...)
 	}
 	list := []Fix{}
 	for _, a := range offered {
 		f := Fix{
 			Summary: phrase.Capitalized(does(a)), GivesUp: givesUp(a), Steps: a.Commands, Diff: fix.Diff(a.Manifests),
+			Warning: warning(a), Owner: strings.Join(a.Owners, " "),
 			StillStuck: a.Lacking, Replaces: len(a.Manifests) > 0 && a.Manifests[0].Before != nil && !refusedPod,
+		}
+		if change := a.Choices.Changes()[0]; change.Config != "" {
+			f = Fix{Summary: f.Summary, GivesUp: f.GivesUp, Diff: fix.NewFile("scheduler.yaml", change.Config), StillStuck: a.Lacking}
 		}
 		if a.CreatesPod {
 			f.Summary += ", and then apply the pod again"
@@ -77,19 +83,40 @@ func givesUp(a *search.Attempt) string {
 	if costly := lists.Filter(changes, func(c fix.Change) bool { return !c.GivesUp.None }); len(costly) > 0 {
 		changes = costly
 	}
-	return strings.Join(clauses(changes, func(c fix.Change) string { return c.GivesUp.Clause }), "; ")
+	nodes := 0
+	for _, c := range changes {
+		nodes += c.GivesUp.Nodes
+	}
+	return strings.Join(clauses(changes, func(c fix.Change) string {
+		if c.GivesUp.Nodes > 0 {
+			return fix.PaysFor(nodes).Clause
+		}
+		return c.GivesUp.Clause
+	}), "; ")
 }
 
-// advice ends a cause with the best fix, and with the second if that is a single change.
-func advice(found search.Result) string {
-	switch best := found.Fixes; {
-	case len(best) == 0:
-		return ""
-	case len(best) > 1 && len(best[1].Choices) == 1:
-		return "; " + does(best[0]) + ", or " + does(best[1])
-	default:
-		return "; " + does(best[0])
+// warning tells of what the changes endanger, and of what the trial saw them disrupt.
+func warning(a *search.Attempt) string {
+	changes := lists.Filter(a.Choices.Changes(), func(c fix.Change) bool { return c.Warning != "" })
+	dangers := clauses(changes, func(c fix.Change) string { return c.Warning })
+	if n := len(a.Stopped); n > 0 {
+		dangers = append(dangers, fmt.Sprintf("%s %s down completely, at least for a while", objects(a.Stopped), phrase.Agree(n, "goes", "go")))
 	}
+	if n := len(a.BrokenBudgets); n > 0 {
+		dangers = append(dangers, fmt.Sprintf("%s %s broken for a while", objects(a.BrokenBudgets), phrase.Agree(n, "is", "are")))
+	}
+	if len(dangers) == 0 {
+		return ""
+	}
+	return strings.Join(dangers, "; ") + "."
+}
+
+func objects(refs []kube.Ref) string {
+	names := make([]string, len(refs))
+	for i, ref := range refs {
+		names[i] = phrase.Object(ref)
+	}
+	return phrase.Some(names)
 }
 
 // tried says why each candidate failed, if nothing ends the problem.

@@ -82,8 +82,8 @@ func Mistake(m lint.Mistake) string {
 
 // Pasteable returns the line for a step of a fix, which is a comment if kubectl has no such command.
 func Pasteable(step fix.Command) string {
-	if step.Simulated {
-		return "# where your nodes come from; to try it in berth: --then " + printable.ShellWord(step.String())
+	if step.Remark != "" {
+		return "# " + step.Remark + "; to try it in berth: --then " + printable.ShellWord(step.String())
 	}
 	return step.String()
 }

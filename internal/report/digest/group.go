@@ -7,6 +7,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/internal/ask/explain"
+	"github.com/berth-sched/berth/internal/ask/explain/rules"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/report/layout"
@@ -45,6 +46,8 @@ func Members(members []kube.Ref, name func(kube.Ref) string) string {
 func FixSummary(g explain.ProblemGroup, f explain.GroupFix) string {
 	switch {
 	case len(g.Members) <= 1 || g.Pods == 0:
+		return f.Summary
+	case slices.Contains(f.Actions, rules.AddProfile): // It is for all of them, but was played for the example alone.
 		return f.Summary
 	case f.Helps == g.Pods && g.Pods == 2:
 		return f.Summary + " This helps both pods."

@@ -150,6 +150,7 @@ func raiseQuota(p *problem.Problem, refusal *admission.QuotaError) fix.Candidate
 		return fix.Change{
 			Does:    fmt.Sprintf("raise the quota's %s", phrase.Series(parts, "and")),
 			GivesUp: fix.Loses("namespace %s may take more of the cluster", target.Namespace),
+			Extra:   min(fix.CostTypo.ByDoubling(new(raised[names[0]]).MilliValue(), new(refusal.Hard[names[0]]).MilliValue()), fix.CostRefine),
 			Target:  target, Edit: func(obj kinds.Object) { maps.Copy(obj.(*v1.ResourceQuota).Spec.Hard, raised) },
 		}
 	}}

@@ -32,6 +32,8 @@ func For(p *problem.Problem) (all []fix.Candidate) {
 	add(forAdmission(p))
 	add(forStrandedPods(p))
 	add(forStrandedVolume(p))
+	add(forMissingDriver(p))
+	add(forSharedDisk(p))
 	if p.Fit == nil {
 		return all
 	}

@@ -3,12 +3,10 @@ package candidates
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/berth-sched/berth/internal/ask/explain/fix"
@@ -16,8 +14,10 @@ import (
 	"github.com/berth-sched/berth/internal/ask/explain/rules"
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
 	"github.com/berth-sched/berth/internal/ask/internal/phrase"
+	"github.com/berth-sched/berth/internal/ask/internal/podspec"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/sim"
 	"github.com/berth-sched/berth/internal/sim/step"
 )
 
@@ -27,6 +27,8 @@ const (
 	AddDrainFlag       fix.Action = "AddDrainFlag"
 	DeleteBudget       fix.Action = "DeleteBudget"
 	NarrowBudget       fix.Action = "NarrowBudget"
+	SetBudgetLimit     fix.Action = "SetBudgetLimit"
+	CountBudgetPods    fix.Action = "CountBudgetPods"
 	LoosenBudget       fix.Action = "LoosenBudget"
 	EvictUnhealthyPods fix.Action = "EvictUnhealthyPods"
 	AddReplica         fix.Action = "AddReplica"
@@ -36,11 +38,13 @@ const (
 var drainFlags = []struct {
 	name    step.DrainFlag
 	givesUp fix.Loss
-	cost    fix.Cost
+	// destroys is a format for the names of the pods.
+	destroys string
+	cost     fix.Cost
 }{
-	{step.FlagIgnoreDaemonSets, fix.Loses("the DaemonSets' pods stay on the node"), fix.CostTypo},
-	{step.FlagDeleteEmptyDirData, fix.Loses("the data in the pods' emptyDir volumes"), fix.CostRelax},
-	{step.FlagForce, fix.Loses("pods without a controller are deleted, and nothing makes them again"), fix.CostData},
+	{step.FlagIgnoreDaemonSets, fix.Loses("the DaemonSets' pods stay on the node"), "", fix.CostTypo},
+	{step.FlagDeleteEmptyDirData, fix.Loses("the data in the pods' emptyDir volumes"), "this deletes the emptyDir data of %s, so first copy what you need", fix.CostRelax},
+	{step.FlagForce, fix.Loses("the pods that have no controller"), "this deletes %s for good, so first save what you need", fix.CostData},
 }
 
 func forDrain(p *problem.Problem) []fix.Candidate {
@@ -50,9 +54,12 @@ func forDrain(p *problem.Problem) []fix.Candidate {
 	}
 	candidates := []fix.Candidate{fix.Single(DrainAgain.On(), 0, fix.Change{Does: "run the drain again", GivesUp: fix.LosesNothing("")})}
 	for _, flag := range drainFlags {
-		if name := string(flag.name); len(refusal.MissingFlags[flag.name]) > 0 {
-			candidates = append(candidates, fix.Single(AddDrainFlag.On(name), flag.cost,
-				fix.Change{Does: "drain with " + name, GivesUp: flag.givesUp, Flags: []string{name}}))
+		if name, pods := string(flag.name), refusal.MissingFlags[flag.name]; len(pods) > 0 {
+			c := fix.Change{Does: "drain with " + name, GivesUp: flag.givesUp, Flags: []string{name}}
+			if flag.destroys != "" {
+				c.Warning, c.Destroys = fmt.Sprintf(flag.destroys, phrase.Some(podspec.Names(pods))), true
+			}
+			candidates = append(candidates, fix.Single(AddDrainFlag.On(name), flag.cost, c))
 		}
 	}
 	if p.Pod == nil {
@@ -63,10 +70,7 @@ func forDrain(p *problem.Problem) []fix.Candidate {
 		return append(candidates, forBudget(p, p.Budget(budgets[0]))...)
 	}
 	for _, b := range budgets {
-		candidates = append(candidates, fix.Single(DeleteBudget.On(b.Name), fix.CostRelax, fix.Change{
-			Does: "delete " + phrase.Object(kube.RefOf(b)), GivesUp: fix.Loses("whatever only that budget protects"),
-			Prepare: []fix.Command{{Verb: "delete pdb", Names: []string{b.Name}, Namespace: b.Namespace}},
-		}))
+		candidates = append(candidates, forOverlap(p, p.Budget(b))...)
 	}
 	return candidates
 }
@@ -79,12 +83,11 @@ func editBudget(b problem.Budget, does string, givesUp fix.Loss, edit func(*poli
 
 func forBudget(p *problem.Problem, b problem.Budget) (candidates []fix.Candidate) {
 	if b.Unscalable != nil {
-		if key, value, ok := labelApartFrom(p, b.Unscalable, b.Pods); ok {
-			candidates = append(candidates, fix.Single(NarrowBudget.On(key, value), fix.CostTypo, editBudget(b, fmt.Sprintf("add %s=%s to the budget's selector", key, value),
-				fix.Loses("the budget no longer covers %s", phrase.Object(p.WorkloadOf(b.Unscalable).Ref)), func(spec *policyv1.PodDisruptionBudgetSpec) {
-					spec.Selector.MatchLabels = labels.Merge(spec.Selector.MatchLabels, labels.Set{key: value})
-				})))
-		}
+		candidates = forUnscalable(p, b)
+	}
+	if b.Spec.MinAvailable == nil && b.Spec.MaxUnavailable == nil {
+		return []fix.Candidate{fix.Single(SetBudgetLimit.On(b.Name), fix.CostRefine, editBudget(b, "set the budget's maxUnavailable to 1",
+			fix.Loses("a drain may take one pod at a time"), func(spec *policyv1.PodDisruptionBudgetSpec) { spec.MaxUnavailable = new(intstr.FromInt32(1)) })), loosenBudget(b)}
 	}
 	if ready := kube.PodCondition(p.Pod, v1.PodReady); ready == nil || ready.Status != v1.ConditionTrue {
 		candidates = append(candidates, fix.Single(EvictUnhealthyPods.On(), fix.CostRefine, editBudget(b, "set the budget's unhealthyPodEvictionPolicy to AlwaysAllow",
@@ -97,10 +100,10 @@ func forBudget(p *problem.Problem, b problem.Budget) (candidates []fix.Candidate
 		candidates = append(candidates, lists.Filter(For(awaited), func(c fix.Candidate) bool {
 			return c.Action != rules.Uncordon || !slices.Contains(c.At(0).Prepare[0].Names, p.Pod.Spec.NodeName)
 		})...)
-	} else if w := p.Workload; kinds.SpecOf(w.Object).Replicas != nil && b.Spec.MinAvailable != nil {
+	} else if w := p.Workload; kinds.SpecOf(w.Object).Replicas != nil && b.Spec.MinAvailable != nil && !sharesClaim(p.Pod, w) {
 		candidates = append(candidates, fix.Single(AddReplica.On(), fix.CostTune, fix.Change{
 			Does: fmt.Sprintf("scale %s up to %d", phrase.Object(w.Ref), w.Wanted+1), GivesUp: fix.Loses("the room for one more pod"),
-			Prepare: []fix.Command{fix.OnObject("scale", w.Ref, fmt.Sprintf("--replicas=%d", w.Wanted+1))},
+			Prepare: []fix.Command{fix.OnObject("scale", w.Ref, fmt.Sprintf("--replicas=%d", w.Wanted+1))}, Touches: []kube.Ref{w.Ref},
 		}))
 	}
 	return append(candidates, loosenBudget(b))
@@ -116,32 +119,18 @@ func loosenBudget(b problem.Budget) fix.Candidate {
 		if relative {
 			field, value = "maxUnavailable", int(b.Status.ExpectedPods)-least
 		}
-		return editBudget(b, fmt.Sprintf("set the budget's %s to %d", field, value), fix.Loses("a drain may leave only %s running", phrase.Count(least, "pod")),
+		c := editBudget(b, fmt.Sprintf("set the budget's %s to %d", field, value), fix.Loses("a drain may leave only %s running", phrase.Count(least, "pod")),
 			func(spec *policyv1.PodDisruptionBudgetSpec) {
 				if spec.MinAvailable, spec.MaxUnavailable = new(intstr.FromInt(value)), nil; relative {
 					spec.MinAvailable, spec.MaxUnavailable = nil, spec.MinAvailable
 				}
 			})
+		c.Extra = fix.CostUndo.ByShare(int64(max(int(b.Status.DesiredHealthy)-least, 0)), int64(b.Status.DesiredHealthy))
+		return c
 	}}
 }
 
-// labelApartFrom returns a label that one pod lacks, and that the templates of all the scalable workloads among the pods have.
-func labelApartFrom(p *problem.Problem, excluded *v1.Pod, pods []*v1.Pod) (key, value string, ok bool) {
-	var shared map[string]string
-	for _, pod := range pods {
-		w := p.WorkloadOf(pod)
-		template := kinds.PodTemplate(w.Object)
-		if template == nil || w.Kind == kinds.Job.Name || w.Kind == kinds.DaemonSet.Name {
-			continue
-		}
-		if shared == nil {
-			shared = maps.Clone(template.Labels)
-		}
-		maps.DeleteFunc(shared, func(k, v string) bool { return template.Labels[k] != v || excluded.Labels[k] == v })
-	}
-	if len(shared) == 0 {
-		return "", "", false
-	}
-	key = slices.Min(slices.Collect(maps.Keys(shared)))
-	return key, shared[key], true
+// sharesClaim reports whether a second replica would write to the same volume as the only one.
+func sharesClaim(pod *v1.Pod, w sim.Workload) bool {
+	return w.Wanted == 1 && w.Kind != kinds.StatefulSet.Name && slices.ContainsFunc(pod.Spec.Volumes, func(v v1.Volume) bool { return v.PersistentVolumeClaim != nil })
 }

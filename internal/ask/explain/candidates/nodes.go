@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-sched/berth/internal/ask/explain/fix"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
@@ -42,7 +43,7 @@ func newNodes(p *problem.Problem) []fix.Candidate {
 	})
 	models = lists.Filter(models, func(m *problem.Miss) bool { return p.Nodes.Get(m.Node) != nil })
 	if len(models) == 0 {
-		return nil
+		return otherKindOfNode(p)
 	}
 	// A new node in a domain that has too many of the pods helps only once the other domains have caught up.
 	lead := func(m *problem.Miss) (skew int) {
@@ -53,8 +54,11 @@ func newNodes(p *problem.Problem) []fix.Candidate {
 		}
 		return skew
 	}
-	slices.SortStableFunc(models, func(a, b *problem.Miss) int { return cmp.Compare(lead(a), lead(b)) })
-	candidates := []fix.Candidate{addNodes(p, AddNodes.On(), fix.CostNodes, models[:1])}
+	slices.SortStableFunc(models, func(a, b *problem.Miss) int {
+		return cmp.Or(cmp.Compare(controlPlaneRoles(a), controlPlaneRoles(b)), cmp.Compare(lead(a), lead(b)))
+	})
+	// The pods of a StatefulSet may each need a node in the zone of their own volume.
+	candidates := []fix.Candidate{addNodes(p, AddNodes.On(kube.ZoneOf(p.Nodes.Get(models[0].Node))), fix.CostNodes, models[:1])}
 	for _, c := range p.Pod.Spec.TopologySpreadConstraints {
 		if c.WhenUnsatisfiable != v1.DoNotSchedule || c.TopologyKey == v1.LabelHostname {
 			continue
@@ -70,16 +74,32 @@ func newNodes(p *problem.Problem) []fix.Candidate {
 	return candidates
 }
 
+func controlPlaneRoles(m *problem.Miss) (n int) {
+	for _, role := range kube.ControlPlaneRoles {
+		if labels.Set(m.Labels).Has(role) {
+			n++
+		}
+	}
+	return n
+}
+
+// costPerDoubling is what twice as many new nodes, or nodes twice the size, add to a fix's cost.
+const costPerDoubling fix.Cost = 3
+
+func moreNodes(n int) fix.Change {
+	return fix.Change{GivesUp: fix.PaysFor(n), Extra: costPerDoubling.ByDoubling(int64(n), 1)}
+}
+
 // addNodes adds one more node at each strength, like each of the models in turn.
 func addNodes(p *problem.Problem, id fix.ID, cost fix.Cost, models []*problem.Miss) fix.Candidate {
 	most := min(max(trial.Shortfall(p.Workload), 1)+p.Peers+len(models), mostNewNodes)
 	return fix.Candidate{ID: id, Cost: cost, Strongest: most - 1, At: func(strength int) fix.Change {
 		total := strength + 1
-		c := fix.Change{GivesUp: fix.Loses("the cost of %s", phrase.Count(total, "more node"))}
+		c := moreNodes(total)
 		var parts []string
 		for i, model := range models[:min(total, len(models))] {
 			n := (total - i + len(models) - 1) / len(models)
-			part := phrase.Count(n, "node") + " like " + model.Node
+			part := phrase.Count(n, "node") + " like " + p.Nodes.Short(model.Node)
 			if zone := p.Nodes.Get(model.Node).Labels[v1.LabelTopologyZone]; zone != "" {
 				part += " in " + phrase.Domains(v1.LabelTopologyZone, []string{zone})
 			}
@@ -96,7 +116,7 @@ func forNodeName(p *problem.Problem) []fix.Candidate {
 		return nil
 	}
 	return []fix.Candidate{fix.EditPod(p, DropNodeName.On(), fix.CostTune, "remove nodeName so that the scheduler chooses a node",
-		fix.Loses("the pod is no longer tied to %s", p.Pod.Spec.NodeName), func(spec *v1.PodSpec) { spec.NodeName = "" })}
+		fix.Loses("the pod is no longer tied to %s", p.Nodes.Short(p.Pod.Spec.NodeName)), func(spec *v1.PodSpec) { spec.NodeName = "" })}
 }
 
 // forStrandedPods frees a controller from its pods on nodes that are down.
@@ -114,7 +134,8 @@ func forStrandedPods(p *problem.Problem) []fix.Candidate {
 	}
 	return []fix.Candidate{fix.Single(ForceDeletePods.On(), fix.CostRelax, fix.Change{
 		Does:    fmt.Sprintf("force-delete %s once you know that its node is off", phrase.Some(podspec.Names(stranded))),
-		GivesUp: fix.Loses("if the node is only cut off, two copies of a pod run at once and may corrupt their data"),
+		GivesUp: fix.Loses("the guarantee that only one copy of each pod runs"),
+		Warning: "if the node is only cut off, two copies run at once and may corrupt their data",
 		Finish:  []fix.Command{fix.OnPods("delete", stranded, "--force", "--grace-period=0")},
 	})}
 }
@@ -126,8 +147,9 @@ func forStrandedVolume(p *problem.Problem) []fix.Candidate {
 		return nil
 	}
 	return []fix.Candidate{fix.Single(MarkOutOfService.On(err.Node), fix.CostRelax, fix.Change{
-		Does:    fmt.Sprintf("mark %s as out of service once you know that it is off", err.Node),
-		GivesUp: fix.Loses("if the node is only cut off, its pods lose their disks while they write, which may corrupt their data"),
+		Does:    fmt.Sprintf("mark %s as out of service once you know that it is off", p.Nodes.Short(err.Node)),
+		GivesUp: fix.Loses("the wait for the node to release its disks"),
+		Warning: "if the node is only cut off, its pods lose their disks while they write, which may corrupt their data",
 		Finish:  []fix.Command{{Verb: "taint node", Names: []string{err.Node}, Args: []string{v1.TaintNodeOutOfService + "=nodeshutdown:NoExecute"}}},
 	})}
 }

@@ -110,8 +110,11 @@ func placedAlike(a, b *v1.PodSpec, ownRules bool) bool {
 }
 
 func changeStrategy(p *problem.Problem, deployment *appsv1.Deployment) []fix.Candidate {
-	ref, replicas := p.Workload.Ref, p.Workload.Wanted
-	candidates := []fix.Candidate{fix.Single(UseRecreate.On(), fix.CostRelax, fix.Change{
+	ref, replicas, cost := p.Workload.Ref, p.Workload.Wanted, fix.CostRelax
+	if waitsForOwnDisk(p) {
+		cost = fix.CostUndo // No rollout can go without a gap then.
+	}
+	candidates := []fix.Candidate{fix.Single(UseRecreate.On(), cost, fix.Change{
 		Does: "switch to the Recreate strategy", GivesUp: fix.Loses("every rollout stops all of the old pods before it starts a new one"),
 		Target: ref, Edit: func(obj kinds.Object) {
 			obj.(*appsv1.Deployment).Spec.Strategy = appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
@@ -126,6 +129,7 @@ func changeStrategy(p *problem.Problem, deployment *appsv1.Deployment) []fix.Can
 		return fix.Change{
 			Does:    fmt.Sprintf("set maxUnavailable to %d", unavailable),
 			GivesUp: fix.Loses("a rollout may go down to %d of %d pods", replicas-unavailable, replicas),
+			Extra:   fix.CostRefine.ByShare(int64(unavailable), int64(replicas)),
 			Target:  ref, Edit: func(obj kinds.Object) {
 				if update := obj.(*appsv1.Deployment).Spec.Strategy.RollingUpdate; update != nil {
 					update.MaxUnavailable = new(intstr.FromInt(unavailable))

@@ -23,25 +23,32 @@ import (
 	"github.com/berth-sched/berth/internal/sim/admission"
 )
 
-func admissionClause(p *problem.Problem) string {
+func admissionClauses(p *problem.Problem) []string {
 	reason := p.Message
 	if forbidden, ok := errors.AsType[*admission.ForbiddenError](p.Err); ok {
 		if violation, ok := errors.AsType[*podsecurity.Violation](p.Err); ok {
-			return podSecurityClause(p, violation)
+			return podSecurityClauses(p, violation)
 		}
 		if forbidden.By.Kind == kinds.ServiceAccount.Name {
-			return accountClause(p, forbidden.By)
+			return accountClauses(p, forbidden.By)
 		}
 		reason = forbidden.Reason.Error()
+		if forbidden.By.Kind == kinds.LimitRange.Name && forbidden.By.Name != "" {
+			return []string{fmt.Sprintf("LimitRange %s refuses %s, so %s", forbidden.By.Name, refused(p), neverCreated(p)), "it says: " + reason}
+		}
 	}
-	reason = strings.TrimSuffix(reason, ".")
-	if isBarePod(p) {
-		return fmt.Sprintf("admission refuses %s, so it is never created: %s", phrase.Object(p.Workload.Ref), reason)
-	}
-	missing := max(trial.Shortfall(p.Workload), 1)
-	return fmt.Sprintf("admission refuses the pods of %s, so %d of %d %s never created: %s",
-		phrase.Object(p.Workload.Ref), missing, p.Workload.Wanted, phrase.Agree(missing, "is", "are"), reason)
+	return []string{fmt.Sprintf("admission refuses %s: %s", refused(p), reason), neverCreatedDetail(p)}
 }
+
+func refused(p *problem.Problem) string {
+	if isBarePod(p) {
+		return phrase.Object(p.Workload.Ref)
+	}
+	return "the pods of " + phrase.Object(p.Workload.Ref)
+}
+
+// neverCreatedDetail is neverCreated for a line of its own.
+func neverCreatedDetail(p *problem.Problem) string { return "as a result " + neverCreated(p) }
 
 func isBarePod(p *problem.Problem) bool { return p.Workload.Kind == kinds.Pod.Name }
 
@@ -57,24 +64,20 @@ func neverCreated(p *problem.Problem) string {
 	}
 }
 
-func podSecurityClause(p *problem.Problem, violation *podsecurity.Violation) string {
-	clause := fmt.Sprintf("the namespace %s enforces the PodSecurity level %s, which %s breaks (%s), so %s",
-		p.Workload.Namespace, violation.Standard, phrase.Object(p.Workload.Ref), violation.Failed.ForbiddenReason(), neverCreated(p))
+func podSecurityClauses(p *problem.Problem, violation *podsecurity.Violation) []string {
+	clauses := []string{fmt.Sprintf("the namespace %s enforces the PodSecurity level %s, which %s breaks, so %s",
+		p.Workload.Namespace, violation.Standard, phrase.Object(p.Workload.Ref), neverCreated(p)), "it fails on: " + violation.Failed.ForbiddenReason()}
 	if spec := podspec.Of(p.Workload.Object); spec != nil && !podsecurity.MeetsOnceFilled(violation.Standard, spec) {
-		clause += "; pods that need this belong in a namespace with a lower level"
+		clauses = append(clauses, "pods that need this belong in a namespace with a lower level")
 	}
-	return clause
+	return clauses
 }
 
-func quotaClause(p *problem.Problem, refusal *admission.QuotaError) string {
+func quotaClauses(p *problem.Problem, refusal *admission.QuotaError) []string {
 	missing := max(trial.Shortfall(p.Workload), 1)
 	if len(refusal.Unstated) > 0 {
-		refused := "its pods are"
-		if isBarePod(p) {
-			refused = "it is"
-		}
-		return fmt.Sprintf("ResourceQuota %s admits only pods that state what it counts, and %s does not state %s, so %s never created",
-			refusal.Quota, phrase.Object(p.Workload.Ref), phrase.Unstated(refusal.Unstated), refused)
+		return []string{fmt.Sprintf("ResourceQuota %s admits only pods that state what it counts, and %s does not state %s",
+			refusal.Quota, phrase.Object(p.Workload.Ref), phrase.Unstated(refusal.Unstated)), neverCreatedDetail(p)}
 	}
 	name := slices.Min(slices.Collect(maps.Keys(refusal.Requested)))
 	used, hard, each := refusal.Used[name], refusal.Hard[name], refusal.Requested[name]
@@ -83,8 +86,8 @@ func quotaClause(p *problem.Problem, refusal *admission.QuotaError) string {
 		if left.Sub(used); left.Sign() < 0 {
 			left.Set(0)
 		}
-		return fmt.Sprintf("ResourceQuota %s has %s of its %s %s left and %s needs %s, so it is never created%s",
-			refusal.Quota, &left, &hard, name, phrase.Object(p.Workload.Ref), &each, spareClause(p, name, each))
+		return []string{fmt.Sprintf("ResourceQuota %s has %s of its %s %s left and %s needs %s, so it is never created",
+			refusal.Quota, &left, &hard, name, phrase.Object(p.Workload.Ref), &each), spareClause(p, name, each)}
 	}
 	share := fmt.Sprintf("%s of the %s", &used, &hard)
 	if used.Cmp(hard) == 0 {
@@ -104,7 +107,7 @@ func quotaClause(p *problem.Problem, refusal *admission.QuotaError) string {
 	if trial.Shortfall(p.Workload) == 0 {
 		effect = "the rollout cannot create a new pod"
 	}
-	return fmt.Sprintf("%s %s %s of ResourceQuota %s and each more needs %s, so %s%s", users, share, name, refusal.Quota, &each, effect, spareClause(p, name, each))
+	return []string{fmt.Sprintf("%s %s %s of ResourceQuota %s and each more needs %s, so %s", users, share, name, refusal.Quota, &each, effect), spareClause(p, name, each)}
 }
 
 // spareClause points out that the nodes have room, so that only the quota is short.
@@ -131,13 +134,13 @@ func spareClause(p *problem.Problem, counted v1.ResourceName, each resource.Quan
 	if most < podspec.Amount(name, each) {
 		return ""
 	}
-	return fmt.Sprintf(" although the nodes have %s %s free", engine.Rounded(name, *podspec.Quantity(name, spare), each), name)
+	return fmt.Sprintf("only the quota is short: the nodes have %s %s free", engine.Rounded(name, *podspec.Quantity(name, spare), each), name)
 }
 
-func accountClause(p *problem.Problem, account kube.Ref) string {
-	clause := fmt.Sprintf("the namespace %s has no service account %s, which %s names, so %s", account.Namespace, account.Name, phrase.Object(p.Workload.Ref), neverCreated(p))
+func accountClauses(p *problem.Problem, account kube.Ref) []string {
+	clauses := []string{fmt.Sprintf("the namespace %s has no service account %s, which %s names, so %s", account.Namespace, account.Name, phrase.Object(p.Workload.Ref), neverCreated(p))}
 	if p.IsHook() {
-		clause += "; a hook that runs first finds an account of its own release only if that is a hook too, of a lower weight"
+		clauses = append(clauses, "a hook that runs first finds an account of its own release only if that is a hook too, of a lower weight")
 	}
-	return clause
+	return clauses
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
+	"github.com/berth-sched/berth/internal/ask/internal/lists"
 	"github.com/berth-sched/berth/internal/ask/internal/phrase"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 	"github.com/berth-sched/berth/internal/sim"
@@ -49,21 +50,23 @@ func Of(p *problem.Problem) Cause {
 	quota, byQuota := errors.AsType[*admission.QuotaError](p.Err)
 	refusal, byCluster := errors.AsType[*sim.RefusalError](p.Err)
 	attachment, byAttachment := errors.AsType[*sim.MultiAttachError](p.Err)
-	switch {
+	switch driver := p.MissingDriver(); {
 	case p.Step != "":
 		return ofRefusedStep(p)
 	case byCluster:
-		return Cause{Kind: Admission, Clause: refusalClause(p, refusal)}
+		return told(Admission, refusalClauses(p, refusal)...)
 	case byAttachment:
-		return Cause{Kind: Kubelet, Clause: attachmentClause(p, attachment)}
+		return told(Kubelet, attachmentClauses(p, attachment)...)
+	case driver != nil:
+		return ofMissingDriver(p, driver)
 	case p.Outcome == problem.NotReady:
 		return Cause{Kind: Kubelet, Clause: p.Message}
 	case p.Outcome == problem.NotStarted:
 		return ofBoundPod(p)
 	case p.Outcome == problem.NotCreated && byQuota:
-		return Cause{Kind: Quota, Clause: quotaClause(p, quota)}
+		return told(Quota, quotaClauses(p, quota)...)
 	case p.Outcome == problem.NotCreated:
-		return Cause{Kind: Admission, Clause: admissionClause(p)}
+		return told(Admission, admissionClauses(p)...)
 	case p.Fit == nil:
 		return Cause{Kind: Controller, Clause: p.Message}
 	case p.Pod.Spec.NodeName != "":
@@ -72,19 +75,25 @@ func Of(p *problem.Problem) Cause {
 	return ofUnscheduledPod(p)
 }
 
-func refusalClause(p *problem.Problem, refusal *sim.RefusalError) string {
-	clause := fmt.Sprintf("the cluster refuses the pods of %s for a reason that berth does not play: %s %s",
-		phrase.Object(p.Workload.Ref), phrase.Object(refusal.Controller), refusal.Evidence)
-	if refusal.Message != "" {
-		return clause + ", which says: " + refusal.Message
-	}
-	describe := printable.Command("kubectl", "describe", strings.ToLower(refusal.Controller.Kind), refusal.Controller.Name, "-n", refusal.Controller.Namespace)
-	return fmt.Sprintf("%s, and %s shows why", clause, describe)
+// told returns a cause that leads with the first of some clauses. Those that are empty are left out.
+func told(kind Kind, clauses ...string) Cause {
+	return Cause{Kind: kind, Clause: clauses[0], Details: lists.Filter(clauses[1:], func(clause string) bool { return clause != "" })}
 }
 
-func joinClauses(clauses []string) string {
-	if last := len(clauses) - 1; last > 0 {
-		return strings.Join(clauses[:last], ", ") + ", and " + clauses[last]
+func refusalClauses(p *problem.Problem, refusal *sim.RefusalError) []string {
+	lead := fmt.Sprintf("the cluster refuses the pods of %s, for a reason that berth does not play", phrase.Object(p.Workload.Ref))
+	evidence := phrase.Object(refusal.Controller) + " " + refusal.Evidence
+	if refusal.Message != "" {
+		return []string{lead, evidence + ", which says: " + refusal.Message}
 	}
-	return clauses[0]
+	describe := printable.Command("kubectl", "describe", strings.ToLower(refusal.Controller.Kind), refusal.Controller.Name, "-n", refusal.Controller.Namespace)
+	return []string{lead, fmt.Sprintf("%s, and %s shows why", evidence, describe)}
+}
+
+// Sentences returns the clause and the details as sentences.
+func (c Cause) Sentences() (lead string, details []string) {
+	for _, detail := range c.Details {
+		details = append(details, phrase.Sentence(detail))
+	}
+	return phrase.Sentence(c.Clause), details
 }

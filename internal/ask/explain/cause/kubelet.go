@@ -21,7 +21,7 @@ func ofBoundPod(p *problem.Problem) Cause {
 	case p.Pod.Status.Phase == v1.PodFailed:
 		return ofFailedPod(p)
 	case p.Outcome == problem.NotStarted:
-		return Cause{Kind: Kubelet, Clause: "the pod is bound to " + node + " and does not start: " + p.Message}
+		return Cause{Kind: Kubelet, Clause: "the pod is bound to " + p.Nodes.Short(node) + " and does not start: " + p.Message}
 	}
 	return Cause{Kind: Kubelet, Clause: fmt.Sprintf("the pod's nodeName is %s, which does not exist, and a pod that names its node never reaches the scheduler", node)}
 }
@@ -30,19 +30,26 @@ func ofBoundPod(p *problem.Problem) Cause {
 func ofFailedPod(p *problem.Problem) Cause {
 	c := OfEndedPod(p.Pod)
 	if rejection := kubelet.RejectionOf(p.Pod); rejection != nil {
-		rejected := rejectedClause(p.Pod)
-		if p.NamesItsNode(p.Workload, p.Pod) {
-			rejected = fmt.Sprintf("the pod's nodeName sends it past the scheduler to %s, whose kubelet rejected it (%s)", p.Pod.Spec.NodeName, rejection.Reason)
-		}
+		rejected := rejectedClause(p.Pod, p.Nodes.Short(p.Pod.Spec.NodeName))
 		c.Clause = withReason(rejected, rejection.Detail)
-		if blockers, clauses := nodeClauses(p); len(clauses) > 0 && isRejectedAgain(p) {
+		if blockers, clauses := nodeClauses(p); len(clauses) > 0 && isRejectedAgain(p) && hasOneRule(p.Fit) {
 			c.Blockers, c.Clause, c.Details = blockers, rejected+" because "+clauses[0], clauses[1:]
+		}
+		if p.NamesItsNode(p.Workload, p.Pod) {
+			c.Details = append(c.Details, "the pod's nodeName sends it past the scheduler, which would have looked for a node that fits")
 		}
 	}
 	if p.Outcome == problem.Loop {
 		c.Details = append(c.Details, "each replacement goes there again")
 	}
 	return c
+}
+
+// hasOneRule reports whether all that is in the way comes from one rule. Of several, the kubelet may have met another first than a sentence leads with.
+func hasOneRule(fit *problem.Fit) bool {
+	return !slices.ContainsFunc(fit.Eligible(), func(m *problem.Miss) bool {
+		return slices.ContainsFunc(m.Blockers, func(b engine.Blocker) bool { return b.Rule != m.Blockers[0].Rule })
+	})
 }
 
 func isRejectedAgain(p *problem.Problem) bool {
@@ -58,7 +65,7 @@ func isRejectedAgain(p *problem.Problem) bool {
 func OfEndedPod(pod *v1.Pod) Cause {
 	c, node := Cause{Kind: Kubelet}, pod.Spec.NodeName
 	if rejection := kubelet.RejectionOf(pod); rejection != nil {
-		c.Clause = withReason(rejectedClause(pod), rejection.Detail)
+		c.Clause = withReason(rejectedClause(pod, node), rejection.Detail)
 		return c
 	}
 	eviction := kubelet.EvictionOf(pod)
@@ -85,8 +92,8 @@ func OfEndedPod(pod *v1.Pod) Cause {
 	return c
 }
 
-func rejectedClause(pod *v1.Pod) string {
-	return fmt.Sprintf("the kubelet of %s rejected the pod (%s)", pod.Spec.NodeName, pod.Status.Reason)
+func rejectedClause(pod *v1.Pod, node string) string {
+	return fmt.Sprintf("the kubelet of %s rejected the pod (%s)", node, pod.Status.Reason)
 }
 
 func withReason(clause, reason string) string {

@@ -8,12 +8,14 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/ask/explain/rules"
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
 	"github.com/berth-sched/berth/internal/ask/internal/lookup"
 	"github.com/berth-sched/berth/internal/ask/internal/phrase"
+	"github.com/berth-sched/berth/internal/ask/internal/podspec"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 	"github.com/berth-sched/berth/internal/sim"
@@ -31,39 +33,36 @@ func ofUnscheduledPod(p *problem.Problem) Cause {
 	if len(clauses) == 0 {
 		return Cause{Kind: Scheduler, Clause: p.Message}
 	}
-	for _, clause := range []string{preemptionClause(p), rolloutClause(p)} {
-		if clause != "" {
-			clauses = append(clauses, clause)
-		}
+	if policy := p.Pod.Spec.PreemptionPolicy; policy != nil && *policy == v1.PreemptNever && outranksSomebody(p) {
+		clauses = append(clauses, "the pod's preemptionPolicy Never keeps it from evicting less important pods")
 	}
-	return Cause{Kind: Scheduler, Blockers: blockers, Clause: joinClauses(clauses)}
+	if preempted := preemptionClause(p); preempted != "" {
+		clauses = append([]string{preempted}, clauses...)
+	}
+	if p.IsOutdated(p.Pod) {
+		clauses = append(clauses, "the pod still has the template of an old revision")
+	} else if held, why := heldByOldPods(p), whyOldPodsStay(p); held != nil && why != "" {
+		clauses = append([]string{oldPodsClause(held) + ", and " + why}, clauses...)
+	}
+	c := told(Scheduler, clauses...)
+	c.Blockers = blockers
+	return c
 }
 
-// nodeClauses words the first few obstacles, and counts the nodes of the others.
+// nodeClauses words the funnel, whose first clause leads.
 func nodeClauses(p *problem.Problem) (blockers []engine.BlockerKind, clauses []string) {
-	const mostClauses = 4
-	obstacles, others := rules.Obstacles(p.Fit), 0
-	if p.IsDaemon() && len(obstacles) > 0 && p.Pod.Spec.NodeName == "" {
-		clauses = append(clauses, "the pod is the DaemonSet's for "+obstacles[0].Nodes[0].Node)
+	funnel := rules.FunnelOf(p.Fit)
+	for _, o := range funnel.Obstacles {
+		blockers = append(blockers, o.Kind)
 	}
-	for i, o := range obstacles {
-		if i < mostClauses {
-			blockers, clauses = append(blockers, o.Kind), append(clauses, o.Clause(p))
-		} else {
-			others += len(o.Nodes)
-		}
-	}
-	if others > 0 {
-		clauses = append(clauses, phrase.Count(others, "other node")+phrase.Agree(others, " has", " have")+" other blockers")
+	if clauses = funnel.Clauses(p); p.IsDaemon() && len(clauses) > 0 && p.Pod.Spec.NodeName == "" {
+		clauses = append(clauses, fmt.Sprintf("the pod is the DaemonSet's for %s, and can go nowhere else", p.Nodes.Short(funnel.Lead.Nodes[0].Node)))
 	}
 	return blockers, clauses
 }
 
-// preemptionClause tells how preemption made the pod wait, or why it does not end the wait.
+// preemptionClause tells how preemption made the pod wait, or is "" if it did not.
 func preemptionClause(p *problem.Problem) string {
-	if policy := p.Pod.Spec.PreemptionPolicy; policy != nil && *policy == v1.PreemptNever && outranksSomebody(p) {
-		return "its preemptionPolicy Never keeps it from evicting less important pods"
-	}
 	decisions := p.Preemptions()
 	preempted := map[string]bool{}
 	for _, d := range decisions {
@@ -81,13 +80,14 @@ func preemptionClause(p *problem.Problem) string {
 		}
 		who := "pod " + d.Pod
 		if d.Workload.Name != "" {
-			who = d.Workload.Name + " pods"
+			who = phrase.Object(d.Workload)
 		}
-		clause := fmt.Sprintf("the %s %s preempted %s", cmp.Or(preemptor.Spec.PriorityClassName, "more important"), who, phrase.Count(len(preempted), p.Workload.Name+" pod"))
+		clause := fmt.Sprintf("%s, with the higher priority %s, preempted %s", who,
+			cmp.Or(preemptor.Spec.PriorityClassName, fmt.Sprint(ptr.Deref(preemptor.Spec.Priority, 0))), phrase.Count(len(preempted), p.Workload.Name+" pod"))
 		if len(p.Cluster.Budgets(p.Pod)) > 0 {
 			clause += " regardless of their disruption budget"
 		}
-		return clause
+		return clause + ", and no node takes a replacement"
 	}
 	return ""
 }
@@ -101,14 +101,26 @@ func outranksSomebody(p *problem.Problem) bool {
 	})
 }
 
-// rolloutClause says why the old pods that are in the way stay there.
-func rolloutClause(p *problem.Problem) string {
-	if p.IsOutdated(p.Pod) {
-		return "the pod still has the template of an old revision"
+// oldPodsClause says what the old pods deny the new one.
+func oldPodsClause(b *engine.Blocker) string {
+	switch b.Kind {
+	case engine.TooLittleFree:
+		if b.Resource == v1.ResourcePods {
+			return "the old pods leave the new one no pod slot"
+		}
+		return "the old pods leave the new one too little " + string(b.Resource)
+	case engine.PortInUse:
+		return fmt.Sprintf("the old pods hold host port %d", b.Port)
+	case engine.VolumeInUse:
+		return "an old pod holds a volume that cannot be shared"
+	case engine.SpreadSkewed:
+		return "the old pods count against the spread"
 	}
-	if !isHeldByOldPods(p) {
-		return ""
-	}
+	return "anti-affinity keeps the new pod away from the old ones"
+}
+
+// whyOldPodsStay is "" if the rollout is free to remove one.
+func whyOldPodsStay(p *problem.Problem) string {
 	switch w := p.Workload.Object.(type) {
 	case *appsv1.DaemonSet:
 		if update := w.Spec.UpdateStrategy.RollingUpdate; update != nil && kube.Scaled(update.MaxSurge, p.Workload.Wanted, kube.RoundUp) > 0 {
@@ -123,23 +135,41 @@ func rolloutClause(p *problem.Problem) string {
 		case w.Spec.Paused:
 			return "the rollout is paused"
 		case p.Workload.Running < wanted:
-			return fmt.Sprintf("the rollout may remove no old pod while only %d of %d are available (maxUnavailable %d)", p.Workload.Running, wanted, allowed)
+			return fmt.Sprintf("the rollout may remove none while only %d of %d are available (maxUnavailable %d)", p.Workload.Running, wanted, allowed)
 		case allowed == 0 && update.MaxUnavailable.Type == intstr.String:
-			return fmt.Sprintf("the rollout may not remove an old pod because %s of %s rounds down to maxUnavailable 0", update.MaxUnavailable, phrase.Count(wanted, "replica"))
+			return fmt.Sprintf("the rollout may remove none because %s of %s rounds down to maxUnavailable 0", update.MaxUnavailable, phrase.Count(wanted, "replica"))
 		case allowed == 0:
-			return "the rollout may not remove an old pod because maxUnavailable is 0"
+			return "the rollout may remove none because maxUnavailable is 0"
 		}
 	}
 	return ""
 }
 
-// isHeldByOldPods reports whether some node might take the pod if the old revision's pods were gone.
-func isHeldByOldPods(p *problem.Problem) bool {
-	hasOld := map[string]bool{}
+// heldByOldPods returns a blocker of some node that might take the pod if the old revision's pods were gone, or nil.
+func heldByOldPods(p *problem.Problem) *engine.Blocker {
+	old := map[string][]*v1.Pod{}
 	for _, pod := range lists.Filter(p.Workload.Pods(), p.IsOutdated) {
-		hasOld[pod.Spec.NodeName] = true
+		old[pod.Spec.NodeName] = append(old[pod.Spec.NodeName], pod)
 	}
-	return len(hasOld) > 0 && slices.ContainsFunc(p.Fit.Eligible(), func(m *problem.Miss) bool {
-		return hasOld[m.Node] && len(lists.Filter(m.Blockers, problem.IsDueToPods)) == len(m.Blockers)
-	})
+	if len(old) == 0 {
+		return nil
+	}
+	for _, m := range p.Fit.Eligible() {
+		if pods := old[m.Node]; len(pods) > 0 && !slices.ContainsFunc(m.Blockers, func(b engine.Blocker) bool { return !goesWith(p, &b, pods) }) {
+			return &m.Blockers[0]
+		}
+	}
+	return nil
+}
+
+// goesWith reports whether a blocker would end if the old pods left, of which these are on its node.
+func goesWith(p *problem.Problem, b *engine.Blocker, old []*v1.Pod) bool {
+	if b.Kind != engine.TooLittleFree || b.Resource == v1.ResourcePods {
+		return problem.IsDueToPods(*b) && !slices.ContainsFunc(problem.Objects(b.Pods), func(pod *v1.Pod) bool { return b.Kind != engine.SpreadSkewed && !p.IsOldPod(pod) })
+	}
+	free := podspec.Amount(b.Resource, b.Free)
+	for _, pod := range old {
+		free += podspec.Amount(b.Resource, podspec.Requests(&pod.Spec)[b.Resource])
+	}
+	return free >= podspec.Amount(b.Resource, b.Needs)
 }

@@ -3,11 +3,13 @@ package fix
 
 import (
 	"fmt"
+	"math"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
+	"github.com/berth-sched/berth/internal/ask/internal/phrase"
 	"github.com/berth-sched/berth/internal/ask/internal/podspec"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
@@ -17,6 +19,8 @@ import (
 type Candidate struct {
 	ID
 	Cost Cost
+	// LastResort means that it is offered only if nothing else works.
+	LastResort bool
 	// At returns the change at each strength from 0 to Strongest, such as one more node for each.
 	At        func(strength int) Change
 	Strongest int
@@ -57,6 +61,16 @@ const (
 	CostData Cost = 100
 )
 
+// ByShare returns the part of a cost that a share of the whole comes to.
+func (c Cost) ByShare(part, whole int64) Cost {
+	return Cost(float64(c) * float64(part) / float64(max(whole, part, 1)))
+}
+
+// ByDoubling returns a cost once for each time that an amount doubles the base.
+func (c Cost) ByDoubling(amount, base int64) Cost {
+	return Cost(float64(c) * math.Log2(float64(max(amount, base, 1))/float64(max(base, 1))))
+}
+
 // MostNames bounds the nodes or pods that one command names.
 const MostNames = 50
 
@@ -64,14 +78,24 @@ const MostNames = 50
 type Change struct {
 	Does    string // an imperative clause, for people
 	GivesUp Loss
+	// Extra is what the size of the change adds to the candidate's cost.
+	Extra Cost
+	// Warning is a clause about a danger that no trial shows. Destroys means that the danger is to data.
+	Warning  string
+	Destroys bool
 
 	// Commands run in this order: Prepare, the edits, Finish.
 	Prepare, Finish []Command
 	// Edit changes a copy of the Target. All of a fix's edits to one object make one command.
 	Target kube.Ref
 	Edit   func(kinds.Object)
+	// Touches are the other objects whose settings the commands change.
+	Touches []kube.Ref
 	// Adds is a new manifest.
 	Adds kinds.Object
+	// Config is a scheduler's configuration, which is shown in place of the edit. A trial cannot change
+	// the scheduler, so the edit stands in for it.
+	Config string
 	// Flags are added to the step that was refused, when it is run again.
 	Flags []string
 }
@@ -81,6 +105,13 @@ type Loss struct {
 	Clause string // for people
 	// None means that the change is free, perhaps on a condition that the clause states.
 	None bool
+	// Nodes is how many must be paid for, if that is the loss. Those of a fix's changes add up.
+	Nodes int
+}
+
+// PaysFor is the loss of adding nodes.
+func PaysFor(nodes int) Loss {
+	return Loss{Clause: "the cost of " + phrase.Count(nodes, "more node"), Nodes: nodes}
 }
 
 // Loses words a loss.
@@ -114,4 +145,12 @@ func EditSpec(target kube.Ref, does string, givesUp Loss, edit func(*v1.PodSpec)
 // EditPod returns a candidate that changes the spec of the pod that has the problem.
 func EditPod(p *problem.Problem, id ID, cost Cost, does string, givesUp Loss, edit func(*v1.PodSpec)) Candidate {
 	return Single(id, cost, EditSpec(p.Target(), does, givesUp, edit))
+}
+
+// AsLastResort marks candidates as LastResort.
+func AsLastResort(candidates ...Candidate) []Candidate {
+	for i := range candidates {
+		candidates[i].LastResort = true
+	}
+	return candidates
 }

@@ -22,14 +22,14 @@ type Command struct {
 	Namespace string
 	// Connection has the flags that point kubectl at the cluster for which the fix was found.
 	Connection []string
-	// Simulated marks a step that berth plays and kubectl does not have.
-	Simulated bool
+	// Remark marks a step that berth plays and that is not for kubectl. It says how that happens in a real cluster.
+	Remark string
 }
 
 // String returns a command line that is safe to paste into a shell.
 func (c Command) String() string {
 	words := slices.Concat(strings.Fields(c.Verb), c.Names, c.Args)
-	if c.Simulated {
+	if c.Remark != "" {
 		return printable.Command(words...)
 	}
 	if c.Namespace != "" {
@@ -53,9 +53,9 @@ func OnPods(verb string, pods []*v1.Pod, args ...string) Command {
 	return Command{Verb: verb + " pod", Names: podspec.Names(pods), Args: args, Namespace: pods[0].Namespace}
 }
 
-// AddNodes returns the step that adds nodes like one that exists.
-func AddNodes(n int, like string) Command {
-	return Command{Verb: "add nodes", Args: []string{strconv.Itoa(n), "--like", like}, Simulated: true}
+// AddNodes returns the step that adds nodes like one that exists. The flags say how they differ from it.
+func AddNodes(n int, like string, flags ...string) Command {
+	return Command{Verb: "add nodes", Args: append([]string{strconv.Itoa(n), "--like", like}, flags...), Remark: "where your nodes come from"}
 }
 
 // Again returns a step that the user gave, in the form that kubectl takes and with more flags.

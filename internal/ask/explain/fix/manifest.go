@@ -1,7 +1,6 @@
 package fix
 
 import (
-	"bytes"
 	"encoding/json"
 	"strings"
 
@@ -26,12 +25,21 @@ func Diff(manifests []Manifest) string {
 		name := kubectlName(kube.RefOf(m.After))
 		from := name
 		if m.Before == nil {
-			from = "/dev/null"
+			from = noFile
 		}
-		_, hunks, _ := bytes.Cut(diff.Diff(from, yamlOf(m.Before), name, yamlOf(m.After)), []byte("\n"))
-		text.Write(hunks)
+		text.WriteString(unified(from, yamlOf(m.Before), name, yamlOf(m.After)))
 	}
 	return text.String()
+}
+
+// NewFile shows a file that is not an object's manifest as a unified diff.
+func NewFile(name, text string) string { return unified(noFile, nil, name, []byte(text)) }
+
+const noFile = "/dev/null"
+
+func unified(oldName string, before []byte, newName string, after []byte) string {
+	_, hunks, _ := strings.Cut(string(diff.Diff(oldName, before, newName, after)), "\n")
+	return hunks
 }
 
 // yamlOf leaves out the empty fields that Go's types have and no manifest does.

@@ -3,6 +3,7 @@ package fix
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"sort"
 
@@ -38,14 +39,12 @@ func LowerRequests(p *problem.Problem, admitted *v1.PodSpec, name v1.ResourceNam
 	if len(cuts) == 0 {
 		return nil
 	}
-	cost := CostTune
-	if top < needs/2 {
-		cost = CostRelax
-	}
-	target := p.Target()
-	return []Candidate{{ID: LowerRequest.On(string(name)), Cost: cost, Strongest: len(cuts) - 1, At: func(strength int) Change {
+	target, mildest := p.Target(), cuts[0].cost()
+	return []Candidate{{ID: LowerRequest.On(string(name)), Cost: mildest, Strongest: len(cuts) - 1, At: func(strength int) Change {
 		c := cuts[strength]
-		return EditSpec(target, c.describe(), c.loss(), c.apply)
+		change := EditSpec(target, c.describe(), c.loss(), c.apply)
+		change.Extra = c.cost() - mildest
+		return change
 	}}}
 }
 
@@ -140,12 +139,32 @@ func (c cut) describe() string {
 	return fmt.Sprintf("lower the %s request of %s from %s to %s", c.name, whose, &c.from, podspec.Quantity(c.name, c.cap))
 }
 
+// share returns by how many hundredths the largest request is cut.
+func (c cut) share() int64 {
+	from := podspec.Amount(c.name, c.from)
+	return int64(math.Round(100 * float64(from-c.cap) / float64(from)))
+}
+
+// cost is that of a new node for about a quarter of the cpu, and a fifth of what a program cannot do without.
+// To cut a count of devices is never a trim.
+func (c cut) cost() Cost {
+	const least, forAllCPU, forAll Cost = CostTune - 5, 60, 75
+	switch {
+	case c.name == v1.ResourceCPU:
+		return least + forAllCPU.ByShare(c.share(), 100)
+	case kube.IsExtended(c.name):
+		return CostRelax + CostRelax.ByShare(c.share(), 100)
+	}
+	return least + forAll.ByShare(c.share(), 100)
+}
+
 func (c cut) loss() Loss {
+	share := fmt.Sprintf("%d%%", min(max(c.share(), 1), 99))
 	switch c.name {
 	case v1.ResourceCPU:
-		return Loses("the pods get less cpu when their node is busy")
+		return Loses("%s of the cpu that the pods can count on when their node is busy", share)
 	case v1.ResourceMemory, v1.ResourceEphemeralStorage:
-		return Loses("a pod that uses more %s than it requests is among the first to be evicted", c.name)
+		return Loses("%s of the %s request, and a pod that uses more than it requests is among the first to be evicted", share, c.name)
 	}
-	return Loses("the pods must make do with less %s", c.name)
+	return Loses("the pods must make do with %s less %s", share, c.name)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
+	"github.com/berth-sched/berth/internal/ask/internal/phrase"
 	"github.com/berth-sched/berth/internal/ask/internal/podspec"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
@@ -26,6 +28,8 @@ type Script struct {
 	Manifests []Manifest
 	// Templates are the workloads whose pod template the commands change.
 	Templates []kube.Ref
+	// Owners say where the changes belong, for the objects whose tool or operator would undo them.
+	Owners []string
 }
 
 var (
@@ -52,9 +56,10 @@ func Write(cluster *sim.Cluster, changes []Change) (Script, error) {
 	for _, c := range changes {
 		s.Commands = append(s.Commands, c.Finish...)
 	}
-	if len(s.Commands) > 0 && len(s.Manifests) > 0 {
+	if len(s.Commands) > 0 && len(s.Manifests) > 0 || len(changes) > 1 && slices.ContainsFunc(changes, func(c Change) bool { return c.Config != "" }) {
 		return Script{}, ErrNoScript
 	}
+	s.Owners = ownersOf(cluster, changes)
 	return s, nil
 }
 
@@ -93,7 +98,7 @@ func (s *Script) addEdits(cluster *sim.Cluster, edits []Change) error {
 		return err
 	}
 	if metav1.GetControllerOfNoCopy(stored) != nil && ref.Kind == kinds.Pod.Name {
-		return ErrNoScript // The edit belongs in its owner's template, and the cluster does not hold that owner.
+		return fmt.Errorf("that change belongs in %s, which makes the pod and which berth cannot edit", phrase.Object(w.Ref))
 	}
 	before := podspec.AsWritten(stored)
 	after, err := edit(before)

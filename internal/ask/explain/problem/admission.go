@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
 	"github.com/berth-sched/berth/internal/ask/internal/podspec"
+	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/sim/admission"
 )
 
@@ -31,7 +32,11 @@ func (p *Problem) AdmissionOrigins() []admission.Origin {
 	var origins []admission.Origin
 	var today *v1.Pod
 	if template := p.AdmissionTemplate(); template != nil && (p.Pod == nil || !p.IsOutdated(p.Pod)) {
-		origins = lists.Filter(template.Origins(), func(o admission.Origin) bool { return o.Field != admission.FieldLimit || p.Pod == nil })
+		origins = lists.Filter(template.Origins(), func(o admission.Origin) bool {
+			// Devices and huge pages are meant to be asked for by their limit.
+			usual := o.From == admission.SourceLimit && (kube.IsExtended(o.Resource) || kube.IsHugePages(o.Resource))
+			return !usual && (o.Field != admission.FieldLimit || p.Pod == nil)
+		})
 		today, _ = template.Admit(metav1.ObjectMeta{Namespace: p.Workload.Namespace, Name: p.Workload.Name})
 	}
 	if p.Pod == nil {

@@ -6,6 +6,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 )
 
@@ -38,7 +39,7 @@ func distanceOf(b *engine.Blocker) float64 {
 	case engine.SpreadSkewed, engine.SpreadLabelMissing, engine.PortInUse, engine.AntiAffinityOwn, engine.AntiAffinityOthers:
 		return 2
 	case engine.UntoleratedTaint:
-		if IsControlPlaneTaint(b.Taint) || IsConditionTaint(b.Taint) {
+		if kube.IsSystemTaint(b.Taint) || IsConditionTaint(b.Taint) {
 			return 5
 		}
 		return 3
@@ -70,14 +71,10 @@ func NewNodeHasToo(b engine.Blocker) bool {
 	return true
 }
 
-// IsControlPlaneTaint reports whether a taint keeps a node for the control plane.
-func IsControlPlaneTaint(taint *v1.Taint) bool {
-	return taint.Key == "node-role.kubernetes.io/control-plane" || taint.Key == "node-role.kubernetes.io/master"
-}
-
 // IsConditionTaint reports whether a taint tells of the node's state. Its controller would put it
 // back if it were removed, and a toleration would send the pod to a node that is unhealthy or about to go.
 func IsConditionTaint(taint *v1.Taint) bool {
 	return strings.HasPrefix(taint.Key, "node.kubernetes.io/") || strings.HasPrefix(taint.Key, "node.cloudprovider.kubernetes.io/") ||
-		taint.Key == "ToBeDeletedByClusterAutoscaler" || taint.Key == "karpenter.sh/disrupted"
+		taint.Key == "ToBeDeletedByClusterAutoscaler" || taint.Key == "karpenter.sh/disrupted" ||
+		taint.Key == "karpenter.sh/unregistered" || strings.HasSuffix(taint.Key, "/agent-not-ready")
 }

@@ -5,6 +5,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/berth-sched/berth/internal/kube"
 )
@@ -22,6 +24,11 @@ func (p *Problem) Budget(obj *policyv1.PodDisruptionBudget) Budget {
 	b := Budget{PodDisruptionBudget: obj, Pods: p.Cluster.SelectPods(obj.Namespace, obj.Spec.Selector)}
 	failure := p.Cluster.ScaleFailure(obj)
 	if failure == nil {
+		// Pods without a controller are not counted, so a budget over nothing else expects none.
+		relative := obj.Spec.MaxUnavailable != nil || obj.Spec.MinAvailable != nil && obj.Spec.MinAvailable.Type == intstr.String
+		if relative && len(b.Pods) > 0 && !slices.ContainsFunc(b.Pods, func(pod *v1.Pod) bool { return metav1.GetControllerOfNoCopy(pod) != nil }) {
+			b.Unscalable = b.Pods[0]
+		}
 		return b
 	}
 	for _, pod := range b.Pods {

@@ -6,6 +6,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
+	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 )
 
@@ -29,6 +30,10 @@ func newClass(blockers []engine.Blocker, daemon bool) *Class {
 	}
 	if pin := c.First(engine.OtherNodeNamed, engine.NodeAffinityName); pin != nil && (daemon || pin.Kind == engine.OtherNodeNamed) {
 		c.Blockers, c.Ineligible, c.distance = []engine.Blocker{*pin}, true, 100
+	}
+	// A lack of GPUs says more than one of the cpus that go with them.
+	if i := slices.IndexFunc(c.Blockers, func(b engine.Blocker) bool { return b.Resource != "" && kube.IsExtended(b.Resource) }); i > 0 {
+		c.Blockers = slices.Concat(c.Blockers[i:i+1], c.Blockers[:i], c.Blockers[i+1:])
 	}
 	for i := range c.Blockers {
 		c.distance += distanceOf(&c.Blockers[i])

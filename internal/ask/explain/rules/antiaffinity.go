@@ -18,7 +18,7 @@ import (
 
 var antiAffinity = rule{
 	kinds: []engine.BlockerKind{engine.AntiAffinityOwn, engine.AntiAffinityOthers}, place: placeConflicts,
-	clause: antiAffinityClause, candidates: antiAffinityCandidates,
+	clause: antiAffinityClause, leaves: "that anti-affinity allows", candidates: antiAffinityCandidates,
 }
 
 // The actions on a term of anti-affinity.
@@ -30,6 +30,7 @@ const (
 
 func antiAffinityClause(p *problem.Problem, o Obstacle) string {
 	pods := o.pods()
+	o.only = "" // The clause is long enough without.
 	where := "on " + o.where()
 	if o.TopologyKey != v1.LabelHostname {
 		where = "in " + phrase.Domains(o.TopologyKey, o.domains(o.TopologyKey))

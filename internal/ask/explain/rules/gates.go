@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"fmt"
+
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/internal/ask/explain/fix"
@@ -11,6 +13,7 @@ import (
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
+	"github.com/berth-sched/berth/internal/text/suggest"
 )
 
 var (
@@ -23,6 +26,7 @@ const (
 	UngatePods          fix.Action = "UngatePods"
 	UngateTemplate      fix.Action = "UngateTemplate"
 	UseDefaultScheduler fix.Action = "UseDefaultScheduler"
+	AddProfile          fix.Action = "AddProfile"
 )
 
 func gateNames(pod *v1.Pod) (names []string) {
@@ -62,6 +66,23 @@ func schedulerCandidates(p *problem.Problem, _ *engine.Blocker, _ []*problem.Mis
 	if p.Cluster.Engine().Serves(name) {
 		return nil
 	}
-	return []fix.Candidate{fix.EditPod(p, UseDefaultScheduler.On(), fix.CostRelax, "leave the pod to the default scheduler",
-		fix.Loses("whatever the scheduler %s would do for it", name), func(spec *v1.PodSpec) { spec.SchedulerName = "" })}
+	toDefault := func(spec *v1.PodSpec) { spec.SchedulerName = "" }
+	cost, givesUp := fix.CostRelax, fix.Loses("whatever the scheduler %s would do for it", name)
+	if name == "default" || suggest.IsTypo(name, v1.DefaultSchedulerName) {
+		cost, givesUp = fix.CostTypo, fix.IfMeant("scheduler")
+	}
+	profile := fix.EditSpec(p.Target(), fmt.Sprintf("give berth a --config file with a profile for %s, which is also how kube-scheduler takes that name", name),
+		fix.LosesNothing("if "+name+" decides as kube-scheduler does"), toDefault)
+	profile.Config = fmt.Sprintf(profileConfig, v1.DefaultSchedulerName, name)
+	return []fix.Candidate{
+		fix.Single(AddProfile.On(name), fix.CostRefine, profile),
+		fix.EditPod(p, UseDefaultScheduler.On(), cost, "leave the pod to the default scheduler", givesUp, toDefault),
+	}
 }
+
+const profileConfig = `apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+profiles:
+- schedulerName: %s
+- schedulerName: %q
+`

@@ -1,13 +1,13 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/berth-sched/berth/internal/ask/explain/fix"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
 	"github.com/berth-sched/berth/internal/ask/internal/phrase"
@@ -17,19 +17,13 @@ import (
 
 var nodeSelection = rule{
 	kinds: selectionKinds, together: true, place: placeSelection,
-	clause: selectionClause, generalClause: voidSelectionClause, candidates: selectionCandidates,
+	clause: selectionClause, details: selectionDetails, leaves: "that the pod selects",
+	generalClause: voidSelectionClause, candidates: selectionCandidates,
 }
 
 var selectionKinds = []engine.BlockerKind{
 	engine.NodeSelectorLabel, engine.NodeAffinityLabel, engine.NodeAffinityName, engine.EnforcedAffinity, engine.NodeAffinityVoid,
 }
-
-// The actions on a pod's nodeSelector and node affinity.
-const (
-	CorrectRequirement fix.Action = "CorrectRequirement"
-	DropRequirement    fix.Action = "DropRequirement"
-	DropNodeAffinity   fix.Action = "DropNodeAffinity"
-)
 
 // A source is where a requirement on nodes is written.
 type source string
@@ -63,7 +57,6 @@ func selectionClause(p *problem.Problem, o Obstacle) string {
 		return "the pod's " + o.Detail
 	}
 	var needs []string
-	terms := map[int]bool{}
 	for _, group := range p.Fit.Groups {
 		for _, b := range group[0].Blockers {
 			if b.Requirement == nil || group[0].Ineligible {
@@ -72,26 +65,87 @@ func selectionClause(p *problem.Problem, o Obstacle) string {
 			if needs = append(needs, engine.DescribeRequirement(b.Requirement)); sourceOf(&b) != sourceOf(o.Blocker) {
 				subject = "the pod"
 			}
-			terms[b.Index] = terms[b.Index] || b.Kind == engine.NodeAffinityLabel
 		}
 	}
-	needs = lists.Distinct(needs)
-	wanted := phrase.Some(needs) + originOf(p, o.Requirement)
-	if len(terms) > 1 {
-		wanted = "a node that matches one of its terms (" + phrase.Some(needs) + ")"
+	wanted, terms := phrase.Some(lists.Distinct(needs))+originOf(p, o.Requirement), alternatives(p, o)
+	if len(terms) > 0 {
+		wanted = describeTerms(terms)
 	}
 	if matching := p.Fit.NodesWithout(selectionKinds...); len(matching) > 0 {
-		return fmt.Sprintf("%s needs %s, which leaves only %s", subject, wanted, phrase.Nodes(matching))
+		return fmt.Sprintf("%s needs %s, which leaves only %s", subject, wanted, nameNodes(p.Nodes, matching))
 	}
 	if p.Pod.Spec.NodeName != "" {
 		return fmt.Sprintf("%s needs %s, which that node lacks", subject, wanted)
 	}
-	for _, b := range o.Nodes[0].Blockers {
-		if r := b.Requirement; r != nil && !slices.ContainsFunc(o.samples, func(m *problem.Miss) bool { return m.Like(&b) == nil }) {
-			return fmt.Sprintf("the pod's %s needs %s%s, which no node has%s", sourceOf(&b), engine.DescribeRequirement(r), originOf(p, r), whatNodesHave(p, r))
+	if b := unmetEverywhere(p, o); b != nil {
+		r := b.Requirement
+		return fmt.Sprintf("the pod's %s needs %s%s, which no node has%s", sourceOf(b), engine.DescribeRequirement(r), originOf(p, r), whatNodesHave(p, r))
+	}
+	if len(terms) > 0 && subject != "the pod" {
+		return fmt.Sprintf("no node matches any term of the pod's node affinity: %s", wanted)
+	}
+	return fmt.Sprintf("%s needs %s, and no node meets it all (%s, the nearest, fails on %s)", subject, wanted, o.nearest(), engine.DescribeRequirement(o.Requirement))
+}
+
+// unmetEverywhere returns a requirement that the pod cannot do without and that no node meets, or nil.
+func unmetEverywhere(p *problem.Problem, o Obstacle) *engine.Blocker {
+	for i := range o.Nodes[0].Blockers {
+		b := &o.Nodes[0].Blockers[i]
+		optional := sourceOf(b) == nodeAffinity && len(alternatives(p, o)) > 0
+		if b.Requirement != nil && !optional && !slices.ContainsFunc(o.samples, func(m *problem.Miss) bool { return m.Like(b) == nil }) {
+			return b
 		}
 	}
-	return fmt.Sprintf("%s needs %s, and no node meets it all (%s, the nearest, fails on %s)", subject, wanted, o.Nodes[0].Node, engine.DescribeRequirement(o.Requirement))
+	return nil
+}
+
+// alternatives returns the terms of the pod's required node affinity, if there are several and they are in the way.
+// The engine tells only of the term that each node comes nearest to.
+func alternatives(p *problem.Problem, o Obstacle) []v1.NodeSelectorTerm {
+	terms := requiredTerms(&p.Pod.Spec)
+	if len(terms) < 2 || p.IsDaemon() || !slices.ContainsFunc(o.samples, func(m *problem.Miss) bool { return m.Has(engine.NodeAffinityLabel, engine.NodeAffinityName) }) {
+		return nil
+	}
+	return terms
+}
+
+func requiredTerms(spec *v1.PodSpec) []v1.NodeSelectorTerm {
+	if a := spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
+		return a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+	}
+	return nil
+}
+
+func describeTerm(term v1.NodeSelectorTerm) string {
+	var parts []string
+	for _, r := range slices.Concat(term.MatchExpressions, term.MatchFields) {
+		parts = append(parts, engine.DescribeRequirement(&r))
+	}
+	return cmp.Or(strings.Join(parts, " with "), "an empty term")
+}
+
+func describeTerms(terms []v1.NodeSelectorTerm) string {
+	var parts []string
+	for _, term := range terms {
+		parts = append(parts, describeTerm(term))
+	}
+	return phrase.AnyOf(parts)
+}
+
+// selectionDetails tells, of each of several terms, what no node has.
+func selectionDetails(p *problem.Problem, o Obstacle) (details []string) {
+	const mostTerms = 5
+	terms, known := alternatives(p, o), p.Nodes.Labels()
+	for i, term := range terms[:min(len(terms), mostTerms)] {
+		for _, r := range term.MatchExpressions {
+			absent := r.Operator == v1.NodeSelectorOpExists && known[r.Key] == nil ||
+				r.Operator == v1.NodeSelectorOpIn && !slices.ContainsFunc(r.Values, func(value string) bool { return known[r.Key][value] })
+			if absent {
+				details = append(details, fmt.Sprintf("no node has %s, which term %d needs%s", engine.DescribeRequirement(&r), i+1, whatNodesHave(p, &r)))
+			}
+		}
+	}
+	return details
 }
 
 // originOf notes a requirement that the pod got from its RuntimeClass.
@@ -111,102 +165,7 @@ func whatNodesHave(p *problem.Problem, r *v1.NodeSelectorRequirement) string {
 		return " (the nodes spell it " + engine.DescribeRequirement(&meant) + ")"
 	}
 	if values := labels.Of(r.Key); len(values) > 0 {
-		return fmt.Sprintf(" (%s is %s)", r.Key, phrase.AnyOf(values))
+		return " (the nodes have " + phrase.AnyOf(values) + ")"
 	}
 	return ""
-}
-
-// selectionCandidates change the nodes to suit a requirement, or the requirement to suit the nodes.
-func selectionCandidates(p *problem.Problem, b *engine.Blocker, group []*problem.Miss) (candidates []fix.Candidate) {
-	if b.Kind == engine.NodeAffinityVoid {
-		return []fix.Candidate{fix.EditPod(p, DropNodeAffinity.On(), fix.CostRelax, "remove the required node affinity", fix.Loses("the pods may run on any node"),
-			func(spec *v1.PodSpec) {
-				editNodeTerms(spec, func(term *v1.NodeSelectorTerm) { *term = v1.NodeSelectorTerm{} })
-			})}
-	}
-	r := b.Requirement
-	if r == nil {
-		return nil
-	}
-	switch value, needsLabel := satisfyingValue(r); {
-	case b.Kind == engine.NodeAffinityName:
-	case needsLabel:
-		candidates = labelNodes(p, r.Key, value, group)
-	default:
-		candidates = unlabelNodes(p, r.Key, group)
-	}
-	if b.Kind == engine.EnforcedAffinity {
-		return candidates
-	}
-	wanted, from := engine.DescribeRequirement(r), string(sourceOf(b))
-	if meant, ok := p.Nodes.Labels().CorrectRequirement(r); ok {
-		candidates = append(candidates, fix.EditPod(p, CorrectRequirement.On(from, wanted), fix.CostTypo,
-			fmt.Sprintf("change %s to %s in the %s", wanted, engine.DescribeRequirement(&meant), from), fix.IfMeant("label"),
-			func(spec *v1.PodSpec) { replaceRequirement(spec, b.Kind, r, &meant) }))
-	}
-	return append(candidates, fix.EditPod(p, DropRequirement.On(from, wanted), fix.CostRelax,
-		fmt.Sprintf("drop %s from the %s", wanted, from), fix.Loses("the pods may run on nodes without %s", wanted),
-		func(spec *v1.PodSpec) { replaceRequirement(spec, b.Kind, r, nil) }))
-}
-
-// satisfyingValue returns a value with which a node meets a requirement, or false if the node meets it by lacking the label.
-func satisfyingValue(r *v1.NodeSelectorRequirement) (value string, needsLabel bool) {
-	if len(r.Values) == 0 {
-		return "true", r.Operator == v1.NodeSelectorOpExists
-	}
-	bound, _ := strconv.ParseInt(r.Values[0], 10, 64)
-	switch r.Operator {
-	case v1.NodeSelectorOpGt:
-		return strconv.FormatInt(bound+1, 10), true
-	case v1.NodeSelectorOpLt:
-		return strconv.FormatInt(bound-1, 10), true
-	}
-	return r.Values[0], r.Operator == v1.NodeSelectorOpIn
-}
-
-// replaceRequirement replaces a requirement, or drops it if the replacement is nil.
-func replaceRequirement(spec *v1.PodSpec, kind engine.BlockerKind, old, replacement *v1.NodeSelectorRequirement) {
-	if kind == engine.NodeSelectorLabel {
-		if value, has := spec.NodeSelector[old.Key]; has && slices.Contains(old.Values, value) {
-			delete(spec.NodeSelector, old.Key)
-			if replacement != nil {
-				spec.NodeSelector[replacement.Key] = replacement.Values[0]
-			}
-		}
-		return
-	}
-	replace := func(list []v1.NodeSelectorRequirement) (changed []v1.NodeSelectorRequirement) {
-		for _, r := range list {
-			if r.Key != old.Key || r.Operator != old.Operator || !slices.Equal(lists.Distinct(r.Values), lists.Distinct(old.Values)) {
-				changed = append(changed, r)
-			} else if replacement != nil {
-				changed = append(changed, *replacement)
-			}
-		}
-		return changed
-	}
-	editNodeTerms(spec, func(term *v1.NodeSelectorTerm) {
-		term.MatchExpressions, term.MatchFields = replace(term.MatchExpressions), replace(term.MatchFields)
-	})
-}
-
-// editNodeTerms edits each term of the required node affinity. An empty term matches no node,
-// so if the edit leaves one, the whole required affinity is removed.
-func editNodeTerms(spec *v1.PodSpec, edit func(*v1.NodeSelectorTerm)) {
-	if spec.Affinity == nil || spec.Affinity.NodeAffinity == nil || spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
-		return
-	}
-	affinity := spec.Affinity.NodeAffinity
-	terms := affinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
-	for i := range terms {
-		if edit(&terms[i]); len(terms[i].MatchExpressions)+len(terms[i].MatchFields) == 0 {
-			affinity.RequiredDuringSchedulingIgnoredDuringExecution = nil
-		}
-	}
-	if affinity.RequiredDuringSchedulingIgnoredDuringExecution == nil && len(affinity.PreferredDuringSchedulingIgnoredDuringExecution) == 0 {
-		spec.Affinity.NodeAffinity = nil
-	}
-	if *spec.Affinity == (v1.Affinity{}) {
-		spec.Affinity = nil
-	}
 }

@@ -3,12 +3,14 @@ package rules
 import (
 	"slices"
 
-	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-sched/berth/internal/ask/explain/fix"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
-	"github.com/berth-sched/berth/internal/ask/internal/phrase"
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/scheduler/engine"
 )
 
 // The actions on the labels of nodes.
@@ -32,47 +34,59 @@ func onNodes(p *problem.Problem, group []*problem.Miss, id fix.ID, cost fix.Cost
 	return []fix.Candidate{{ID: id, Cost: cost, Strongest: len(names) - 1, At: func(strength int) fix.Change {
 		command := command
 		command.Names = slices.Sorted(slices.Values(names[:strength+1]))
-		does, givesUp := describe(phrase.Nodes(command.Names))
-		return fix.Change{Does: does, GivesUp: givesUp, Prepare: []fix.Command{command}}
+		c := fix.Change{Prepare: []fix.Command{command}}
+		c.Does, c.GivesUp = describe(nameNodes(p.Nodes, command.Names))
+		for _, name := range command.Names {
+			if id.Action != Uncordon { // A cordon is no setting of a node's pool.
+				c.Touches = append(c.Touches, kube.Ref{Kind: kinds.Node.Name, Name: name})
+			}
+		}
+		return c
 	}}}
 }
 
 func labelCommand(args ...string) fix.Command { return fix.Command{Verb: "label node", Args: args} }
 
-// factLabels say what a node is. A changed one would be false, and the kubelet would change it back.
-var factLabels = []string{
-	v1.LabelHostname, v1.LabelOSStable, v1.LabelArchStable, "beta.kubernetes.io/os", "beta.kubernetes.io/arch",
-	v1.LabelInstanceType, v1.LabelInstanceTypeStable, v1.LabelWindowsBuild,
-	v1.LabelTopologyZone, v1.LabelTopologyRegion, v1.LabelFailureDomainBetaZone, v1.LabelFailureDomainBetaRegion,
-}
-
-// labelNodes proposes to give nodes a label. It costs less where they lack the key than where they have another value.
-func labelNodes(p *problem.Problem, key, value string, group []*problem.Miss) (candidates []fix.Candidate) {
-	label := key + "=" + value
-	labelled := func(m *problem.Miss) bool {
-		_, has := m.Labels[key]
-		return has
+// labelNodes proposes to give nodes a label, unless that states a fact. It is cheap only for a key that
+// no node has: where some have it, the others were probably left out on purpose.
+func labelNodes(p *problem.Problem, key, value string, group []*problem.Miss) []fix.Candidate {
+	if statesAFact(p, key) {
+		return nil
 	}
-	if key != v1.LabelHostname {
-		unlabelled := lists.Filter(group, func(m *problem.Miss) bool { return !labelled(m) })
-		candidates = onNodes(p, unlabelled, LabelNodes.On(label), fix.CostRefine, labelCommand(label), func(nodes string) (string, fix.Loss) {
-			return "label " + nodes + " with " + label, fix.LosesNothing("if that is true of " + nodes)
-		})
+	// To label the control plane would only make it look like the pod's choice.
+	group = problem.Where(group, func(c *problem.Class) bool {
+		return !slices.ContainsFunc(c.Blockers, func(b engine.Blocker) bool { return b.Taint != nil && kube.IsSystemTaint(b.Taint) })
+	})
+	cost, label := fix.CostRefine, key+"="+value
+	switch values := p.Nodes.Labels()[key]; {
+	case len(values) == 1 && values[value]:
+		cost = fix.CostRelax - 2
+	case len(values) > 0:
+		cost = fix.CostDisrupt
 	}
-	if slices.Contains(factLabels, key) {
-		return candidates
-	}
-	return append(candidates, onNodes(p, lists.Filter(group, labelled), RelabelNodes.On(label), fix.CostRelax+5, labelCommand(label, "--overwrite"),
+	labelled := lists.Filter(group, func(m *problem.Miss) bool { return labels.Set(m.Labels).Has(key) })
+	return append(addLabel(p, key, value, cost, group), onNodes(p, labelled, RelabelNodes.On(label), fix.CostDisrupt+10, labelCommand(label, "--overwrite"),
 		func(nodes string) (string, fix.Loss) {
 			return "relabel " + nodes + " as " + label, fix.Loses("the new value must be true, and pods that select the old one no longer go to %s", nodes)
 		})...)
 }
 
+// addLabel proposes a label for the nodes that lack its key.
+func addLabel(p *problem.Problem, key, value string, cost fix.Cost, group []*problem.Miss) []fix.Candidate {
+	label, unlabelled := key+"="+value, lists.Filter(group, func(m *problem.Miss) bool { return !labels.Set(m.Labels).Has(key) })
+	return onNodes(p, unlabelled, LabelNodes.On(label), cost, labelCommand(label), func(nodes string) (string, fix.Loss) {
+		if p.Nodes.Labels()[key] != nil {
+			return "label " + nodes + " with " + label, fix.Loses("the label must be true of %s, and it bears on every pod that goes by %s", nodes, key)
+		}
+		return "label " + nodes + " with " + label, fix.LosesNothing("if that is true of " + nodes)
+	})
+}
+
 func unlabelNodes(p *problem.Problem, key string, group []*problem.Miss) []fix.Candidate {
-	if slices.Contains(factLabels, key) {
+	if statesAFact(p, key) {
 		return nil
 	}
-	return onNodes(p, group, UnlabelNodes.On(key), fix.CostRelax+5, labelCommand(key+"-"), func(nodes string) (string, fix.Loss) {
+	return onNodes(p, group, UnlabelNodes.On(key), fix.CostDisrupt+10, labelCommand(key+"-"), func(nodes string) (string, fix.Loss) {
 		return "remove the label " + key + " from " + nodes, fix.Loses("pods that select that label no longer go to %s", nodes)
 	})
 }

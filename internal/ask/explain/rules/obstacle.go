@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
+	"github.com/berth-sched/berth/internal/ask/internal/lookup"
 	"github.com/berth-sched/berth/internal/ask/internal/phrase"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
@@ -25,6 +26,10 @@ type Obstacle struct {
 	// samples has one of the nodes for each class.
 	samples []*problem.Miss
 	rule    *rule
+
+	// For the wording: the cluster's nodes, and what sets these apart if they are all that other obstacles leave.
+	cluster *lookup.Nodes
+	only    string
 }
 
 // Obstacles accounts for every eligible node, in the order in which a sentence should tell of them.
@@ -78,32 +83,61 @@ func (r *rule) passes(m *problem.Miss) bool { return r.blockerOn(m) == nil }
 
 // Clause words the obstacle.
 func (o Obstacle) Clause(p *problem.Problem) string {
+	o.cluster = p.Nodes
 	switch aboutNode := slices.Contains(nodeIsSubject, o.Kind); {
 	case o.rule.clause != nil:
 		return o.rule.clause(p, o)
 	case aboutNode && len(o.Nodes) > 1:
-		return fmt.Sprintf("%s, like %s, %s", o.Nodes[0].Node, phrase.Count(len(o.Nodes)-1, "other node"), o.Detail)
+		return fmt.Sprintf("%s, like %s, %s", o.nearest(), phrase.Count(len(o.Nodes)-1, "other node"), o.Detail)
 	case aboutNode:
-		return o.Nodes[0].Node + " " + o.Detail
+		return o.nearest() + " " + o.Detail
 	case o.Everywhere:
 		return o.Detail
 	}
 	return "on " + o.where() + " " + o.Detail
 }
 
+// details words what the clause leaves out.
+func (o Obstacle) details(p *problem.Problem) []string {
+	if o.cluster = p.Nodes; o.rule.details == nil {
+		return nil
+	}
+	return o.rule.details(p, o)
+}
+
+func (o Obstacle) nearest() string { return o.cluster.Short(o.Nodes[0].Node) }
+
 // who names the nodes as the subject of a verb, which it gives in the form that agrees.
 func (o Obstacle) who(singular, plural string) string {
+	subject := o.where()
 	if o.Everywhere {
-		return "every node " + singular
+		return subject + " " + singular
 	}
-	return phrase.Nodes(problem.NodeNames(o.Nodes)) + " " + phrase.Agree(len(o.Nodes), singular, plural)
+	if o.only != "" && len(o.Nodes) <= phrase.MostNamed {
+		subject += ","
+	}
+	return subject + " " + phrase.Agree(len(o.Nodes), singular, plural)
 }
 
 func (o Obstacle) where() string {
-	if o.Everywhere {
+	switch names := nameNodes(o.cluster, problem.NodeNames(o.Nodes)); {
+	case o.Everywhere:
 		return "every node"
+	case o.only == "":
+		return names
+	case len(o.Nodes) > phrase.MostNamed:
+		return "the " + names + " " + o.only
+	default:
+		return names + ", the only " + phrase.Agree(len(o.Nodes), "node ", "nodes ") + o.only
 	}
-	return phrase.Nodes(problem.NodeNames(o.Nodes))
+}
+
+// nameNodes names a few nodes by their short names, and counts many.
+func nameNodes(cluster *lookup.Nodes, names []string) string {
+	if len(names) > phrase.MostNamed {
+		return phrase.Nodes(names)
+	}
+	return phrase.Nodes(cluster.Shortened(names))
 }
 
 // pods returns those that stand in the way, on all of the nodes.

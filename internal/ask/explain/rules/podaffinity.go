@@ -21,7 +21,7 @@ import (
 
 var podAffinity = rule{
 	kinds: []engine.BlockerKind{engine.AffinityUnmet}, together: true, place: placeAffinity,
-	clause: affinityClause, candidates: affinityCandidates,
+	clause: affinityClause, leaves: "that the pod's affinity allows", candidates: affinityCandidates,
 }
 
 // The actions for a term of pod affinity that is not met.
@@ -29,6 +29,7 @@ const (
 	PreferAffinity     fix.Action = "PreferAffinity"
 	WidenAffinity      fix.Action = "WidenAffinity"
 	CorrectTopologyKey fix.Action = "CorrectTopologyKey"
+	SelectOtherValue   fix.Action = "SelectOtherValue"
 	CorrectSelector    fix.Action = "CorrectSelector"
 	AddNamespace       fix.Action = "AddNamespace"
 	LabelNamespace     fix.Action = "LabelNamespace"
@@ -39,7 +40,7 @@ func affinityClause(p *problem.Problem, o Obstacle) string {
 	wanted, level := labelindex.Selector(term.LabelSelector).String(), kube.TopologyLevel(term.TopologyKey)
 	needs := fmt.Sprintf("the pod's affinity needs %s on the same %s", wanted, level)
 	if matching := p.Fit.NodesWithout(engine.AffinityUnmet); len(matching) > 0 {
-		return needs + ", which leaves only " + phrase.Nodes(matching)
+		return needs + ", which leaves only " + nameNodes(p.Nodes, matching)
 	}
 	if len(p.Nodes.Labels()[term.TopologyKey]) == 0 {
 		return fmt.Sprintf("the pod's affinity for %s goes by the label %s, which no node has", wanted, term.TopologyKey)
@@ -55,7 +56,7 @@ func affinityClause(p *problem.Problem, o Obstacle) string {
 		return fmt.Sprintf("the pod's %d affinity terms must all be met by one and the same pod, and none near any node is %s", len(*required), o.Selector)
 	}
 	within, _ := matchingPods(p, term)
-	return fmt.Sprintf("%s, but %s runs on %s, which has no label %s", needs, within[0].Name, within[0].Spec.NodeName, term.TopologyKey)
+	return fmt.Sprintf("%s, but %s runs on %s, which has no label %s", needs, within[0].Name, p.Nodes.Short(within[0].Spec.NodeName), term.TopologyKey)
 }
 
 // unmetTermClause is "" if some pod meets the term.
@@ -79,8 +80,8 @@ func unmetTermClause(p *problem.Problem, term v1.PodAffinityTerm) string {
 		return fmt.Sprintf("%s (the pods spell it %s)", clause, labelindex.Selector(meant))
 	}
 	for _, key := range slices.Sorted(maps.Keys(term.LabelSelector.MatchLabels)) {
-		if values := index.Of(key); len(values) > 0 && !slices.Contains(values, term.LabelSelector.MatchLabels[key]) && len(values) <= 3 && key != "app" {
-			return fmt.Sprintf("%s (%s is %s)", clause, key, phrase.Series(values, "or"))
+		if values, _ := otherValues(p, key, term.LabelSelector.MatchLabels[key]); len(values) > 0 {
+			return fmt.Sprintf("%s (%s is %s)", clause, key, phrase.AnyOf(values))
 		}
 	}
 	return clause
@@ -125,8 +126,9 @@ func affinityCandidates(p *problem.Problem, b *engine.Blocker, group []*problem.
 		candidates = append(candidates, fix.EditPod(p, CorrectSelector.On(wanted, corrected), fix.CostTypo,
 			fmt.Sprintf("change %s to %s in the affinity term", wanted, corrected), fix.IfMeant("label"),
 			onTerms(false, same, func(own *v1.PodAffinityTerm) { own.LabelSelector = meant.DeepCopy() })))
+		return candidates
 	}
-	return candidates
+	return append(candidates, selectOtherValues(p, term)...)
 }
 
 func correctTopologyKey(p *problem.Problem, key, meant string, edit func(*v1.PodSpec)) fix.Candidate {

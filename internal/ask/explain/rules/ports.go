@@ -12,7 +12,7 @@ import (
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 )
 
-var ports = rule{kinds: []engine.BlockerKind{engine.PortInUse}, place: placeConflicts, clause: portClause, candidates: portCandidates}
+var ports = rule{kinds: []engine.BlockerKind{engine.PortInUse}, place: placeConflicts, clause: portClause, leaves: "with its host port free", candidates: portCandidates}
 
 // The actions for a host port that is taken.
 const (
@@ -21,7 +21,7 @@ const (
 )
 
 func portClause(p *problem.Problem, o Obstacle) string {
-	clause := fmt.Sprintf("host port %d is taken on %s by %s", o.Port, o.where(), namePods(p, o.pods()))
+	clause := fmt.Sprintf("host port %d is taken by %s on %s", o.Port, namePods(p, o.pods()), o.where())
 	if p.Pod.Spec.HostNetwork {
 		return fmt.Sprintf("%s (hostNetwork makes every containerPort a host port)", clause)
 	}

@@ -19,75 +19,100 @@ import (
 
 var resources = rule{
 	kinds: []engine.BlockerKind{engine.NodeTooSmall, engine.TooLittleFree}, place: placeResources,
-	clause: resourceClause, candidates: resourceCandidates,
+	clause: resourceClause, details: resourceDetails, candidates: resourceCandidates,
 }
 
 // ReorderSidecars is the action that starts the sidecars after the other init containers.
 const ReorderSidecars fix.Action = "ReorderSidecars"
+
+func shortageOn(m *problem.Miss) *engine.Blocker {
+	return m.First(engine.NodeTooSmall, engine.TooLittleFree)
+}
+
+// extremes returns the node with the most of the resource free, and the one with the most in all.
+func extremes(o Obstacle) (roomiest, largest *problem.Miss) {
+	roomiest = slices.MaxFunc(o.samples, func(a, b *problem.Miss) int { return shortageOn(a).Free.Cmp(shortageOn(b).Free) })
+	largest = slices.MaxFunc(o.samples, func(a, b *problem.Miss) int { return shortageOn(a).Allocatable.Cmp(shortageOn(b).Allocatable) })
+	return roomiest, largest
+}
 
 func resourceClause(p *problem.Problem, o Obstacle) string {
 	name := o.Resource
 	if name == v1.ResourcePods {
 		return slotsClause(p, o)
 	}
-	shortage := func(m *problem.Miss) *engine.Blocker { return m.First(engine.NodeTooSmall, engine.TooLittleFree) }
-	size := func(m *problem.Miss) int64 { return podspec.Amount(name, shortage(m).Allocatable) }
-	roomiest, largest, alike := o.Nodes[0], o.Nodes[0], true
-	for _, m := range o.samples {
-		if shortage(m).Free.Cmp(shortage(roomiest).Free) > 0 {
-			roomiest = m
+	roomiest, largest := extremes(o)
+	most, size := shortageOn(roomiest).Free, shortageOn(largest).Allocatable
+	free, total := engine.Rounded(name, most, o.Needs), engine.Rounded(name, size, o.Needs)
+	needs, atMost := needsClause(p, name, o.Needs.String())+", but ", phrase.Agree(len(o.Nodes), " only ", " at most ")
+	switch tooSmall := shortageOn(largest).Kind == engine.NodeTooSmall; {
+	case size.IsZero() && o.Everywhere || size.IsZero() && len(p.Fit.Verdicts) == 1:
+		if related := relatedResources(p, name); len(related) > 0 {
+			return needs + "the nodes offer only " + phrase.Some(related)
 		}
-		if size(m) > size(largest) {
-			largest = m
-		}
-		alike = alike && engine.Rounded(name, shortage(m).Free, o.Needs) == engine.Rounded(name, o.Free, o.Needs)
-	}
-	needs := needsClause(p, name, o.Needs.String())
-	free := engine.Rounded(name, shortage(roomiest).Free, o.Needs)
-	onlyFree := "only " + free
-	if shortage(roomiest).Free.IsZero() {
-		onlyFree = "none"
-	}
-	total := func(m *problem.Miss) string { return engine.Rounded(name, *podspec.Quantity(name, size(m)), o.Needs) }
-	switch held := holdersOf(p, name, roomiest.Node); {
-	case size(largest) == 0 && o.Everywhere:
-		return needs + " and no node has any"
-	case size(largest) == 0:
-		return fmt.Sprintf("%s and %s none", needs, o.who("has", "have"))
-	case shortage(largest).Kind == engine.NodeTooSmall && o.Everywhere:
-		return fmt.Sprintf("%s and no node has more than %s", needs, total(largest))
-	case shortage(largest).Kind == engine.NodeTooSmall:
-		return fmt.Sprintf("%s and %s at most %s in all", needs, o.who("has", "have"), total(largest))
-	case len(o.Nodes) == 1:
-		return fmt.Sprintf("%s but %s has %s of its %s free%s", needs, roomiest.Node, onlyFree, total(roomiest), held)
-	case alike:
-		return fmt.Sprintf("%s but %s %s free%s", needs, o.who("has", "each have"), onlyFree, held)
+		return needs + "no node has any"
+	case size.IsZero():
+		return needs + o.who("has", "have") + " none"
+	case tooSmall && o.Everywhere:
+		return needs + "no node has more than " + total + " in all"
+	case tooSmall:
+		return needs + o.who("has", "have") + atMost + total + " in all"
+	case most.Sign() <= 0 && o.Everywhere:
+		return needs + "no node has any free"
+	case most.Sign() <= 0:
+		return needs + o.who("has", "have") + " none free"
 	case o.Everywhere:
-		return fmt.Sprintf("%s but no node has more than %s free (%s, of its %s%s)", needs, free, roomiest.Node, total(roomiest), held)
-	default:
-		return fmt.Sprintf("%s but %s at most %s free (%s, of its %s%s)", needs, o.who("has", "have"), free, roomiest.Node, total(roomiest), held)
+		return needs + "no node has more than " + free + " free"
 	}
+	return needs + o.who("has", "have") + atMost + free + " free"
 }
 
-// needsClause gives the pod's request, and how it came about if the manifest does not show that.
-func needsClause(p *problem.Problem, name v1.ResourceName, amount string) string {
-	needs := fmt.Sprintf("the pod needs %s %s", amount, name)
+// resourceDetails tells how the request came about, and who has the room on the node that has most left.
+func resourceDetails(p *problem.Problem, o Obstacle) (details []string) {
+	name := o.Resource
+	if name == v1.ResourcePods {
+		return nil
+	}
 	if sidecars, init := sidecarsBeforeInit(&p.Pod.Spec, name); init != nil {
 		var parts []string
 		for _, c := range sidecars {
-			parts = append(parts, fmt.Sprintf("%s (%s %s)", c.Name, c.Resources.Requests.Name(name, ""), name))
+			parts = append(parts, fmt.Sprintf("%s (%s)", c.Name, c.Resources.Requests.Name(name, "")))
 		}
-		return fmt.Sprintf("sidecar %s %s before init container %s (%s), so %s",
-			phrase.Some(parts), phrase.Agree(len(parts), "starts", "start"), init.Name, init.Resources.Requests.Name(name, ""), needs)
+		details = append(details, fmt.Sprintf("sidecar %s %s before init container %s (%s), so their requests add up",
+			phrase.Some(parts), phrase.Agree(len(parts), "starts", "start"), init.Name, init.Resources.Requests.Name(name, "")))
 	}
-	for _, origin := range p.AdmissionOrigins() {
-		if origin.Resource != name || origin.Field == admission.FieldLimit {
-			continue
+	if origin, ok := requestOrigin(p, name); ok && origin.From == admission.SourceLimit {
+		details = append(details, overriddenDefault(p, name)...)
+	}
+	roomiest, largest := extremes(o)
+	if shortageOn(largest).Allocatable.IsZero() {
+		return append(details, idleDevices(p, name)...)
+	}
+	if held := holdersOf(p, name, roomiest.Node); held != "" && shortageOn(largest).Kind != engine.NodeTooSmall {
+		b := shortageOn(roomiest)
+		details = append(details, fmt.Sprintf("on %s, which has %s %s in all, most of what is taken goes to %s",
+			p.Nodes.Short(roomiest.Node), engine.Rounded(name, b.Allocatable, o.Needs), name, held))
+	}
+	return details
+}
+
+// needsClause gives the pod's request, and in a few words how it came about if the manifest does not show that.
+func needsClause(p *problem.Problem, name v1.ResourceName, amount string) string {
+	needs := fmt.Sprintf("the pod needs %s %s", amount, name)
+	if _, init := sidecarsBeforeInit(&p.Pod.Spec, name); init != nil {
+		return needs + " while init container " + init.Name + " runs beside a sidecar"
+	}
+	if origin, ok := requestOrigin(p, name); ok {
+		switch origin.From {
+		case admission.SourceLimit:
+			return needs + " (a limit became its request)"
+		case admission.SourceRuntimeClass:
+			return needs + " (with the overhead of RuntimeClass " + origin.Name + ")"
 		}
-		if origin.From == admission.SourceLimit {
-			return origin.Detail + overriddenDefault(p, name) + ", so " + needs
+		if origin.Name == "" {
+			return needs + " (from a LimitRange as it once stood)"
 		}
-		return origin.Detail + ", so " + needs
+		return needs + " (from LimitRange " + origin.Name + ")"
 	}
 	for _, c := range p.Pod.Spec.InitContainers {
 		if request := c.Resources.Requests[name]; !kube.IsSidecar(&c) && request.Equal(podspec.Requests(&p.Pod.Spec)[name]) {
@@ -97,16 +122,25 @@ func needsClause(p *problem.Problem, name v1.ResourceName, amount string) string
 	return needs
 }
 
+func requestOrigin(p *problem.Problem, name v1.ResourceName) (admission.Origin, bool) {
+	for _, origin := range p.AdmissionOrigins() {
+		if origin.Resource == name && origin.Field != admission.FieldLimit {
+			return origin, true
+		}
+	}
+	return admission.Origin{}, false
+}
+
 // overriddenDefault names the default request that a container with only a limit does not get.
-func overriddenDefault(p *problem.Problem, name v1.ResourceName) string {
+func overriddenDefault(p *problem.Problem, name v1.ResourceName) []string {
 	for _, bounds := range lookup.List[*v1.LimitRange](p.Cluster, p.Pod.Namespace) {
 		for _, item := range bounds.Spec.Limits {
 			if amount, has := item.DefaultRequest[name]; has && amount.Cmp(podspec.Requests(&p.Pod.Spec)[name]) < 0 {
-				return fmt.Sprintf(" in place of the %s of LimitRange %s", &amount, bounds.Name)
+				return []string{fmt.Sprintf("a container that states only a limit does not get the default request of LimitRange %s, which is %s", bounds.Name, &amount)}
 			}
 		}
 	}
-	return ""
+	return nil
 }
 
 // holdersOf names the workload that holds more than half of what is requested of a resource on a node, if one does.
@@ -126,11 +160,11 @@ func holdersOf(p *problem.Problem, name v1.ResourceName, node string) string {
 		each := podspec.Quantity(name, holds(group[:1]))
 		switch w := p.WorkloadOf(group[0]); {
 		case p.IsOldPod(group[0]):
-			return fmt.Sprintf(" beside the old revision's %s pods", each)
+			return fmt.Sprintf("the old revision's pods of %s each", each)
 		case len(group) > 1:
-			return fmt.Sprintf(" beside %s of %s each", phrase.Count(len(group), w.Name+" pod"), each)
+			return fmt.Sprintf("%s of %s each", phrase.Count(len(group), w.Name+" pod"), each)
 		}
-		return fmt.Sprintf(" beside %s (%s)", namePods(p, group), each)
+		return fmt.Sprintf("%s (%s)", namePods(p, group), each)
 	}
 	return ""
 }
@@ -179,6 +213,9 @@ func resourceCandidates(p *problem.Problem, b *engine.Blocker, group []*problem.
 				largest = max(largest, podspec.Amount(b.Resource, own.Allocatable))
 			}
 		}
+	}
+	if largest == 0 {
+		candidates = append(candidates, useRelatedResources(p, b.Resource)...)
 	}
 	return slices.Concat(candidates, fix.LowerRequests(p, &p.Pod.Spec, b.Resource, largest, free), makeRoom(p, b, group[0]))
 }

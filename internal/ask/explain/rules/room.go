@@ -66,11 +66,13 @@ func makeRoom(p *problem.Problem, b *engine.Blocker, nearest *problem.Miss) (can
 	return append(candidates, fix.Single(MovePods.On(), fix.CostDisrupt, c))
 }
 
-// canMove reports whether a pod belongs to another workload, whose controller replaces it at once with an equal one.
+// canMove reports whether a pod belongs to another workload, whose controller replaces it at once with an equal one,
+// and has no data that goes with it.
 func canMove(p *problem.Problem, pod *v1.Pod) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	return owner != nil && (owner.Kind == kinds.ReplicaSet.Name || owner.Kind == kinds.ReplicationController.Name) &&
-		kube.IsRunning(pod) && p.WorkloadOf(pod).Ref != p.Workload.Ref
+		kube.IsRunning(pod) && p.WorkloadOf(pod).Ref != p.Workload.Ref &&
+		!slices.ContainsFunc(pod.Spec.Volumes, func(v v1.Volume) bool { return v.EmptyDir != nil || v.Ephemeral != nil })
 }
 
 // enoughToFree picks as few and as small pods on a node as together hold what the blocker lacks, or none if they cannot.

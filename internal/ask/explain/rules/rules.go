@@ -41,6 +41,10 @@ type rule struct {
 	// Where one is nil, the blocker's Detail is used.
 	clause        func(*problem.Problem, Obstacle) string
 	generalClause func(*problem.Problem, *engine.Blocker) string
+	// details tells more than the clause has room for.
+	details func(*problem.Problem, Obstacle) []string
+	// leaves describes the nodes that it lets pass, after "the only node".
+	leaves string
 	// candidates takes a blocker of the first node of a group. The group is nil for a general blocker.
 	candidates func(p *problem.Problem, b *engine.Blocker, group []*problem.Miss) []fix.Candidate
 }

@@ -40,7 +40,7 @@ func unlabelledClause(p *problem.Problem, o Obstacle) string {
 		return fmt.Sprintf("the pod must spread by the label %s, which no node has", o.TopologyKey)
 	}
 	subject := o.who("is", "are")
-	if len(o.Nodes) == 1 && len(p.Cluster.PodsOn(o.Nodes[0].Node)) == 0 {
+	if len(o.Nodes) == 1 && o.only == "" && len(p.Cluster.PodsOn(o.Nodes[0].Node)) == 0 {
 		subject = "the empty " + subject
 	}
 	return fmt.Sprintf("%s shut out of the spread because %s no %s label", subject, phrase.Agree(len(o.Nodes), "it has", "they have"), o.TopologyKey)
@@ -49,25 +49,25 @@ func unlabelledClause(p *problem.Problem, o Obstacle) string {
 func skewClause(p *problem.Problem, o Obstacle) string {
 	key, peers := o.TopologyKey, p.Workload.Name+" pod"
 	if o.Index < 0 {
-		return "on " + o.Nodes[0].Node + " the scheduler's default spread is broken: " + o.Detail
+		return "on " + o.nearest() + " the scheduler's default spread is broken: " + o.Detail
 	}
 	constraint := p.Pod.Spec.TopologySpreadConstraints[o.Index]
 	if p.Workload.Kind == kinds.Pod.Name || !labelindex.Selector(constraint.LabelSelector).Matches(labels.Set(p.Pod.Labels)) {
 		peers = labelindex.Selector(constraint.LabelSelector).String() + " pod"
 	}
-	domains := o.domains(key)
+	domains := p.Nodes.Shortened(o.domains(key))
 	capped := fmt.Sprintf("maxSkew %d caps %s at %d%s", constraint.MaxSkew, phrase.Domains(key, domains), o.Emptiest.Pods+int(constraint.MaxSkew), phrase.Agree(len(domains), "", " each"))
 	if o.Emptiest.Value == "" {
 		return fmt.Sprintf("there are fewer %s domains than minDomains %d, so the lowest count is taken as 0 and %s", kube.TopologyLevel(key), ptr.Deref(constraint.MinDomains, 1), capped)
 	}
-	emptiest := phrase.Domains(key, []string{o.Emptiest.Value})
+	emptiest := phrase.Domains(key, []string{p.Nodes.Short(o.Emptiest.Value)})
 	closed := !slices.ContainsFunc(p.Fit.Misses, func(m *problem.Miss) bool {
 		return m.Labels[key] == o.Emptiest.Value && !m.Has(engine.UntoleratedTaint, engine.Cordoned) && !m.Has(selectionKinds...)
 	})
 	if closed {
 		return fmt.Sprintf("%s can take no %s but counts as a spread domain with %d, so %s", emptiest, peers, o.Emptiest.Pods, capped)
 	}
-	return fmt.Sprintf("with %s stuck at %s %s", emptiest, phrase.Count(o.Emptiest.Pods, peers), capped)
+	return fmt.Sprintf("the spread's %s, because %s has %s and can take no more", capped, emptiest, phrase.Count(o.Emptiest.Pods, peers))
 }
 
 // onConstraints returns an edit of the hard constraints that have a topology key.
@@ -89,8 +89,9 @@ func scheduleAnyway(p *problem.Problem, key string) fix.Candidate {
 
 func unlabelledCandidates(p *problem.Problem, b *engine.Blocker, group []*problem.Miss) (candidates []fix.Candidate) {
 	key := b.TopologyKey
-	if value := emptiestDomain(p, key); value != "" {
-		candidates = labelNodes(p, key, value, group)
+	if value := emptiestDomain(p, key); value != "" && key != v1.LabelHostname {
+		// A node without the label is somewhere all the same, but berth cannot know where.
+		candidates = addLabel(p, key, value, fix.CostNodes+5, group)
 	}
 	if b.Index < 0 {
 		return candidates // The constraint is the scheduler's default, and not the pod's to edit.
@@ -147,8 +148,10 @@ func skewCandidates(p *problem.Problem, b *engine.Blocker, _ []*problem.Miss) []
 	target, strongest := p.Target(), b.Skew-int(constraint.MaxSkew)+trial.Shortfall(p.Workload)
 	return append(candidates, fix.Candidate{ID: RaiseMaxSkew.On(level), Cost: fix.CostTune + 5, Strongest: strongest, At: func(strength int) fix.Change {
 		skew := constraint.MaxSkew + 1 + int32(strength)
-		return fix.EditSpec(target, fmt.Sprintf("raise maxSkew of %s from %d to %d", spread, constraint.MaxSkew, skew),
+		c := fix.EditSpec(target, fmt.Sprintf("raise maxSkew of %s from %d to %d", spread, constraint.MaxSkew, skew),
 			fix.Loses("one %s may have %d more of the pods than another", level, skew),
 			onConstraints(key, func(c *v1.TopologySpreadConstraint) { c.MaxSkew = skew }))
+		c.Extra = fix.CostTypo.ByDoubling(int64(skew), int64(constraint.MaxSkew)+1)
+		return c
 	}})
 }

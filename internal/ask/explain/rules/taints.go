@@ -8,13 +8,20 @@ import (
 
 	"github.com/berth-sched/berth/internal/ask/explain/fix"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
+	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 	"github.com/berth-sched/berth/internal/text/suggest"
 )
 
 var (
-	cordons = rule{kinds: []engine.BlockerKind{engine.Cordoned}, place: placeClosedNodes, clause: cordonClause, candidates: cordonCandidates}
-	taints  = rule{kinds: []engine.BlockerKind{engine.UntoleratedTaint}, place: placeClosedNodes, clause: taintClause, candidates: taintCandidates}
+	cordons = rule{
+		kinds: []engine.BlockerKind{engine.Cordoned}, place: placeClosedNodes,
+		clause: cordonClause, leaves: "not cordoned", candidates: cordonCandidates,
+	}
+	taints = rule{
+		kinds: []engine.BlockerKind{engine.UntoleratedTaint}, place: placeClosedNodes,
+		clause: taintClause, details: conditionDetails, leaves: "whose taints the pod tolerates", candidates: taintCandidates,
+	}
 )
 
 // The actions for cordons and taints.
@@ -33,11 +40,8 @@ func cordonCandidates(p *problem.Problem, _ *engine.Blocker, group []*problem.Mi
 }
 
 func taintClause(p *problem.Problem, o Obstacle) string {
-	switch o.Taint.Key {
-	case v1.TaintNodeUnreachable:
-		return o.who("is", "are") + " unreachable"
-	case v1.TaintNodeNotReady:
-		return o.who("is", "are") + " not ready"
+	if problem.IsConditionTaint(o.Taint) {
+		return o.who("is", "are") + " " + conditionOf(o.Taint).state
 	}
 	taint := o.Taint.ToString()
 	if slices.ContainsFunc(o.samples, func(m *problem.Miss) bool { return m.Like(o.Blocker).Taint.Value != o.Taint.Value }) {
@@ -62,23 +66,87 @@ func taintCandidates(p *problem.Problem, b *engine.Blocker, group []*problem.Mis
 	if problem.IsConditionTaint(taint) {
 		return nil
 	}
+	group = problem.Where(group, func(c *problem.Class) bool {
+		return slices.ContainsFunc(c.Blockers, func(own engine.Blocker) bool { return own.Taint != nil && own.Taint.ToString() == text })
+	})
+	command := fix.Command{Verb: "taint node", Args: []string{taint.Key + ":" + string(taint.Effect) + "-"}}
+	remove := onNodes(p, group, RemoveTaint.On(text), fix.CostRelax+5, command, func(nodes string) (string, fix.Loss) {
+		return "remove the taint " + text + " from " + nodes, fix.Loses("every pod may then run on %s", nodes)
+	})
 	toleration := v1.Toleration{Key: taint.Key, Operator: v1.TolerationOpEqual, Value: taint.Value, Effect: taint.Effect}
 	if taint.Value == "" {
 		toleration.Operator = v1.TolerationOpExists
 	}
-	tolerateCost, removeCost, whose := fix.CostRefine+5, fix.CostRelax, "nodes that the taint keeps for others"
-	if problem.IsControlPlaneTaint(taint) {
-		tolerateCost, removeCost, whose = fix.CostDisrupt, fix.CostDisrupt+10, "the control plane's nodes"
-	}
-	group = problem.Where(group, func(c *problem.Class) bool {
-		return slices.ContainsFunc(c.Blockers, func(own engine.Blocker) bool { return own.Taint != nil && own.Taint.ToString() == text })
-	})
-	remove := fix.Command{Verb: "taint node", Args: []string{taint.Key + ":" + string(taint.Effect) + "-"}}
-	return append(
-		onNodes(p, group, RemoveTaint.On(text), removeCost, remove, func(nodes string) (string, fix.Loss) {
-			return "remove the taint " + text + " from " + nodes, fix.Loses("every pod may then run on %s", nodes)
-		}),
-		fix.EditPod(p, Tolerate.On(text), tolerateCost, "tolerate the taint "+text, fix.Loses("the pods may run on %s", whose), func(spec *v1.PodSpec) {
+	tolerate := func(cost fix.Cost, givesUp fix.Loss) fix.Candidate {
+		return fix.EditPod(p, Tolerate.On(text), cost, "tolerate the taint "+text, givesUp, func(spec *v1.PodSpec) {
 			spec.Tolerations = append(spec.Tolerations, toleration)
-		}))
+		})
+	}
+	system := kube.IsSystemTaint(taint)
+	if system {
+		remove = fix.AsLastResort(remove...)
+	}
+	switch {
+	case slices.ContainsFunc(p.Pod.Spec.Tolerations, func(own v1.Toleration) bool { return nearlyTolerates(own, taint) }):
+		return append(remove, tolerate(fix.CostTypo+5, fix.IfMeant("taint")))
+	case SelectsTainted(p, b):
+		return append(remove, tolerate(fix.CostUndo, fix.LosesNothing("if the pod is meant for the nodes that it selects")))
+	case system:
+		return append(remove, fix.AsLastResort(tolerate(fix.CostRelax, fix.Loses("the pods compete with the components that the cluster itself runs on")))...)
+	}
+	// Where there are nodes for everybody, one more of those is better than a place in somebody else's pool.
+	cost := fix.CostTune
+	if slices.ContainsFunc(problem.OnePerClass(p.Fit.Misses), func(m *problem.Miss) bool {
+		return !slices.ContainsFunc(m.Blockers, func(own engine.Blocker) bool { return own.Taint != nil && !problem.IsConditionTaint(own.Taint) })
+	}) {
+		cost = fix.CostNodes + 7
+	}
+	return append(remove, tolerate(cost, fix.Loses("the pods may run on nodes that the taint keeps for others")))
+}
+
+// nearlyTolerates reports whether a toleration misses a taint only by a typo, or by its effect.
+func nearlyTolerates(own v1.Toleration, taint *v1.Taint) bool {
+	sameValue := own.Operator == v1.TolerationOpExists || own.Value == taint.Value
+	if own.Key == taint.Key {
+		return sameValue || own.Value == "" || suggest.IsTypo(own.Value, taint.Value)
+	}
+	return sameValue && suggest.IsTypo(own.Key, taint.Key)
+}
+
+// SelectsTainted reports whether the pod's own needs pick out nodes with the taint of a blocker: they
+// rule out some nodes, and each of those that they leave has the taint or a like one.
+func SelectsTainted(p *problem.Problem, b *engine.Blocker) bool {
+	system, picks := kube.IsSystemTaint(b.Taint), false
+	for _, m := range problem.OnePerClass(p.Fit.Misses) {
+		switch ruledOut := m.Ineligible || slices.ContainsFunc(m.Blockers, func(own engine.Blocker) bool { return picksOut(own, system) }); {
+		case ruledOut:
+			picks = true
+		case m.Like(b) == nil && !slices.ContainsFunc(m.Blockers, func(own engine.Blocker) bool { return own.Taint != nil && kube.IsSystemTaint(own.Taint) }):
+			return false
+		case system && m.Like(b) == nil:
+			return false
+		}
+	}
+	return picks || selectsByLabel(p, b.Taint)
+}
+
+// picksOut reports whether a blocker comes from what the pod asks of a node. To ask for a zone or
+// a platform is not to ask for the control plane, even if only that has it.
+func picksOut(b engine.Blocker, system bool) bool {
+	switch b.Kind {
+	case engine.NodeSelectorLabel, engine.NodeAffinityLabel:
+		level := kube.TopologyLevel(b.Requirement.Key)
+		return !system || !slices.Contains([]string{"zone", "region", v1.LabelOSStable, v1.LabelArchStable}, level)
+	case engine.NodeAffinityName, engine.AffinityUnmet:
+		return true
+	case engine.VolumeElsewhere:
+		return !system
+	}
+	return b.Kind == engine.NodeTooSmall && b.Allocatable.IsZero()
+}
+
+// selectsByLabel reports whether the pod's nodeSelector has the taint's own key, as people label and taint a pool alike.
+func selectsByLabel(p *problem.Problem, taint *v1.Taint) bool {
+	value, has := p.Pod.Spec.NodeSelector[taint.Key]
+	return has && (value == taint.Value || taint.Value == "")
 }

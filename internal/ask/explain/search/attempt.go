@@ -25,6 +25,9 @@ type Attempt struct {
 	Commands  []fix.Command
 	Manifests []fix.Manifest
 
+	// Owners say where the changes belong, if a tool or an operator would undo them.
+	Owners []string
+
 	// CreatesPod means that a bare pod which admission had refused was then created again.
 	CreatesPod bool
 
@@ -36,6 +39,8 @@ type Attempt struct {
 	Lacking int
 	// Harmed are the other workloads that it leaves worse off.
 	Harmed []kube.Ref
+	// Disruption is what it does to workloads on the way.
+	trial.Disruption
 
 	// stuck means that the workload has a finding, or that the step is refused again.
 	stuck bool
@@ -48,12 +53,28 @@ type Attempt struct {
 	distance  float64
 }
 
-// cost puts a fix that can be pasted before an equal one that needs a manifest edited.
+// cost puts a fix that can be pasted before an equal one that needs a manifest edited, and one that
+// keeps everything running before one that does not.
 func (a *Attempt) cost() fix.Cost {
+	const forManifest, forDisruption = 4, 12
+	cost := a.Choices.cost()
 	if len(a.Manifests) > 0 {
-		return a.Choices.cost() + 4
+		cost += forManifest
 	}
-	return a.Choices.cost()
+	if a.disrupts() {
+		cost += forDisruption
+	}
+	return cost
+}
+
+func (a *Attempt) disrupts() bool { return len(a.Stopped)+len(a.BrokenBudgets) > 0 }
+
+// rank is the cost, except that what destroys data comes after all else.
+func (a *Attempt) rank() fix.Cost {
+	if a.Choices.destroys() {
+		return a.cost() + mostChoices*fix.CostData
+	}
+	return a.cost()
 }
 
 // A run is an attempt while its trial lasts.
@@ -94,7 +115,7 @@ func (r *run) play(changes []fix.Change) error {
 	if err != nil {
 		return err
 	}
-	if r.Manifests = script.Manifests; len(r.Manifests) > 0 {
+	if r.Manifests, r.Owners = script.Manifests, script.Owners; len(r.Manifests) > 0 {
 		return r.replace()
 	}
 	waiting := map[types.UID]bool{}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/berth-sched/berth/internal/ask/explain/fix"
+	"github.com/berth-sched/berth/internal/ask/internal/lists"
 )
 
 // A Choice is a candidate at one strength.
@@ -36,11 +37,30 @@ func (c Combination) includes(other Combination) bool {
 	return !slices.ContainsFunc(other, func(choice Choice) bool { return !c.has(choice.ID) })
 }
 
-// cost counts the most invasive choice in full, and the others by half.
+// cost counts the most invasive action in full, and the others by half. To take one action twice,
+// as in adding a node in each of two zones, is little more than to take it once.
 func (c Combination) cost() fix.Cost {
+	const again = 2
 	var total, worst fix.Cost
-	for _, choice := range c {
-		total, worst = total+choice.Cost, max(worst, choice.Cost)
+	for _, choices := range c.byAction() {
+		var cost fix.Cost
+		for _, choice := range choices {
+			cost = max(cost, choice.Cost+choice.At(choice.Strength).Extra)
+		}
+		cost += again * fix.Cost(len(choices)-1)
+		total, worst = total+cost, max(worst, cost)
 	}
 	return (total + worst) / 2
+}
+
+func (c Combination) byAction() [][]Choice {
+	return lists.GroupBy(c, func(choice Choice) fix.Action { return choice.Action })
+}
+
+func (c Combination) isLastResort() bool {
+	return slices.ContainsFunc(c, func(choice Choice) bool { return choice.LastResort })
+}
+
+func (c Combination) destroys() bool {
+	return slices.ContainsFunc(c.Changes(), func(change fix.Change) bool { return change.Destroys })
 }

@@ -55,7 +55,8 @@ func ForGroup(ctx context.Context, p *problem.Problem, members []kube.Ref, found
 
 // reach is how many pods a change to the cluster helps. One that gives up more than money is not to overtake milder fixes, and has none.
 func (a GroupAttempt) reach() int {
-	if a.Edits || a.cost() >= fix.CostRelax {
+	givesUpMore := func(c Choice) bool { return c.Cost >= fix.CostNodes && c.At(c.Strength).GivesUp.Nodes == 0 }
+	if a.Edits || slices.ContainsFunc(a.Choices, givesUpMore) || a.disrupts() {
 		return 0
 	}
 	return a.Helps
@@ -64,7 +65,7 @@ func (a GroupAttempt) reach() int {
 func (g *groupSearch) measure(c Combination) (_ GroupAttempt, harmless bool) {
 	g.helps = 0
 	a := g.try(c, false)
-	edits := slices.ContainsFunc(c.Changes(), func(change fix.Change) bool { return change.Target == g.problem.Target() })
+	edits := slices.ContainsFunc(c.Changes(), func(change fix.Change) bool { return change.Target == g.problem.Target() && change.Config == "" })
 	return GroupAttempt{Attempt: a, Helps: g.helps, Edits: edits}, a.Err == nil && len(a.Harmed) == 0 && (a.Verdict == trial.Yes || a.helped)
 }
 

@@ -45,6 +45,7 @@ func (r *run) judge() error {
 	if r.Harmed = r.trial.Harmed(before, intent); len(r.Harmed) == 0 && (solved || r.helped) {
 		r.Harmed = r.trial.NewlyStuck(before, intent)
 	}
+	r.Disruption = r.trial.Disruption()
 	r.Verdict = trial.YesIf(solved && len(r.Harmed) == 0)
 	return nil
 }

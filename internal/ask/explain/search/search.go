@@ -40,7 +40,8 @@ type Options struct {
 type Result struct {
 	// Fixes end the problem, the least invasive first.
 	Fixes []*Attempt
-	// Partial is the best attempt that lets the pod run but leaves others of its workload stuck, or nil.
+	// Partial is the best attempt that lets the pod run but leaves others of its workload stuck. It is nil if there
+	// is none, or a fix for all of them that gives up little more.
 	Partial *Attempt
 	// Failed are the candidates that do not work alone.
 	Failed []*Attempt
@@ -72,8 +73,11 @@ func Run(ctx context.Context, p *problem.Problem, before *trial.Before, options 
 	// Each candidate is tried alone, and then the search goes on from those that changed something.
 	var promising []*Attempt
 	for _, c := range slices.SortedStableFunc(slices.Values(start.next), func(a, b fix.Candidate) int { return cmp.Compare(a.Cost, b.Cost) }) {
-		if len(s.Fixes) >= mostFixes || s.exhausted() {
+		if s.cheaperThan(c.Cost+1) >= mostFixes || s.exhausted() {
 			break
+		}
+		if c.LastResort && s.hasOrdinaryFix() {
+			continue
 		}
 		if a := s.extend(start, c); a.Verdict != trial.Yes {
 			s.Failed = append(s.Failed, a)
@@ -83,13 +87,29 @@ func Run(ctx context.Context, p *problem.Problem, before *trial.Before, options 
 		}
 	}
 	for _, from := range promising {
-		if len(s.Fixes) < enoughFixes {
+		// Two changes may well be milder than any that works alone.
+		if len(s.Fixes) < enoughFixes || s.cheaperThan(from.cost()+fix.CostRefine) == 0 {
 			s.pursue(from)
 		}
 	}
-	slices.SortStableFunc(s.Fixes, func(a, b *Attempt) int { return cmp.Compare(a.cost(), b.cost()) })
+	if s.hasOrdinaryFix() {
+		s.Fixes = slices.DeleteFunc(s.Fixes, func(a *Attempt) bool { return a.Choices.isLastResort() })
+	}
+	slices.SortStableFunc(s.Fixes, func(a, b *Attempt) int { return cmp.Compare(a.rank(), b.rank()) })
 	s.Fixes, s.Exhausted = s.Fixes[:min(mostFixes, len(s.Fixes))], s.exhausted()
+	if s.Partial != nil && len(s.Fixes) > 0 && (s.Partial.rank() >= fix.CostTune || s.Fixes[0].rank() < fix.CostDisrupt) {
+		s.Partial = nil
+	}
 	return s.Result, ctx.Err()
+}
+
+// cheaperThan counts the fixes below a cost.
+func (s *search) cheaperThan(cost fix.Cost) int {
+	return len(lists.Filter(s.Fixes, func(a *Attempt) bool { return a.rank() < cost }))
+}
+
+func (s *search) hasOrdinaryFix() bool {
+	return slices.ContainsFunc(s.Fixes, func(a *Attempt) bool { return !a.Choices.isLastResort() && !a.Choices.destroys() })
 }
 
 func (s *search) exhausted() bool { return s.mustStop() || s.work > s.allowance && len(s.Fixes) > 0 }
@@ -112,10 +132,10 @@ func (s *search) extend(from *Attempt, c fix.Candidate) *Attempt {
 }
 
 func (s *search) notePartial(a *Attempt) {
-	if a.Err != nil || !a.helped || len(a.Harmed) > 0 || a.Lacking == 0 {
+	if a.Err != nil || !a.helped || len(a.Harmed) > 0 || a.Lacking == 0 || a.Choices.destroys() {
 		return
 	}
-	if s.Partial == nil || cmp.Or(cmp.Compare(a.Lacking, s.Partial.Lacking), cmp.Compare(a.cost(), s.Partial.cost())) < 0 {
+	if s.Partial == nil || cmp.Or(cmp.Compare(a.Lacking, s.Partial.Lacking), cmp.Compare(a.rank(), s.Partial.rank())) < 0 {
 		s.Partial = a
 	}
 }
@@ -142,7 +162,7 @@ func (s *search) pursue(from *Attempt) bool {
 		}
 	}
 	// Once there is a fix, nobody wants another that needs three changes or more.
-	if len(s.Fixes) > 0 && len(from.Choices) > 1 {
+	if len(s.Fixes) > 0 && len(from.Choices.byAction()) > 1 {
 		return false
 	}
 	slices.SortStableFunc(promising, func(a, b *Attempt) int {
@@ -180,6 +200,13 @@ func (s *search) accept(best *Attempt) {
 			milder[i].Strength = strength
 			return works(milder)
 		})
+	}
+	// Two candidates can come to the same at their mildest.
+	if len(best.Commands) > 0 && slices.ContainsFunc(s.Fixes, func(other *Attempt) bool {
+		return slices.EqualFunc(other.Commands, best.Commands, func(a, b fix.Command) bool { return a.String() == b.String() }) &&
+			other.Choices.Changes()[0].Config == best.Choices.Changes()[0].Config
+	}) {
+		return
 	}
 	s.Fixes = append(slices.DeleteFunc(s.Fixes, func(other *Attempt) bool { return other.Choices.includes(best.Choices) }), best)
 }

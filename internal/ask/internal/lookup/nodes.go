@@ -14,6 +14,7 @@ import (
 type Nodes struct {
 	All    []*v1.Node // in order of name
 	labels labelindex.Values
+	suffix *string
 }
 
 // NodesOf returns the cluster's nodes as they are now.

@@ -21,9 +21,12 @@ func Object(ref kube.Ref) string {
 	return ref.Kind + " " + ref.Name
 }
 
+// MostNamed is how many nodes a sentence names before it only counts them.
+const MostNamed = 3
+
 // Nodes names a few nodes, and counts many.
 func Nodes(names []string) string {
-	if len(names) > 3 {
+	if len(names) > MostNamed {
 		return Count(len(names), "node")
 	}
 	return Series(slices.Sorted(slices.Values(names)), "and")

@@ -1,0 +1,131 @@
+package explain_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/internal/ask/explain"
+	"github.com/berth-sched/berth/internal/ask/explain/candidates"
+	"github.com/berth-sched/berth/internal/ask/explain/fix"
+	"github.com/berth-sched/berth/internal/ask/explain/rules"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/testing/simtest"
+)
+
+// node writes a node with 4 cpus. The other arguments are more fields of its labels, its allocatable and its spec.
+func node(name, labels, allocatable, spec string) string {
+	return fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: %s, labels: {%s}}, spec: {%s}, status: {allocatable: {%s}}}`,
+		name, simtest.Fields("kubernetes.io/hostname: "+name, labels), spec, simtest.Fields("cpu: 4, memory: 16Gi, pods: 110", allocatable))
+}
+
+func taint(key string) string { return "taints: [{key: " + key + ", effect: NoSchedule}]" }
+
+func limited(limits string) string {
+	return `{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{name: main, image: web, resources: {limits: {memory: 1Gi, ` + limits + `}}}]}}`
+}
+
+func TestAdvice(t *testing.T) {
+	const controlPlane = "node-role.kubernetes.io/control-plane"
+	type actions = []fix.Action
+	plain, full := node("n1", "", "", ""), simtest.Pod("hog", "4", "nodeName: n1")
+	selects := func(selector string) string { return deployment("1", "", "nodeSelector: {"+selector+"}") }
+	near := func(selector string) string {
+		return deployment("1", "", "affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {"+selector+"}}}]}}")
+	}
+	claim := func(class string) string {
+		return `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {` + class + `accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`
+	}
+	mounts := deployment("1", "", "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]")
+	const disk = `{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: disk}, provisioner: disk.example.com}`
+	for _, test := range []struct {
+		name      string
+		documents []string
+		// cause and summary are pieces of the first sentence and of the first fix. all are the actions of every fix, in order.
+		cause, summary string
+		all            actions
+	}{
+		{"a trim comes before a node", []string{plain, simtest.Pod("hog", "2200m", ""), deployment("2", "", "")},
+			"has only 1800m free", "from 2 to 1800m", actions{fix.LowerRequest, candidates.AddNodes}},
+		{"a deep cut comes after one", []string{plain, simtest.Pod("hog", "3600m", ""), deployment("2", "", "")},
+			"has only 400m free", "Add 1 node", actions{candidates.AddNodes, fix.LowerRequest}},
+		{"a larger node", []string{plain, deployment("12", "", "")},
+			"only 4 in all", "Add 1 node with 16 cpu", actions{candidates.AddOtherNodes, fix.LowerRequest}},
+		{"no node for an absurd request", []string{plain, deployment("500", "", "")},
+			"needs 500 cpu", "from 500 to 4", actions{fix.LowerRequest}},
+
+		{"another GPU model", []string{node("n1", "example.com/gpu-model: t4", "", ""), selects("example.com/gpu-model: a100")},
+			"nodes have t4", "with example.com/gpu-model=a100", actions{candidates.AddOtherNodes, rules.DropRequirement}},
+		{"a provider's label", []string{plain, selects("eks.amazonaws.com/nodegroup: batch")},
+			"no node has", "Add 1 node with", actions{candidates.AddOtherNodes, rules.DropRequirement}},
+		{"a key with other values", []string{plain, node("n2", "team: red", "", ""), selects("team: blue")},
+			"nodes have red", "Add 1 node with", actions{candidates.AddOtherNodes, rules.DropRequirement, rules.LabelNodes, rules.RelabelNodes}},
+		{"a label that nobody has set", []string{plain, selects("team: blue")},
+			"no node has", "Label n1", actions{rules.LabelNodes, candidates.AddOtherNodes, rules.DropRequirement}},
+		{"a key without its prefix", []string{node("n1", "example.com/team: red", "", ""), selects("team: red")},
+			"spell it example.com/team=red", "Change team=red", actions{rules.CorrectRequirement, rules.DropRequirement}},
+		{"a part of a value", []string{node("n1", "nvidia.com/gpu.product: NVIDIA-A100-80GB", "", ""), selects("nvidia.com/gpu.product: a100")},
+			"nodes have NVIDIA-A100-80GB", "to nvidia.com/gpu.product=NVIDIA-A100-80GB", actions{rules.SelectRelatedValue, candidates.AddOtherNodes, rules.DropRequirement}},
+		{"a typo in the second term", []string{node("n1", "pool: batch", "", ""), deployment("1", "", `affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [
+  {matchExpressions: [{key: kubernetes.io/arch, operator: In, values: [arm64]}]}, {matchExpressions: [{key: pool, operator: In, values: [Batch]}]}]}}}`)},
+			"kubernetes.io/arch=arm64 or pool=Batch", "Change pool=Batch", actions{rules.CorrectRequirement, candidates.AddOtherNodes, rules.DropNodeAffinity}},
+		{"a pod label's value", []string{plain, simtest.Workload("Deployment", "redis-cache", "1", "", ""), near("app: redis")},
+			"app is redis-cache", "to app=redis-cache", actions{rules.SelectOtherValue, rules.PreferAffinity}},
+		{"another size of huge page", []string{node("n1", "", "hugepages-1Gi: 4Gi, hugepages-2Mi: 0", ""), limited("hugepages-2Mi: 100Mi")},
+			"offer only hugepages-1Gi", "Ask for hugepages-1Gi", actions{rules.UseRelatedResource, candidates.AddOtherNodes}},
+
+		{"a worker before the control plane", []string{plain, full, node("cp", "", "", taint(controlPlane)), deployment("4", "", "")},
+			"n1 has none free", "Add 1 node like n1", actions{candidates.AddNodes}},
+		{"no label for the control plane", []string{node("n1", "disk: hdd", "", ""), node("cp", "", "", taint(controlPlane)), selects("disk: ssd")},
+			"nodes have hdd", "Add 1 node with disk=ssd", actions{candidates.AddOtherNodes, rules.DropRequirement, rules.RelabelNodes}},
+		{"a first worker", []string{node("n1", "", "", taint("CriticalAddonsOnly")), deployment("1", "", "")},
+			"CriticalAddonsOnly", "Add 1 worker node", actions{candidates.AddOtherNodes}},
+		{"a node before another's pool", []string{plain, full, node("gpu", "", "", taint("gpu")), deployment("4", "", "")},
+			"n1, the only node whose taints the pod tolerates", "Add 1 node like n1", actions{candidates.AddNodes, rules.Tolerate, rules.RemoveTaint}},
+		{"a device picks the tainted node", []string{plain, node("gpu", "", "example.com/gpu: 1", taint("gpu")), limited("example.com/gpu: 1")},
+			"", "Tolerate the taint gpu", actions{rules.Tolerate, candidates.AddOtherNodes, rules.RemoveTaint}},
+		{"a condition's taint", []string{node("n1", "", "", taint("node.cloudprovider.kubernetes.io/uninitialized")), deployment("1", "", "")},
+			"n1 is not yet initialized", "Add 1 node like n1", actions{candidates.AddNodes}},
+
+		{"no default class", []string{plain, disk, claim(""), mounts},
+			"none is the default", "Make disk the default", actions{rules.MakeClassDefault, rules.SetClaimClass, rules.CreateVolume}},
+		{"another cloud's class", []string{plain, disk, claim("storageClassName: gp2, "), mounts},
+			"the cluster has disk", "gp2 as a copy of disk", actions{rules.CreateClass, rules.CreateVolume}},
+		{"another scheduler", []string{plain, deployment("1", "", "schedulerName: packer")},
+			"packer", "--config", actions{rules.AddProfile, rules.UseDefaultScheduler}},
+		{"long node names", []string{node("ip-1.eu.internal", "", "", "unschedulable: true"), node("ip-2.eu.internal", "", "", taint("gpu")), deployment("1", "", "")},
+			"ip-2, the only node not cordoned", "Uncordon ip-1.", actions{rules.Uncordon, candidates.AddNodes, rules.Tolerate, rules.RemoveTaint}},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			d := explainOne(t, simtest.Load(t, test.documents...), explain.Options{})
+			if !strings.Contains(d.Cause, test.cause) || len(d.Fixes) == 0 || !strings.Contains(d.Fixes[0].Summary, test.summary) {
+				t.Fatalf("want %q and %q; got %q and %+v, and tried %q", test.cause, test.summary, d.Cause, d.Fixes, d.Tried)
+			}
+			wantCauseAndActions(t, d, test.cause, test.all)
+		})
+	}
+}
+
+func TestAFixNamesTheOwner(t *testing.T) {
+	for metadata, want := range map[string]string{
+		"annotations: {meta.helm.sh/release-name: shop}":                            "the values of release shop",
+		"annotations: {argocd.argoproj.io/tracking-id: 'shop:apps/Deployment:x/y'}": "Application shop",
+		"labels: {kustomize.toolkit.fluxcd.io/name: apps}":                          "Kustomization apps",
+		"labels: {app.kubernetes.io/managed-by: Helm}, ownerReferences: [{apiVersion: example.com/v1, kind: Shop, name: main, uid: u, controller: true}]": "in Shop main",
+		"labels: {team: red}": "",
+	} {
+		web := strings.Replace(deployment("4100m", "", ""), "name: web", "name: web, "+metadata, 1)
+		fixes := explainOne(t, simtest.Load(t, node("n1", "", "", ""), web), explain.Options{}).Fixes
+		if len(fixes) != 2 || !strings.Contains(fixes[0].Owner, want) || (want == "") != (fixes[0].Owner == "") || fixes[1].Owner != "" {
+			t.Errorf("with %s, want %q for the patch and no owner for the new node; got %+v", metadata, want, fixes)
+		}
+	}
+}
+
+func TestABudgetOverPodsWithNoScaleGetsAPlainNumber(t *testing.T) {
+	c := simtest.Load(t, simtest.Nodes("a", 3), simtest.Workload("Job", "web", "3", "parallelism: 2", ""), simtest.Budget("web", "maxUnavailable: 1"))
+	c.Try("drain " + c.List(kinds.Pod, "")[0].(*v1.Pod).Spec.NodeName)
+	wantCauseAndActions(t, explainOne(t, c, explain.Options{}), "needs a replica count", []fix.Action{candidates.CountBudgetPods})
+}
