@@ -10,7 +10,6 @@ import (
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
-	"github.com/berth-sched/berth/internal/scheduler/engine"
 )
 
 // The actions on the labels of nodes.
@@ -54,9 +53,7 @@ func labelNodes(p *problem.Problem, key, value string, group []*problem.Miss) []
 		return nil
 	}
 	// To label the control plane would only make it look like the pod's choice.
-	group = problem.Where(group, func(c *problem.Class) bool {
-		return !slices.ContainsFunc(c.Blockers, func(b engine.Blocker) bool { return b.Taint != nil && kube.IsSystemTaint(b.Taint) })
-	})
+	group = problem.Where(group, func(c *problem.Class) bool { return !hasSystemTaint(c) })
 	cost, label := fix.CostRefine, key+"="+value
 	switch values := p.Nodes.Labels()[key]; {
 	case len(values) == 1 && values[value]:

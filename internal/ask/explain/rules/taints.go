@@ -89,7 +89,7 @@ func taintCandidates(p *problem.Problem, b *engine.Blocker, group []*problem.Mis
 	switch {
 	case slices.ContainsFunc(p.Pod.Spec.Tolerations, func(own v1.Toleration) bool { return nearlyTolerates(own, taint) }):
 		return append(remove, tolerate(fix.CostTypo+5, fix.IfMeant("taint")))
-	case SelectsTainted(p, b):
+	case selectsTainted(p, b):
 		return append(remove, tolerate(fix.CostUndo, fix.LosesNothing("if the pod is meant for the nodes that it selects")))
 	case system:
 		return append(remove, fix.AsLastResort(tolerate(fix.CostRelax, fix.Loses("the pods compete with the components that the cluster itself runs on")))...)
@@ -113,21 +113,25 @@ func nearlyTolerates(own v1.Toleration, taint *v1.Taint) bool {
 	return sameValue && suggest.IsTypo(own.Key, taint.Key)
 }
 
-// SelectsTainted reports whether the pod's own needs pick out nodes with the taint of a blocker: they
-// rule out some nodes, and each of those that they leave has the taint or a like one.
-func SelectsTainted(p *problem.Problem, b *engine.Blocker) bool {
-	system, picks := kube.IsSystemTaint(b.Taint), false
+// selectsTainted reports whether the pod's own needs pick out nodes with the taint of a blocker: they
+// rule out some nodes and leave some, and each that they leave has the taint or is the system's.
+func selectsTainted(p *problem.Problem, b *engine.Blocker) bool {
+	system, rulesOut, leaves := kube.IsSystemTaint(b.Taint), false, false
 	for _, m := range problem.OnePerClass(p.Fit.Misses) {
-		switch ruledOut := m.Ineligible || slices.ContainsFunc(m.Blockers, func(own engine.Blocker) bool { return picksOut(own, system) }); {
-		case ruledOut:
-			picks = true
-		case m.Like(b) == nil && !slices.ContainsFunc(m.Blockers, func(own engine.Blocker) bool { return own.Taint != nil && kube.IsSystemTaint(own.Taint) }):
-			return false
-		case system && m.Like(b) == nil:
+		switch {
+		case m.Ineligible || slices.ContainsFunc(m.Blockers, func(own engine.Blocker) bool { return picksOut(own, system) }):
+			rulesOut = true
+		case m.Like(b) != nil:
+			leaves = true
+		case system || !hasSystemTaint(m.Class):
 			return false
 		}
 	}
-	return picks || selectsByLabel(p, b.Taint)
+	return leaves && (rulesOut || selectsByLabel(p, b.Taint))
+}
+
+func hasSystemTaint(c *problem.Class) bool {
+	return slices.ContainsFunc(c.Blockers, func(b engine.Blocker) bool { return b.Taint != nil && kube.IsSystemTaint(b.Taint) })
 }
 
 // picksOut reports whether a blocker comes from what the pod asks of a node. To ask for a zone or
