@@ -2,10 +2,12 @@ package explain_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 
 	"github.com/berth-sched/berth/internal/ask/explain"
 	"github.com/berth-sched/berth/internal/ask/explain/candidates"
@@ -53,21 +55,25 @@ func TestAdvice(t *testing.T) {
 			"has only 400m free", "Add 1 node", actions{candidates.AddNodes, fix.LowerRequest}},
 		{"a larger node", []string{plain, deployment("12", "", "")},
 			"only 4 in all", "Add 1 node with 16 cpu", actions{candidates.AddOtherNodes, fix.LowerRequest}},
+		{"a larger node beside a DaemonSet", []string{plain, simtest.Workload("DaemonSet", "agent", "2", "", ""), deployment("4", "", "")},
+			"has only 2 free", "Add 1 node with 8 cpu", actions{candidates.AddOtherNodes, fix.LowerRequest}},
+		{"a GPU node as the model", []string{plain, node("n2", "", "nvidia.com/mig-1g.5gb: 7", ""), limited("nvidia.com/mig-7g.40gb: 1")},
+			"offer only", "otherwise like n2", actions{candidates.AddOtherNodes, rules.UseRelatedResource}},
 		{"no node for an absurd request", []string{plain, deployment("500", "", "")},
 			"needs 500 cpu", "from 500 to 4", actions{fix.LowerRequest}},
 
 		{"another GPU model", []string{node("n1", "example.com/gpu-model: t4", "", ""), selects("example.com/gpu-model: a100")},
-			"nodes have t4", "with example.com/gpu-model=a100", actions{candidates.AddOtherNodes, rules.DropRequirement}},
+			"its only value is t4", "with example.com/gpu-model=a100", actions{candidates.AddOtherNodes, rules.DropRequirement}},
 		{"a provider's label", []string{plain, selects("eks.amazonaws.com/nodegroup: batch")},
 			"no node has", "Add 1 node with", actions{candidates.AddOtherNodes, rules.DropRequirement}},
 		{"a key with other values", []string{plain, node("n2", "team: red", "", ""), selects("team: blue")},
-			"nodes have red", "Add 1 node with", actions{candidates.AddOtherNodes, rules.DropRequirement, rules.LabelNodes, rules.RelabelNodes}},
+			"its only value is red", "Add 1 node with", actions{candidates.AddOtherNodes, rules.DropRequirement, rules.LabelNodes, rules.RelabelNodes}},
 		{"a label that nobody has set", []string{plain, selects("team: blue")},
 			"no node has", "Label n1", actions{rules.LabelNodes, candidates.AddOtherNodes, rules.DropRequirement}},
 		{"a key without its prefix", []string{node("n1", "example.com/team: red", "", ""), selects("team: red")},
 			"spell it example.com/team=red", "Change team=red", actions{rules.CorrectRequirement, rules.DropRequirement}},
 		{"a part of a value", []string{node("n1", "nvidia.com/gpu.product: NVIDIA-A100-80GB", "", ""), selects("nvidia.com/gpu.product: a100")},
-			"nodes have NVIDIA-A100-80GB", "to nvidia.com/gpu.product=NVIDIA-A100-80GB", actions{rules.SelectRelatedValue, candidates.AddOtherNodes, rules.DropRequirement}},
+			"its only value is NVIDIA-A100-80GB", "to nvidia.com/gpu.product=NVIDIA-A100-80GB", actions{rules.SelectRelatedValue, candidates.AddOtherNodes, rules.DropRequirement}},
 		{"a typo in the second term", []string{node("n1", "pool: batch", "", ""), deployment("1", "", `affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [
   {matchExpressions: [{key: kubernetes.io/arch, operator: In, values: [arm64]}]}, {matchExpressions: [{key: pool, operator: In, values: [Batch]}]}]}}}`)},
 			"kubernetes.io/arch=arm64 or pool=Batch", "Change pool=Batch", actions{rules.CorrectRequirement, candidates.AddOtherNodes, rules.DropNodeAffinity}},
@@ -79,18 +85,24 @@ func TestAdvice(t *testing.T) {
 		{"a worker before the control plane", []string{plain, full, node("cp", "", "", taint(controlPlane)), deployment("4", "", "")},
 			"n1 has none free", "Add 1 node like n1", actions{candidates.AddNodes}},
 		{"no label for the control plane", []string{node("n1", "disk: hdd", "", ""), node("cp", "", "", taint(controlPlane)), selects("disk: ssd")},
-			"nodes have hdd", "Add 1 node with disk=ssd", actions{candidates.AddOtherNodes, rules.DropRequirement, rules.RelabelNodes}},
+			"its only value is hdd", "Add 1 node with disk=ssd", actions{candidates.AddOtherNodes, rules.DropRequirement, rules.RelabelNodes}},
 		{"a first worker", []string{node("n1", "", "", taint("CriticalAddonsOnly")), deployment("1", "", "")},
 			"CriticalAddonsOnly", "Add 1 worker node", actions{candidates.AddOtherNodes}},
 		{"a node before another's pool", []string{plain, full, node("gpu", "", "", taint("gpu")), deployment("4", "", "")},
 			"n1, the only node whose taints the pod tolerates", "Add 1 node like n1", actions{candidates.AddNodes, rules.Tolerate, rules.RemoveTaint}},
 		{"a device picks the tainted node", []string{plain, node("gpu", "", "example.com/gpu: 1", taint("gpu")), limited("example.com/gpu: 1")},
-			"", "Tolerate the taint gpu", actions{rules.Tolerate, candidates.AddOtherNodes, rules.RemoveTaint}},
+			"the only node that could hold the pod, has the untolerated taint gpu", "Tolerate the taint gpu", actions{rules.Tolerate, rules.RemoveTaint}},
+		{"a node that is about to go", []string{node("n1", "", "", taint("aws-node-termination-handler/spot-itn")), deployment("1", "", "")},
+			"about to be taken away", "Add 1 node like n1", actions{candidates.AddNodes}},
+		{"the control plane's old name", []string{plain, node("cp", controlPlane+": ''", "", taint(controlPlane)), selects("node-role.kubernetes.io/master: ''")},
+			"spell it " + controlPlane, "and tolerate", actions{rules.CorrectRequirement, rules.Tolerate, rules.DropRequirement}},
 		{"a condition's taint", []string{node("n1", "", "", taint("node.cloudprovider.kubernetes.io/uninitialized")), deployment("1", "", "")},
 			"n1 is not yet initialized", "Add 1 node like n1", actions{candidates.AddNodes}},
 
 		{"no default class", []string{plain, disk, claim(""), mounts},
 			"none is the default", "Make disk the default", actions{rules.MakeClassDefault, rules.SetClaimClass, rules.CreateVolume}},
+		{"a disk before a file share", []string{plain, disk, `{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: a}, provisioner: efs.csi.aws.com}`, claim(""), mounts},
+			"has a and disk", "Make disk the default", actions{rules.MakeClassDefault, rules.SetClaimClass, rules.CreateVolume}},
 		{"another cloud's class", []string{plain, disk, claim("storageClassName: gp2, "), mounts},
 			"the cluster has disk", "gp2 as a copy of disk", actions{rules.CreateClass, rules.CreateVolume}},
 		{"another scheduler", []string{plain, deployment("1", "", "schedulerName: packer")},
@@ -128,4 +140,66 @@ func TestABudgetOverPodsWithNoScaleGetsAPlainNumber(t *testing.T) {
 	c := simtest.Load(t, simtest.Nodes("a", 3), simtest.Workload("Job", "web", "3", "parallelism: 2", ""), simtest.Budget("web", "maxUnavailable: 1"))
 	c.Try("drain " + c.List(kinds.Pod, "")[0].(*v1.Pod).Spec.NodeName)
 	wantCauseAndActions(t, explainOne(t, c, explain.Options{}), "needs a replica count", []fix.Action{candidates.CountBudgetPods})
+}
+
+func TestWarnings(t *testing.T) {
+	const perNode = "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: web}}}]}}"
+	const claims = "volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]"
+	for _, test := range []struct {
+		name             string
+		documents, steps []string
+		action           fix.Action
+		want             string
+	}{
+		{"data in an emptyDir", []string{simtest.Nodes("a", 1), deployment("2100m", "replicas: 2", "volumes: [{name: index, emptyDir: {}}]")}, nil,
+			fix.LowerRequest, "lose what is in their emptyDir"},
+		{"a quorum", []string{simtest.Nodes("a", 3), simtest.Workload("StatefulSet", "web", "1", "replicas: 5", perNode)}, nil,
+			candidates.ReplaceOldPods, "without a majority"},
+		{"a second database", []string{simtest.Nodes("a", 1), simtest.StorageClass("WaitForFirstConsumer"), simtest.Workload("StatefulSet", "web", "1", claims, ""), simtest.Budget("web", "minAvailable: 1")},
+			[]string{"add nodes 1 --like a1", "drain a1"}, candidates.AddReplica, "empty volume"},
+		{"another platform", []string{node("n1", "", "", taint("os, value: windows")), deployment("1", "", "")}, nil, rules.Tolerate, "images are built"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			c := simtest.Load(t, test.documents...)
+			c.Try(test.steps...)
+			fixes := explainOne(t, c, explain.Options{}).Fixes
+			i := slices.IndexFunc(fixes, func(f explain.Fix) bool { return slices.Contains(f.Actions, test.action) })
+			if i < 0 || !strings.Contains(fixes[i].Warning, test.want) {
+				t.Fatalf("want %s with a warning of %q; got %+v", test.action, test.want, fixes)
+			}
+			if slices.ContainsFunc(fixes[i:], func(f explain.Fix) bool { return f.Warning == "" }) {
+				t.Errorf("it comes before a fix that needs no warning: %+v", fixes)
+			}
+		})
+	}
+}
+
+func TestANarrowedBudgetCanStillBeMet(t *testing.T) {
+	c := simtest.Load(t, simtest.Nodes("a", 3), deployment("1", "replicas: 3", ""), simtest.Workload("Deployment", "ui", "1", "replicas: 3", ""), simtest.Budget("web", "maxUnavailable: 1"),
+		`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: team}, spec: {minAvailable: 5, selector: {}}}`)
+	c.Try("drain a1")
+	for _, step := range explainOne(t, c, explain.Options{}).Fixes[0].Steps {
+		c.Must(step.String())
+	}
+	team := c.Get(kinds.PodDisruptionBudget, "default", "team").(*policyv1.PodDisruptionBudget)
+	simtest.Equal(t, team.Spec.MinAvailable.IntValue(), 2)
+	simtest.Equal(t, team.Status.DisruptionsAllowed, 1)
+}
+
+func TestDataIsGivenUpOnlyWhereItIsOutOfReach(t *testing.T) {
+	const claims = "volumeClaimTemplates: [{metadata: {name: data}, spec: {storageClassName: '', accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]"
+	local := func(name, host string) string {
+		return fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: %s}, spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], local: {path: /data},
+  nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [%s]}]}]}}}}`, name, host)
+	}
+	for change, want := range map[string]bool{"delete node a1": true, "cordon a1": false, "label node a1 kubernetes.io/hostname=a1.internal --overwrite": false} {
+		c := simtest.Load(t, simtest.Nodes("a", 2), local("first", "a1"), simtest.Workload("StatefulSet", "web", "1", claims, ""))
+		c.Apply(local("spare", "a2"))
+		c.Must(change, "delete pod web-0 --force")
+		fixes := explainOne(t, c, explain.Options{}).Fixes
+		at := slices.IndexFunc(fixes, func(f explain.Fix) bool { return slices.Contains(f.Actions, rules.DeleteClaim) })
+		if want != (at >= 0) || want && at != len(fixes)-1 {
+			t.Errorf("after %s, want deleting the claim as the last fix: %v; got %+v", change, want, fixes)
+		}
+	}
 }

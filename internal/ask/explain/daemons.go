@@ -24,8 +24,9 @@ const ReachNodes fix.Action = "ReachNodes"
 
 // A skip is some nodes that a DaemonSet's controller passes over, all for the same reasons.
 type skip struct {
-	nodes   []string
-	reasons []skipReason
+	// short has the names of the nodes as a sentence gives them.
+	nodes, short []string
+	reasons      []skipReason
 }
 
 type skipReason struct {
@@ -40,7 +41,7 @@ func (s skip) clause(reasons []skipReason) string {
 	for _, r := range reasons {
 		predicates = append(predicates, phrase.Agree(len(s.nodes), r.predicate, r.plural))
 	}
-	return phrase.Some(s.nodes) + " " + strings.Join(predicates, ", and ")
+	return phrase.Some(s.short) + " " + strings.Join(predicates, ", and ")
 }
 
 // skipsOf returns the nodes on which no pod of a DaemonSet runs or is about to, the largest group first.
@@ -69,7 +70,8 @@ func (e *Explainer) skipsOf(w sim.Workload, set *appsv1.DaemonSet) (skips []skip
 		if _, known := places[key]; !known {
 			places[key], skips = len(skips), append(skips, skip{reasons: reasons})
 		}
-		skips[places[key]].nodes = append(skips[places[key]].nodes, node.Name)
+		s := &skips[places[key]]
+		s.nodes, s.short = append(s.nodes, node.Name), append(s.short, e.finder.Nodes.Short(node.Name))
 	}
 	slices.SortStableFunc(skips, func(a, b skip) int { return len(b.nodes) - len(a.nodes) })
 	return skips
@@ -180,10 +182,12 @@ func (e *Explainer) tellOfSkips(d *Diagnosis, w sim.Workload, skips []skip) {
 }
 
 // reachCandidates proposes tolerations for the nodes that the DaemonSet selects. It leaves alone the selection, which is
-// on purpose, and the taints that tell of a node's state.
+// on purpose, and the taints that tell of a node's state or mark a virtual one.
 func reachCandidates(p *problem.Problem, skips []skip) (candidates []fix.Candidate) {
 	for _, s := range skips {
-		if slices.ContainsFunc(s.reasons, func(r skipReason) bool { return r.taint == nil || problem.IsConditionTaint(r.taint) }) {
+		if slices.ContainsFunc(s.reasons, func(r skipReason) bool {
+			return r.taint == nil || problem.IsConditionTaint(r.taint) || marksVirtualNode(r.taint)
+		}) {
 			continue
 		}
 		var names []string
@@ -195,11 +199,16 @@ func reachCandidates(p *problem.Problem, skips []skip) (candidates []fix.Candida
 			}
 			names, tolerations = append(names, r.taint.ToString()), append(tolerations, toleration)
 		}
-		nodes := phrase.Some(s.nodes)
+		nodes := phrase.Some(s.short)
 		candidates = append(candidates, fix.EditPod(p, ReachNodes.On(names...), fix.CostRefine,
 			fmt.Sprintf("if it should run on %s too, tolerate %s", nodes, phrase.Series(names, "and")),
 			fix.Loses("room on %s, and the running pods are replaced by the new template's", nodes),
 			func(spec *v1.PodSpec) { spec.Tolerations = append(spec.Tolerations, tolerations...) }))
 	}
 	return candidates
+}
+
+// marksVirtualNode reports whether a taint is that of a node with no machine behind it, where no daemon can run.
+func marksVirtualNode(taint *v1.Taint) bool {
+	return taint.Key == "eks.amazonaws.com/compute-type" && taint.Value == "fargate" || taint.Key == "virtual-kubelet.io/provider"
 }

@@ -102,6 +102,12 @@ func warning(a *search.Attempt) string {
 	if n := len(a.Stopped); n > 0 {
 		dangers = append(dangers, fmt.Sprintf("%s %s down completely, at least for a while", objects(a.Stopped), phrase.Agree(n, "goes", "go")))
 	}
+	if n := len(a.LostMajority); n > 0 {
+		dangers = append(dangers, fmt.Sprintf("%s %s left without a majority for a while, which stops a program that needs a quorum", objects(a.LostMajority), phrase.Agree(n, "is", "are")))
+	}
+	if len(a.Emptied) > 0 {
+		dangers = append(dangers, fmt.Sprintf("running pods of %s are replaced, and lose what is in their emptyDir or ephemeral volumes", objects(a.Emptied)))
+	}
 	if n := len(a.BrokenBudgets); n > 0 {
 		dangers = append(dangers, fmt.Sprintf("%s %s broken for a while", objects(a.BrokenBudgets), phrase.Agree(n, "is", "are")))
 	}

@@ -128,31 +128,3 @@ func (t *Trial) NewlyUnjudged(before *Before) (Unjudged, bool) {
 	}
 	return Unjudged{}, false
 }
-
-// A Disruption is what steps did to workloads on their way, even if all is well in the end.
-type Disruption struct {
-	// Stopped had a pod that was ready, and at some moment none.
-	Stopped []kube.Ref
-	// BrokenBudgets had fewer healthy pods than they demand.
-	BrokenBudgets []kube.Ref
-}
-
-// Disruption returns that of the steps so far.
-func (t *Trial) Disruption() (d Disruption) {
-	wasReady := map[kube.Ref]bool{}
-	for _, result := range t.results {
-		for _, change := range result.Changes {
-			if _, seen := wasReady[change.Ref]; !seen {
-				wasReady[change.Ref] = change.ReadyBefore > 0
-			}
-			if wasReady[change.Ref] && change.ReadyLowest == 0 && !slices.Contains(d.Stopped, change.Ref) {
-				d.Stopped = append(d.Stopped, change.Ref)
-			}
-			budget := kube.Ref{Kind: kinds.PodDisruptionBudget.Name, Namespace: change.Namespace, Name: change.BrokenBudget}
-			if budget.Name != "" && !slices.Contains(d.BrokenBudgets, budget) {
-				d.BrokenBudgets = append(d.BrokenBudgets, budget)
-			}
-		}
-	}
-	return d
-}

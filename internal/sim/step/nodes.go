@@ -141,7 +141,7 @@ func nodeLike(model *v1.Node, name string) *v1.Node {
 
 // isTransient reports whether a controller put the taint there for the state that one node is in.
 func isTransient(taint v1.Taint) bool {
-	return slices.Contains([]string{
+	return kube.IsTerminationTaint(&taint) || kube.IsStartupTaint(&taint) || slices.Contains([]string{
 		v1.TaintNodeNotReady, v1.TaintNodeUnreachable, v1.TaintNodeUnschedulable, v1.TaintNodeMemoryPressure, v1.TaintNodeDiskPressure,
 		v1.TaintNodePIDPressure, v1.TaintNodeNetworkUnavailable, v1.TaintNodeOutOfService,
 		"node.cloudprovider.kubernetes.io/uninitialized", "node.cloudprovider.kubernetes.io/shutdown",

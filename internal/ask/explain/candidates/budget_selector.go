@@ -69,8 +69,18 @@ func narrowBudget(p *problem.Problem, b problem.Budget, excluded []*v1.Pod, give
 	}
 	narrow := func(label string, edit func(*metav1.LabelSelector)) []fix.Candidate {
 		does := fmt.Sprintf("add %s to the selector of %s", label, phrase.Object(kube.RefOf(b.PodDisruptionBudget)))
+		narrowed := b.Spec.DeepCopy()
+		edit(narrowed.Selector)
+		// A number that counted the pods which leave could never be met again.
+		if least := narrowed.MinAvailable; least != nil && least.Type == intstr.Int {
+			leaving := len(b.Pods) - len(p.Cluster.SelectPods(b.Namespace, narrowed.Selector))
+			if lowered := max(least.IntValue()-leaving, min(least.IntValue(), 1)); lowered < least.IntValue() {
+				does += fmt.Sprintf(", with minAvailable %d in place of %s for the pods that remain", lowered, least)
+				narrowed.MinAvailable = new(intstr.FromInt(lowered))
+			}
+		}
 		return []fix.Candidate{fix.Single(NarrowBudget.On(b.Name, label), fix.CostUndo,
-			editBudget(b, does, givesUp, func(spec *policyv1.PodDisruptionBudgetSpec) { edit(spec.Selector) }))}
+			editBudget(b, does, givesUp, func(spec *policyv1.PodDisruptionBudgetSpec) { narrowed.DeepCopyInto(spec) }))}
 	}
 	if key, value, ok := labelApartFrom(p, kept, excluded); ok {
 		return narrow(key+"="+value, func(s *metav1.LabelSelector) { s.MatchLabels = labels.Merge(s.MatchLabels, labels.Set{key: value}) })

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -101,10 +102,7 @@ func forBudget(p *problem.Problem, b problem.Budget) (candidates []fix.Candidate
 			return c.Action != rules.Uncordon || !slices.Contains(c.At(0).Prepare[0].Names, p.Pod.Spec.NodeName)
 		})...)
 	} else if w := p.Workload; kinds.SpecOf(w.Object).Replicas != nil && b.Spec.MinAvailable != nil && !sharesClaim(p.Pod, w) {
-		candidates = append(candidates, fix.Single(AddReplica.On(), fix.CostTune, fix.Change{
-			Does: fmt.Sprintf("scale %s up to %d", phrase.Object(w.Ref), w.Wanted+1), GivesUp: fix.Loses("the room for one more pod"),
-			Prepare: []fix.Command{fix.OnObject("scale", w.Ref, fmt.Sprintf("--replicas=%d", w.Wanted+1))}, Touches: []kube.Ref{w.Ref},
-		}))
+		candidates = append(candidates, addReplica(w))
 	}
 	return append(candidates, loosenBudget(b))
 }
@@ -119,7 +117,11 @@ func loosenBudget(b problem.Budget) fix.Candidate {
 		if relative {
 			field, value = "maxUnavailable", int(b.Status.ExpectedPods)-least
 		}
-		c := editBudget(b, fmt.Sprintf("set the budget's %s to %d", field, value), fix.Loses("a drain may leave only %s running", phrase.Count(least, "pod")),
+		givesUp := fix.Loses("a drain may leave only %s running", phrase.Count(least, "pod"))
+		if least == 0 {
+			givesUp = fix.Loses("the budget no longer keeps any pod running")
+		}
+		c := editBudget(b, fmt.Sprintf("set the budget's %s to %d", field, value), givesUp,
 			func(spec *policyv1.PodDisruptionBudgetSpec) {
 				if spec.MinAvailable, spec.MaxUnavailable = new(intstr.FromInt(value)), nil; relative {
 					spec.MinAvailable, spec.MaxUnavailable = nil, spec.MinAvailable
@@ -133,4 +135,19 @@ func loosenBudget(b problem.Budget) fix.Candidate {
 // sharesClaim reports whether a second replica would write to the same volume as the only one.
 func sharesClaim(pod *v1.Pod, w sim.Workload) bool {
 	return w.Wanted == 1 && w.Kind != kinds.StatefulSet.Name && slices.ContainsFunc(pod.Spec.Volumes, func(v v1.Volume) bool { return v.PersistentVolumeClaim != nil })
+}
+
+func addReplica(w sim.Workload) fix.Candidate {
+	cost, c := fix.CostTune, fix.Change{
+		Does: fmt.Sprintf("scale %s up to %d", phrase.Object(w.Ref), w.Wanted+1), GivesUp: fix.Loses("the room for one more pod"),
+		Prepare: []fix.Command{fix.OnObject("scale", w.Ref, fmt.Sprintf("--replicas=%d", w.Wanted+1))}, Touches: []kube.Ref{w.Ref},
+	}
+	if set, ok := w.Object.(*appsv1.StatefulSet); ok && len(set.Spec.VolumeClaimTemplates) > 0 {
+		c.Warning = "the new replica starts with an empty volume, so it can stand in for another only if the program replicates its data"
+		// A program that runs alone probably does not, and two of it would each serve their own data.
+		if cost = fix.CostDisrupt; w.Wanted == 1 {
+			cost = fix.CostData
+		}
+	}
+	return fix.Single(AddReplica.On(), cost, c)
 }

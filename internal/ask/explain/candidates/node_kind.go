@@ -10,6 +10,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-sched/berth/internal/ask/explain/fix"
@@ -39,7 +40,7 @@ type nodeKind struct {
 // otherKindOfNode proposes nodes for a pod that no copy of an existing one would take.
 func otherKindOfNode(p *problem.Problem) []fix.Candidate {
 	var best *nodeKind
-	for _, m := range problem.OnePerClass(p.Fit.Eligible()) {
+	for _, m := range problem.OnePerClass(withSameDevices(p, p.Fit.Eligible())) {
 		if kind, ok := kindLike(p, m); ok && (best == nil || kind.cost < best.cost) {
 			best = &kind
 		}
@@ -48,14 +49,17 @@ func otherKindOfNode(p *problem.Problem) []fix.Candidate {
 		return nil
 	}
 	most := min(max(trial.Shortfall(p.Workload), 1)+p.Peers+1, mostNewNodes)
-	return []fix.Candidate{{ID: AddOtherNodes.On(), Cost: best.cost, Strongest: most - 1, At: func(strength int) fix.Change { return best.add(p, strength+1) }}}
+	return []fix.Candidate{{ID: AddOtherNodes.On(kube.ZoneOf(p.Nodes.Get(best.model))), Cost: best.cost, Strongest: most - 1, At: func(strength int) fix.Change { return best.add(p, strength+1) }}}
 }
 
 // kindLike fails if the node has a blocker that no choice of node ends.
 func kindLike(p *problem.Problem, m *problem.Miss) (nodeKind, bool) {
 	const perDifference, mostTimesLarger = 2, 8
-	kind := nodeKind{model: m.Node, labels: labels.Set{}, allocatable: v1.ResourceList{}, cost: fix.CostNodes}
-	for _, b := range lists.Filter(m.Blockers, problem.NewNodeHasToo) {
+	kind := nodeKind{model: m.Node, labels: labels.Set{}, allocatable: v1.ResourceList{}, cost: fix.CostNodes - 1}
+	if p.Nodes.Get(m.Node) == nil {
+		return kind, false
+	}
+	for _, b := range lastingBlockers(p, m) {
 		kind.cost += perDifference
 		switch b.Kind {
 		case engine.UntoleratedTaint:
@@ -70,7 +74,7 @@ func kindLike(p *problem.Problem, m *problem.Miss) (nodeKind, bool) {
 			if kind.labels[key] = value; !needsLabel || misspelt || key == v1.LabelHostname || slices.Contains(kube.ControlPlaneRoles, key) {
 				return kind, false
 			}
-		case engine.NodeTooSmall:
+		case engine.NodeTooSmall, engine.TooLittleFree:
 			size, has := sizeFor(p, m, &b), podspec.Amount(b.Resource, b.Allocatable)
 			if has == 0 && !kube.IsExtended(b.Resource) && !kube.IsHugePages(b.Resource) || has > 0 && size/mostTimesLarger > has {
 				return kind, false
@@ -81,18 +85,57 @@ func kindLike(p *problem.Problem, m *problem.Miss) (nodeKind, bool) {
 			return kind, false
 		}
 	}
-	return kind, p.Nodes.Get(m.Node) != nil
+	return kind, true
+}
+
+// withSameDevices keeps the nodes with devices of the vendors that the pod asks for, if there are any: a GPU is not added to just any machine.
+func withSameDevices(p *problem.Problem, misses []*problem.Miss) []*problem.Miss {
+	for _, name := range slices.Sorted(maps.Keys(podspec.Requests(&p.Pod.Spec))) {
+		if !kube.IsExtended(name) {
+			continue
+		}
+		if same := lists.Filter(misses, func(m *problem.Miss) bool { return sameVendorOn(p.Nodes.Get(m.Node), name) }); len(same) > 0 {
+			misses = same
+		}
+	}
+	return misses
+}
+
+func sameVendorOn(node *v1.Node, device v1.ResourceName) bool {
+	if node == nil {
+		return false
+	}
+	vendor, _, _ := strings.Cut(string(device), "/")
+	for name, amount := range node.Status.Allocatable {
+		if amount.Sign() > 0 && strings.HasPrefix(string(name), vendor+"/") {
+			return true
+		}
+	}
+	return false
+}
+
+// lastingBlockers returns those of a node's blockers that a new copy of it would have too, with its DaemonSets' pods.
+func lastingBlockers(p *problem.Problem, m *problem.Miss) []engine.Blocker {
+	return lists.Filter(m.Blockers, func(b engine.Blocker) bool {
+		return problem.NewNodeHasToo(b) ||
+			b.Kind == engine.TooLittleFree && b.Resource != v1.ResourcePods && withDaemons(p, m, &b) > podspec.Amount(b.Resource, b.Allocatable)
+	})
+}
+
+// withDaemons adds to what the pod needs of a resource what the node's DaemonSets take.
+func withDaemons(p *problem.Problem, m *problem.Miss, b *engine.Blocker) int64 {
+	needs := podspec.Amount(b.Resource, b.Needs)
+	for _, pod := range p.Cluster.PodsOn(m.Node) {
+		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == kinds.DaemonSet.Name && kube.IsActive(pod) {
+			needs += podspec.Amount(b.Resource, podspec.Requests(&pod.Spec)[b.Resource])
+		}
+	}
+	return needs
 }
 
 // sizeFor returns the power of two, as machines come in, that holds the pod beside the node's DaemonSets.
 func sizeFor(p *problem.Problem, m *problem.Miss, b *engine.Blocker) int64 {
-	needs := podspec.Amount(b.Resource, b.Needs)
-	for _, pod := range p.Cluster.PodsOn(m.Node) {
-		if p.Cluster.WorkloadRef(pod).Kind == kinds.DaemonSet.Name {
-			needs += podspec.Amount(b.Resource, podspec.Requests(&pod.Spec)[b.Resource])
-		}
-	}
-	size := podspec.Amount(b.Resource, resource.MustParse("1"))
+	needs, size := withDaemons(p, m, b), podspec.Amount(b.Resource, resource.MustParse("1"))
 	for size < needs && size < math.MaxInt64/2 {
 		size *= 2
 	}
@@ -118,7 +161,7 @@ func (k nodeKind) add(p *problem.Problem, n int) fix.Change {
 	c := moreNodes(n)
 	c.Does, c.Prepare = fmt.Sprintf("add %s the size of %s", phrase.Count(n, noun), p.Nodes.Short(k.model)), []fix.Command{fix.AddNodes(n, k.model, flags...)}
 	if len(with) > 0 {
-		c.Does = fmt.Sprintf("add %s with %s, otherwise like %s", phrase.Count(n, noun), phrase.Series(with, "and"), p.Nodes.Short(k.model))
+		c.Does = fmt.Sprintf("add %s with %s (otherwise like %s)", phrase.Count(n, noun), phrase.Series(with, "and"), p.Nodes.Short(k.model))
 	}
 	return c
 }

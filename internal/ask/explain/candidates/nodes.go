@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -38,9 +39,19 @@ func newNodes(p *problem.Problem) []fix.Candidate {
 	if p.IsDaemon() || p.Pod.Spec.NodeName != "" {
 		return nil
 	}
-	models := problem.Where(p.Fit.Misses, func(c *problem.Class) bool {
-		return !c.Ineligible && !slices.ContainsFunc(c.Blockers, problem.NewNodeHasToo)
-	})
+	// Nodes with the same blockers and size have the same DaemonSets, as a rule, so the pods of only one are read.
+	copyWouldDo, bySize := map[*problem.Class]bool{}, map[string]bool{}
+	for _, group := range p.Fit.Groups {
+		clear(bySize)
+		for _, m := range problem.OnePerClass(group) {
+			size := sizeOf(m)
+			if _, known := bySize[size]; !known {
+				bySize[size] = !m.Ineligible && len(lastingBlockers(p, m)) == 0
+			}
+			copyWouldDo[m.Class] = bySize[size]
+		}
+	}
+	models := problem.Where(p.Fit.Misses, func(c *problem.Class) bool { return copyWouldDo[c] })
 	models = lists.Filter(models, func(m *problem.Miss) bool { return p.Nodes.Get(m.Node) != nil })
 	if len(models) == 0 {
 		return otherKindOfNode(p)
@@ -72,6 +83,14 @@ func newNodes(p *problem.Problem) []fix.Candidate {
 		}
 	}
 	return candidates
+}
+
+// sizeOf is equal for nodes that have as much in all of what the pod lacks.
+func sizeOf(m *problem.Miss) (size string) {
+	for i := range m.Blockers {
+		size += strconv.FormatInt(m.Blockers[i].Allocatable.MilliValue(), 10) + " "
+	}
+	return size
 }
 
 func controlPlaneRoles(m *problem.Miss) (n int) {

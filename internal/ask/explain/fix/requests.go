@@ -40,12 +40,28 @@ func LowerRequests(p *problem.Problem, admitted *v1.PodSpec, name v1.ResourceNam
 		return nil
 	}
 	target, mildest := p.Target(), cuts[0].cost()
+	guaranteed := (name == v1.ResourceCPU || name == v1.ResourceMemory) && isGuaranteed(admitted)
 	return []Candidate{{ID: LowerRequest.On(string(name)), Cost: mildest, Strongest: len(cuts) - 1, At: func(strength int) Change {
 		c := cuts[strength]
 		change := EditSpec(target, c.describe(), c.loss(), c.apply)
 		change.Extra = c.cost() - mildest
+		if guaranteed {
+			change.GivesUp.Clause += "; the Guaranteed QoS class, unless you lower the limit too"
+		}
 		return change
 	}}}
+}
+
+func isGuaranteed(spec *v1.PodSpec) bool {
+	for c := range kube.Containers(spec) {
+		for _, name := range []v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory} {
+			limit, limited := c.Resources.Limits[name]
+			if request, stated := c.Resources.Requests[name]; !limited || stated && !request.Equal(limit) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // A cut caps the requests of a pod's containers for one resource, so that the largest are lowered first.

@@ -76,5 +76,5 @@ func NewNodeHasToo(b engine.Blocker) bool {
 func IsConditionTaint(taint *v1.Taint) bool {
 	return strings.HasPrefix(taint.Key, "node.kubernetes.io/") || strings.HasPrefix(taint.Key, "node.cloudprovider.kubernetes.io/") ||
 		taint.Key == "ToBeDeletedByClusterAutoscaler" || taint.Key == "karpenter.sh/disrupted" ||
-		taint.Key == "karpenter.sh/unregistered" || strings.HasSuffix(taint.Key, "/agent-not-ready")
+		kube.IsTerminationTaint(taint) || kube.IsStartupTaint(taint)
 }

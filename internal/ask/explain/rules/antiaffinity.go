@@ -40,7 +40,7 @@ func antiAffinityClause(p *problem.Problem, o Obstacle) string {
 		avoided = o.Labels // The pod's own namespace goes without saying.
 	}
 	if o.Kind == engine.AntiAffinityOwn {
-		return fmt.Sprintf("the pod's anti-affinity allows no %s on the same %s, and there is %s %s", avoided, kube.TopologyLevel(o.TopologyKey), namePods(p, pods), where)
+		return fmt.Sprintf("the pod's anti-affinity allows no %s %s, and there is %s %s", avoided, phrase.Together(o.TopologyKey), namePods(p, pods), where)
 	}
 	carries := "carries"
 	if len(pods) > 0 && p.IsOldPod(pods[0]) {

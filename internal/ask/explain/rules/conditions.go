@@ -7,6 +7,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
+	"github.com/berth-sched/berth/internal/kube"
 )
 
 // A nodeCondition is what a taint that a controller sets says about a node.
@@ -37,6 +38,9 @@ var nodeConditions = map[string]nodeCondition{
 func conditionOf(taint *v1.Taint) nodeCondition {
 	if known, ok := nodeConditions[taint.Key]; ok {
 		return known
+	}
+	if kube.IsTerminationTaint(taint) {
+		return nodeCondition{state: "about to be taken away by its provider (" + taint.Key + ")"}
 	}
 	if agent, ok := strings.CutSuffix(taint.Key, "/agent-not-ready"); ok {
 		return nodeCondition{state: "waiting for the agent of " + agent, remedy: "that agent's pod is ready there"}

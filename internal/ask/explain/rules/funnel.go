@@ -23,15 +23,18 @@ type Funnel struct {
 // FunnelOf returns the funnel of a pod that no node takes.
 func FunnelOf(fit *problem.Fit) Funnel {
 	f := Funnel{Obstacles: Obstacles(fit)}
-	// That the control plane takes no ordinary pod is no news, unless the pod is meant for it.
+	// That the control plane takes no ordinary pod is no news, unless the pod is meant for it. Nor is
+	// that some nodes are too small, if one that is large enough has something else in the way.
 	depth := func(o *Obstacle) int {
 		switch {
 		case o.isSystemTaint():
-			return 2*slices.Index(all, &cordons) - 1
+			return 3*slices.Index(all, &cordons) - 2
+		case o.rule == &resources && !slices.ContainsFunc(o.samples, func(m *problem.Miss) bool { return !m.Has(engine.NodeTooSmall) }):
+			return 3*slices.Index(all, &cordons) - 1
 		case o.narrows() && len(fit.NodesWithout(o.rule.kinds...)) == 0:
-			return 2 * len(all)
+			return 3 * len(all)
 		}
-		return 2 * slices.Index(all, o.rule)
+		return 3 * slices.Index(all, o.rule)
 	}
 	for i := range f.Obstacles {
 		if o := &f.Obstacles[i]; f.Lead == nil || cmp.Or(cmp.Compare(depth(o), depth(f.Lead)), cmp.Compare(len(o.Nodes), len(f.Lead.Nodes))) > 0 {

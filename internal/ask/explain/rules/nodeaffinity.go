@@ -165,7 +165,7 @@ func whatNodesHave(p *problem.Problem, r *v1.NodeSelectorRequirement) string {
 		return " (the nodes spell it " + engine.DescribeRequirement(&meant) + ")"
 	}
 	if values := labels.Of(r.Key); len(values) > 0 {
-		return " (the nodes have " + phrase.AnyOf(values) + ")"
+		return " (" + phrase.Agree(len(values), "its only value is ", "its values are ") + phrase.Some(values) + ")"
 	}
 	return ""
 }

@@ -161,7 +161,7 @@ func (o Obstacle) domains(key string) []string {
 	return sets.List(values)
 }
 
-// namePods calls pods by their workloads, as people do: "a web pod or pod db".
+// namePods calls pods by their workloads, as people do: "a pod of web or pod db".
 func namePods(p *problem.Problem, pods []*v1.Pod) string {
 	if len(pods) == 0 {
 		return "a nominated pod"
@@ -169,17 +169,17 @@ func namePods(p *problem.Problem, pods []*v1.Pod) string {
 	var names []string
 	for _, group := range lists.GroupBy(pods, func(pod *v1.Pod) kube.Ref { return p.WorkloadOf(pod).Ref }) {
 		w := p.WorkloadOf(group[0])
-		name := "a " + w.Name + " pod"
+		name := "a pod of " + w.Name
 		switch {
 		case w.Kind == kinds.Pod.Name:
 			name = "pod " + w.Name
 		case w.Ref == p.Workload.Ref && !slices.ContainsFunc(group, func(pod *v1.Pod) bool { return !p.IsOutdated(pod) }):
-			name += " of the old revision"
+			name = "an old " + w.Name + " pod"
 		case w.Ref == p.Workload.Ref:
 			name = "another " + w.Name + " pod"
 		}
 		if w.Namespace != p.Pod.Namespace {
-			name += " of namespace " + w.Namespace
+			name += " in namespace " + w.Namespace
 		}
 		names = append(names, name)
 	}

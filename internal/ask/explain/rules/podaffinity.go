@@ -37,8 +37,8 @@ const (
 
 func affinityClause(p *problem.Problem, o Obstacle) string {
 	term := affinityTerm(p, o.Blocker)
-	wanted, level := labelindex.Selector(term.LabelSelector).String(), kube.TopologyLevel(term.TopologyKey)
-	needs := fmt.Sprintf("the pod's affinity needs %s on the same %s", wanted, level)
+	wanted, together := labelindex.Selector(term.LabelSelector).String(), phrase.Together(term.TopologyKey)
+	needs := fmt.Sprintf("the pod's affinity needs %s %s", wanted, together)
 	if matching := p.Fit.NodesWithout(engine.AffinityUnmet); len(matching) > 0 {
 		return needs + ", which leaves only " + nameNodes(p.Nodes, matching)
 	}
@@ -71,7 +71,7 @@ func unmetTermClause(p *problem.Problem, term v1.PodAffinityTerm) string {
 	case len(beyond) > 0:
 		return phrase.MissedNamespace(term, p.Pod.Namespace, beyond[0])
 	}
-	clause := fmt.Sprintf("the pod's affinity needs %s on the same %s, and no such pod runs", wanted, kube.TopologyLevel(term.TopologyKey))
+	clause := fmt.Sprintf("the pod's affinity needs %s %s, and no such pod runs", wanted, phrase.Together(term.TopologyKey))
 	index := p.PodLabels()
 	if waiting := index.Matching(labelindex.Selector(term.LabelSelector)); len(waiting) > 0 && p.WorkloadOf(waiting[0]).Ref != p.Workload.Ref {
 		return fmt.Sprintf("%s (%s is itself Pending)", clause, waiting[0].Name)

@@ -19,7 +19,7 @@ import (
 
 var resources = rule{
 	kinds: []engine.BlockerKind{engine.NodeTooSmall, engine.TooLittleFree}, place: placeResources,
-	clause: resourceClause, details: resourceDetails, candidates: resourceCandidates,
+	clause: resourceClause, details: resourceDetails, leaves: "that could hold the pod", candidates: resourceCandidates,
 }
 
 // ReorderSidecars is the action that starts the sidecars after the other init containers.
@@ -164,7 +164,7 @@ func holdersOf(p *problem.Problem, name v1.ResourceName, node string) string {
 		case len(group) > 1:
 			return fmt.Sprintf("%s of %s each", phrase.Count(len(group), w.Name+" pod"), each)
 		}
-		return fmt.Sprintf("%s (%s)", namePods(p, group), each)
+		return fmt.Sprintf("%s (%s %s)", namePods(p, group), each, name)
 	}
 	return ""
 }

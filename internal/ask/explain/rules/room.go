@@ -72,7 +72,7 @@ func canMove(p *problem.Problem, pod *v1.Pod) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	return owner != nil && (owner.Kind == kinds.ReplicaSet.Name || owner.Kind == kinds.ReplicationController.Name) &&
 		kube.IsRunning(pod) && p.WorkloadOf(pod).Ref != p.Workload.Ref &&
-		!slices.ContainsFunc(pod.Spec.Volumes, func(v v1.Volume) bool { return v.EmptyDir != nil || v.Ephemeral != nil })
+		!podspec.KeepsDataInPod(&pod.Spec)
 }
 
 // enoughToFree picks as few and as small pods on a node as together hold what the blocker lacks, or none if they cannot.

@@ -77,13 +77,12 @@ func taintCandidates(p *problem.Problem, b *engine.Blocker, group []*problem.Mis
 	if taint.Value == "" {
 		toleration.Operator = v1.TolerationOpExists
 	}
+	addToleration := func(spec *v1.PodSpec) { spec.Tolerations = append(spec.Tolerations, toleration) }
 	tolerate := func(cost fix.Cost, givesUp fix.Loss) fix.Candidate {
-		return fix.EditPod(p, Tolerate.On(text), cost, "tolerate the taint "+text, givesUp, func(spec *v1.PodSpec) {
-			spec.Tolerations = append(spec.Tolerations, toleration)
-		})
+		return fix.EditPod(p, Tolerate.On(text), cost, "tolerate the taint "+text, givesUp, addToleration)
 	}
 	system := kube.IsSystemTaint(taint)
-	if system {
+	if system || tellsPlatform(taint) {
 		remove = fix.AsLastResort(remove...)
 	}
 	switch {
@@ -91,6 +90,10 @@ func taintCandidates(p *problem.Problem, b *engine.Blocker, group []*problem.Mis
 		return append(remove, tolerate(fix.CostTypo+5, fix.IfMeant("taint")))
 	case selectsTainted(p, b):
 		return append(remove, tolerate(fix.CostUndo, fix.LosesNothing("if the pod is meant for the nodes that it selects")))
+	case tellsPlatform(taint):
+		risky := fix.EditSpec(p.Target(), "tolerate the taint "+text, fix.Loses("the pods may run on another platform"), addToleration)
+		risky.Warning = "the pods start there only if their images are built for that architecture and operating system"
+		return fix.AsLastResort(fix.Single(Tolerate.On(text), fix.CostRelax, risky))
 	case system:
 		return append(remove, fix.AsLastResort(tolerate(fix.CostRelax, fix.Loses("the pods compete with the components that the cluster itself runs on")))...)
 	}
@@ -102,6 +105,13 @@ func taintCandidates(p *problem.Problem, b *engine.Blocker, group []*problem.Mis
 		cost = fix.CostNodes + 7
 	}
 	return append(remove, tolerate(cost, fix.Loses("the pods may run on nodes that the taint keeps for others")))
+}
+
+// tellsPlatform reports whether a taint keeps pods from a node that cannot run most images.
+func tellsPlatform(taint *v1.Taint) bool {
+	return slices.ContainsFunc(suggest.Words(taint.Key+" "+taint.Value), func(word string) bool {
+		return slices.Contains([]string{"windows", "arm64", "arm", "aarch64", "s390x", "ppc64le"}, word)
+	})
 }
 
 // nearlyTolerates reports whether a toleration misses a taint only by a typo, or by its effect.

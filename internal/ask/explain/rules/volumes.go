@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -38,6 +39,9 @@ func volumeClause(p *problem.Problem, o Obstacle) string {
 		return fmt.Sprintf("%s in %s, which leaves only %s", bound, phrase.Domains(key, []string{value}), nameNodes(p.Nodes, reach))
 	case len(reach) > 0:
 		return fmt.Sprintf("%s, which only %s can reach", bound, nameNodes(p.Nodes, reach))
+	case renamedHost(p, o.Volume) != nil:
+		node := renamedHost(p, o.Volume)
+		return fmt.Sprintf("%s, which asks for the hostname label %s, but that of node %s is %q", bound, value, p.Nodes.Short(node.Name), node.Labels[key])
 	case simple && key == v1.LabelHostname && !p.Nodes.Labels()[key][value]:
 		return fmt.Sprintf("%s, whose node %s no longer exists", bound, value)
 	case simple && !p.Nodes.Labels()[key][value]:
@@ -58,6 +62,22 @@ func volumeClause(p *problem.Problem, o Obstacle) string {
 		return fmt.Sprintf("claims %s are bound to volumes in %s, so no node can reach %s", phrase.Some(names), where, phrase.Agree(len(names)-1, "both", "all"))
 	}
 	return o.Detail + ", and no node matches that"
+}
+
+// renamedHost returns the node that a volume is plainly on, although no node has the hostname label that it asks for, or nil.
+func renamedHost(p *problem.Problem, volume string) *v1.Node {
+	key, value, simple := volumeDomain(p, volume)
+	if !simple || key != v1.LabelHostname || p.Nodes.Labels()[key][value] {
+		return nil
+	}
+	isSame := func(name string) bool {
+		a, b := strings.ToLower(name)+".", strings.ToLower(value)+"."
+		return strings.HasPrefix(a, b) || strings.HasPrefix(b, a)
+	}
+	if i := slices.IndexFunc(p.Nodes.All, func(node *v1.Node) bool { return isSame(node.Name) || isSame(node.Labels[key]) }); i >= 0 {
+		return p.Nodes.All[i]
+	}
+	return nil
 }
 
 // claimsOutOfReach returns a blocker for each claim that some node cannot reach, in order of name.
@@ -116,7 +136,7 @@ func claimClause(p *problem.Problem, b *engine.Blocker) string {
 	unbound := fmt.Sprintf("claim %s is not bound, because no free volume offers it %s", claim.Name, claim.Spec.Resources.Requests.Storage())
 	switch class := ptr.Deref(claim.Spec.StorageClassName, ""); {
 	case claim.Spec.StorageClassName == nil && len(provisioningClasses(p)) > 0:
-		return fmt.Sprintf("claim %s names no StorageClass and none is the default, so nothing provisions a volume for it", claim.Name)
+		return fmt.Sprintf("claim %s names no StorageClass and none is the default (the cluster has %s)", claim.Name, phrase.Some(classNames(provisioningClasses(p))))
 	case class == "":
 		return unbound + " and it has no StorageClass to provision one"
 	case lookup.Get[*storagev1.StorageClass](p.Cluster, "", class) == nil:

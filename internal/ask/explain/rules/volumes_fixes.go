@@ -1,15 +1,12 @@
 package rules
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	storagehelpers "k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
 
@@ -43,6 +40,8 @@ func volumeCandidates(p *problem.Problem, b *engine.Blocker, group []*problem.Mi
 		return supplyClaim(p, b.Claim)
 	case claim.Spec.VolumeName == "":
 		return append(supplyClass(p, claim), supplyVolume(p, claim, group)...)
+	case renamedHost(p, claim.Spec.VolumeName) != nil:
+		return nil // The data is there, and the label is the kubelet's to set.
 	}
 	if key, value, ok := volumeDomain(p, b.Volume); ok && !p.Nodes.Labels()[key][value] && group != nil && p.Nodes.Get(group[0].Node) != nil {
 		c := fix.Change{
@@ -69,8 +68,8 @@ func volumeCandidates(p *problem.Problem, b *engine.Blocker, group []*problem.Mi
 	return candidates
 }
 
-// isOutOfReach reports whether a claim's data is on a node's own disk and that node is gone, or in a place where every
-// node is down. A network disk in a zone without nodes only waits for one, and so does one whose driver is missing.
+// isOutOfReach reports whether a claim's data is on a node's own disk and that node is gone, or in a place where no
+// node answers. A network disk in a zone without nodes only waits for one, and so does one whose driver is missing.
 func isOutOfReach(p *problem.Problem, claim *v1.PersistentVolumeClaim) bool {
 	volume := lookup.Get[*v1.PersistentVolume](p.Cluster, "", claim.Spec.VolumeName)
 	if volume == nil || volume.Spec.NodeAffinity == nil || p.MissingDriver() != nil {
@@ -78,50 +77,14 @@ func isOutOfReach(p *problem.Problem, claim *v1.PersistentVolumeClaim) bool {
 	}
 	reach := lists.Filter(p.Nodes.All, func(node *v1.Node) bool { return storagehelpers.CheckNodeAffinity(volume, node.Labels) == nil })
 	if len(reach) > 0 {
-		return !slices.ContainsFunc(reach, func(node *v1.Node) bool { return !kube.IsDown(node) })
+		return !slices.ContainsFunc(reach, func(node *v1.Node) bool {
+			return kube.NodeCondition(node, v1.NodeReady, v1.ConditionTrue) != v1.ConditionUnknown
+		})
 	}
 	key, _, _ := volumeDomain(p, volume.Name)
 	return volume.Spec.Local != nil || volume.Spec.HostPath != nil || slices.ContainsFunc(suggest.Words(key), func(word string) bool {
 		return word == "hostname" || word == "node" || word == "nodename"
 	})
-}
-
-// supplyClass gives a claim a class that provisions, if it has none or one that does not exist.
-func supplyClass(p *problem.Problem, claim *v1.PersistentVolumeClaim) (candidates []fix.Candidate) {
-	const mostClasses, isDefault = 2, "storageclass.kubernetes.io/is-default-class"
-	named, classes := claim.Spec.StorageClassName, provisioningClasses(p)
-	if named != nil && (*named == "" || classOf(p, claim) != nil) {
-		return nil
-	}
-	likelihood := func(class *storagev1.StorageClass) int {
-		if named != nil && suggest.IsTypo(*named, class.Name) {
-			return 2
-		} else if class.Annotations[isDefault] == "true" {
-			return 1
-		}
-		return 0
-	}
-	slices.SortStableFunc(classes, func(a, b *storagev1.StorageClass) int { return cmp.Compare(likelihood(b), likelihood(a)) })
-	for _, class := range classes[:min(len(classes), mostClasses)] {
-		if named != nil {
-			copied := kinds.StorageClass.New().(*storagev1.StorageClass)
-			typeMeta := copied.TypeMeta
-			class.DeepCopyInto(copied)
-			copied.TypeMeta, copied.ObjectMeta = typeMeta, metav1.ObjectMeta{Name: *named}
-			return []fix.Candidate{fix.Single(CreateClass.On(*named), fix.CostRefine, fix.Change{
-				Does: fmt.Sprintf("create the StorageClass %s as a copy of %s, since a claim's class cannot be changed", *named, class.Name), Adds: copied,
-				GivesUp: fix.LosesNothing("if " + class.Name + " is the kind of storage that was meant"),
-			})}
-		}
-		candidates = append(candidates, fix.Single(MakeClassDefault.On(class.Name), fix.CostRefine, fix.Change{
-			Does: "make " + class.Name + " the default StorageClass", GivesUp: fix.Loses("every claim that names no class gets a volume of %s", class.Name),
-			Prepare: []fix.Command{fix.OnObject("annotate", kube.RefOf(class), isDefault+"=true", "--overwrite")}, Touches: []kube.Ref{kube.RefOf(class)},
-		}), fix.Single(SetClaimClass.On(claim.Name, class.Name), fix.CostRefine+2, fix.Change{
-			Does: fmt.Sprintf("set the storageClassName of claim %s to %s", claim.Name, class.Name), GivesUp: fix.LosesNothing("if that is the kind of storage that it needs"),
-			Target: kube.RefOf(claim), Edit: func(obj kinds.Object) { obj.(*v1.PersistentVolumeClaim).Spec.StorageClassName = &class.Name },
-		}))
-	}
-	return candidates
 }
 
 // supplyClaim is for a claim that does not exist.
@@ -158,7 +121,7 @@ func supplyVolume(p *problem.Problem, claim *v1.PersistentVolumeClaim, group []*
 			}
 		}
 	}
-	if len(group) == 0 || p.Nodes.Get(group[0].Node) == nil || hasProvisioner(p, claim) {
+	if len(group) == 0 || p.Nodes.Get(group[0].Node) == nil || hasProvisioner(p, claim) || isShared(claim) {
 		return nil
 	}
 	node := p.Nodes.Get(group[0].Node)
@@ -176,7 +139,7 @@ func supplyVolume(p *problem.Problem, claim *v1.PersistentVolumeClaim, group []*
 		volume.Labels = claim.Spec.Selector.MatchLabels
 	}
 	return []fix.Candidate{fix.Single(CreateVolume.On(claim.Name), fix.CostNodes, fix.Change{
-		Does:    fmt.Sprintf("add a %s volume for claim %s, such as a local one on %s", claim.Spec.Resources.Requests.Storage(), claim.Name, node.Name),
+		Does:    fmt.Sprintf("add a %s volume for claim %s, such as a local one on %s", claim.Spec.Resources.Requests.Storage(), claim.Name, p.Nodes.Short(node.Name)),
 		GivesUp: fix.Loses("a local volume needs a disk at its path, and ties the pod to that node"), Adds: volume,
 	})}
 }

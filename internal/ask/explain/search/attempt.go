@@ -41,6 +41,8 @@ type Attempt struct {
 	Harmed []kube.Ref
 	// Disruption is what it does to workloads on the way.
 	trial.Disruption
+	// Emptied are those of the restarted workloads that keep data in an emptyDir or ephemeral volume.
+	Emptied []kube.Ref
 
 	// stuck means that the workload has a finding, or that the step is refused again.
 	stuck bool
@@ -56,7 +58,7 @@ type Attempt struct {
 // cost puts a fix that can be pasted before an equal one that needs a manifest edited, and one that
 // keeps everything running before one that does not.
 func (a *Attempt) cost() fix.Cost {
-	const forManifest, forDisruption = 4, 12
+	const forManifest, forDisruption = 4, 14
 	cost := a.Choices.cost()
 	if len(a.Manifests) > 0 {
 		cost += forManifest
@@ -67,7 +69,9 @@ func (a *Attempt) cost() fix.Cost {
 	return cost
 }
 
-func (a *Attempt) disrupts() bool { return len(a.Stopped)+len(a.BrokenBudgets) > 0 }
+func (a *Attempt) disrupts() bool {
+	return len(a.Stopped)+len(a.Emptied)+len(a.LostMajority)+len(a.BrokenBudgets) > 0
+}
 
 // rank is the cost, except that what destroys data comes after all else.
 func (a *Attempt) rank() fix.Cost {

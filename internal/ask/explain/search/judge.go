@@ -12,6 +12,7 @@ import (
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
 	"github.com/berth-sched/berth/internal/ask/internal/lookup"
+	"github.com/berth-sched/berth/internal/ask/internal/podspec"
 	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
@@ -45,7 +46,13 @@ func (r *run) judge() error {
 	if r.Harmed = r.trial.Harmed(before, intent); len(r.Harmed) == 0 && (solved || r.helped) {
 		r.Harmed = r.trial.NewlyStuck(before, intent)
 	}
-	r.Disruption = r.trial.Disruption()
+	// A drain says itself what it does to emptyDir volumes.
+	if r.Disruption = r.trial.Disruption(); p.Step == "" {
+		r.Emptied = lists.Filter(r.Restarted, func(ref kube.Ref) bool {
+			w, _ := p.Cluster.Workload(ref)
+			return podspec.KeepsDataInPod(podspec.Of(w.Object))
+		})
+	}
 	r.Verdict = trial.YesIf(solved && len(r.Harmed) == 0)
 	return nil
 }

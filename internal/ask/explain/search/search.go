@@ -72,7 +72,7 @@ func Run(ctx context.Context, p *problem.Problem, before *trial.Before, options 
 
 	// Each candidate is tried alone, and then the search goes on from those that changed something.
 	var promising []*Attempt
-	for _, c := range slices.SortedStableFunc(slices.Values(start.next), func(a, b fix.Candidate) int { return cmp.Compare(a.Cost, b.Cost) }) {
+	for _, c := range cheapestFirst(start.next) {
 		if s.cheaperThan(c.Cost+1) >= mostFixes || s.exhausted() {
 			break
 		}
@@ -101,6 +101,10 @@ func Run(ctx context.Context, p *problem.Problem, before *trial.Before, options 
 		s.Partial = nil
 	}
 	return s.Result, ctx.Err()
+}
+
+func cheapestFirst(candidates []fix.Candidate) []fix.Candidate {
+	return slices.SortedStableFunc(slices.Values(candidates), func(a, b fix.Candidate) int { return cmp.Compare(a.Cost, b.Cost) })
 }
 
 // cheaperThan counts the fixes below a cost.
@@ -150,7 +154,7 @@ func (s *search) pursue(from *Attempt) bool {
 	const breadth, branches = 8, 2
 	var promising []*Attempt
 	next := lists.Filter(from.next, func(c fix.Candidate) bool { return !s.includesAFix(from.Choices.with(c, 0)) })
-	for _, c := range next[:min(breadth, len(next))] {
+	for _, c := range cheapestFirst(next[:min(breadth, len(next))]) {
 		if s.exhausted() {
 			return false
 		}

@@ -28,12 +28,23 @@ func (v Values) Add(key, value string) {
 // Of returns the values of a key, in order.
 func (v Values) Of(key string) []string { return slices.Sorted(maps.Keys(v[key])) }
 
+// renamedKeys are those that Kubernetes has replaced, and that old manifests still select.
+var renamedKeys = map[string]string{
+	"node-role.kubernetes.io/master": "node-role.kubernetes.io/control-plane",
+	"beta.kubernetes.io/os":          v1.LabelOSStable,
+	"beta.kubernetes.io/arch":        v1.LabelArchStable,
+	v1.LabelInstanceType:             v1.LabelInstanceTypeStable,
+}
+
 // CorrectKey returns the key in use that was probably meant. It also knows the well-known keys that people write without their prefix.
 func (v Values) CorrectKey(key string) (string, bool) {
 	for _, known := range []string{v1.LabelHostname, v1.LabelTopologyZone, v1.LabelTopologyRegion} {
 		if _, short, _ := strings.Cut(known, "/"); v[key] == nil && v[known] != nil && (key == short || strings.HasSuffix(key, ".io/"+short)) {
 			return known, true
 		}
+	}
+	if successor := renamedKeys[key]; v[key] == nil && v[successor] != nil {
+		return successor, true
 	}
 	if meant, ok := suggest.Meant(key, v); ok || v[key] != nil {
 		return meant, ok

@@ -68,3 +68,11 @@ func Unstated(lacking map[v1.ResourceName][]string) string {
 	containers = lists.Distinct(containers)
 	return fmt.Sprintf("%s for %s %s", Series(lists.Distinct(names), "and"), Agree(len(containers), "container", "containers"), Some(containers))
 }
+
+// Together says "on the same node", or "in the same zone" and the like, for a topology key.
+func Together(key string) string {
+	if key == v1.LabelHostname {
+		return "on the same node"
+	}
+	return "in the same " + kube.TopologyLevel(key)
+}

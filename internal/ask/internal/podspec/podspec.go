@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/text/suggest"
 )
 
 // Of returns the pod spec in a pod or a workload, or nil.
@@ -82,4 +84,14 @@ func DropJobLabels(labels map[string]string) {
 	for key := range kube.GeneratedJobLabels(&batchv1.Job{}) {
 		delete(labels, key)
 	}
+}
+
+// KeepsDataInPod reports whether a spec, which may be nil, has a volume that goes with its pod, other than in memory or named as scratch space.
+func KeepsDataInPod(spec *v1.PodSpec) bool {
+	isScratch := func(word string) bool {
+		return slices.Contains([]string{"tmp", "temp", "scratch", "run", "shm", "socket"}, word)
+	}
+	return spec != nil && slices.ContainsFunc(spec.Volumes, func(v v1.Volume) bool {
+		return (v.Ephemeral != nil || v.EmptyDir != nil && v.EmptyDir.Medium == v1.StorageMediumDefault) && !slices.ContainsFunc(suggest.Words(v.Name), isScratch)
+	})
 }
