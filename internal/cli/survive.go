@@ -87,6 +87,7 @@ func (f *surviveFlags) run(cmd *cobra.Command, streams genericiooptions.IOStream
 	result := report.Survival{Threshold: f.threshold()}
 	err = s.ask(cmd.Context(), "taking domains away", func() (err error) {
 		f.Progress, f.Unjudged = s.counting("taking away domain"), append(s.unjudged(), s.refusedSteps()...)
+		f.Skipped = s.allSkipped()
 		result.Result, err = survive.Run(cmd.Context(), s.cluster, f.Options)
 		return err
 	})

@@ -15,6 +15,7 @@ import (
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
 	"github.com/berth-sched/berth/internal/ask/trial"
+	"github.com/berth-sched/berth/internal/input/manifest"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/sim"
@@ -64,6 +65,8 @@ type Options struct {
 	Drain bool
 	// Selector, if set, picks the workloads whose harm counts. The others are played all the same.
 	Selector labels.Selector
+	// Skipped has the custom resources of the input, whose labels the cluster does not hold.
+	Skipped []manifest.Skipped
 	// Unjudged is what is not judged about the cluster as it is. With any, no domain is known to be survived.
 	Unjudged []trial.Unjudged
 	// Progress, if set, is called before each domain.
@@ -87,12 +90,12 @@ func Run(ctx context.Context, c *sim.Cluster, options Options) (Result, error) {
 	slices.SortStableFunc(labelled, func(a, b *v1.Node) int { return strings.Compare(a.Labels[key], b.Labels[key]) })
 	domains := lists.GroupBy(labelled, func(n *v1.Node) string { return n.Labels[key] })
 	result := Result{By: key, Drain: options.Drain, Domains: make([]Domain, len(domains)), Unlabelled: len(nodes.All) - len(labelled)}
-	selected, err := scopeOf(c, options.Selector, nodes.All)
+	selected, err := scopeOf(c, options, nodes.All)
 	if err != nil {
 		return Result{}, err
 	}
 	if selected != nil {
-		result.Selector, result.Selected = options.Selector.String(), len(selected)
+		result.Selector, result.Selected = options.Selector.String(), len(selected.picked)
 	}
 
 	options.Unjudged = slices.Concat(options.Unjudged, downAlready(c, selected))
@@ -114,9 +117,9 @@ func Run(ctx context.Context, c *sim.Cluster, options Options) (Result, error) {
 }
 
 // downAlready lists the workloads that have no ready pod to lose. Where theirs would run is not known.
-func downAlready(c *sim.Cluster, selected scope) (down []trial.Unjudged) {
+func downAlready(c *sim.Cluster, selected *scope) (down []trial.Unjudged) {
 	for _, w := range trial.Observe(c).Stuck {
-		if selected.has(w.Ref) && w.Ready == 0 && w.Wanted > 0 && w.Kind != kinds.DaemonSet.Name && !slices.ContainsFunc(w.Pods(), c.IsUnsupported) {
+		if (selected.has(w.Ref) || selected.mayHave(w.Ref)) && w.Ready == 0 && w.Wanted > 0 && w.Kind != kinds.DaemonSet.Name && !slices.ContainsFunc(w.Pods(), c.IsUnsupported) {
 			down = append(down, trial.NotJudged(sim.Unjudged{Ref: w.Ref, Reason: "none of its pods is ready even with every node there; berth explain says why"}))
 		}
 	}
@@ -135,7 +138,7 @@ func stepFor(options Options, nodes []*v1.Node) string {
 	return printable.Command(append([]string{"lose", "nodes"}, targets...)...)
 }
 
-func takeAway(ctx context.Context, finder problem.Finder, options Options, selected scope, nodes []*v1.Node) (Domain, error) {
+func takeAway(ctx context.Context, finder problem.Finder, options Options, selected *scope, nodes []*v1.Node) (Domain, error) {
 	c := finder.Cluster
 	domain := Domain{Value: nodes[0].Labels[options.By], Nodes: len(nodes), Step: stepFor(options, nodes), Workloads: []Impact{}}
 	// Daemons and static pods belong to their nodes, so it is no harm that they go with them.
@@ -158,11 +161,15 @@ func takeAway(ctx context.Context, finder problem.Finder, options Options, selec
 		if change.Kind == kinds.DaemonSet.Name || static[change.Ref] {
 			continue
 		}
-		if pod := unsupportedReplacement(c, change); pod != nil {
+		switch pod, impact := unsupportedReplacement(c, change), impactOf(change); {
+		case pod != nil:
 			domain.unjudged = append(domain.unjudged, trial.OfUnsupported(c, pod))
-		} else if impact := impactOf(change); selected.has(change.Ref) && (impact.EndsShort || impact.Interrupted || impact.BudgetBroken) {
+		case !impact.EndsShort && !impact.Interrupted && !impact.BudgetBroken:
+		case selected.has(change.Ref):
 			impact.Message = describe(c, impact, change)
 			domain.Workloads = append(domain.Workloads, impact)
+		case selected.mayHave(change.Ref):
+			domain.unjudged = append(domain.unjudged, undecidedHarm(change.Ref))
 		}
 	}
 	for _, refusal := range result.Refusals {
@@ -180,19 +187,22 @@ func takeAway(ctx context.Context, finder problem.Finder, options Options, selec
 }
 
 // noteRefusal adds a drain that does not get through, unless all that it waits for is Unsupported pods, or pods out of scope.
-func (d *Domain) noteRefusal(finder problem.Finder, selected scope, refusal error, changes []sim.Change) {
+func (d *Domain) noteRefusal(finder problem.Finder, selected *scope, refusal error, changes []sim.Change) {
 	drain, ok := errors.AsType[*step.DrainError](refusal)
 	if !ok || len(drain.Evictions) == 0 {
 		d.Message = cmp.Or(d.Message, refusal.Error())
 		return
 	}
 	for _, eviction := range drain.Evictions {
-		if pod := trial.AwaitedUnsupported(finder.Cluster, eviction); pod != nil {
+		switch pod, ref := trial.AwaitedUnsupported(finder.Cluster, eviction), finder.WorkloadOf(eviction.Pod).Ref; {
+		case pod != nil:
 			d.unjudged = append(d.unjudged, trial.OfUnsupported(finder.Cluster, pod))
-		} else if selected.has(finder.WorkloadOf(eviction.Pod).Ref) {
+		case selected.has(ref):
 			d.Message = cmp.Or(d.Message, refusal.Error())
 			d.noteHoldUp(finder, eviction, changes)
-		} else {
+		case selected.mayHave(ref):
+			d.unjudged = append(d.unjudged, undecidedHarm(ref))
+		default:
 			d.HeldUpByOthers = true
 		}
 	}

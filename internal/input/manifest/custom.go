@@ -42,6 +42,9 @@ func (p *parser) unread(head header, text []byte, source Source) entry {
 	if cronJob := cronJobOf(head, text, p.namespace, source); cronJob != nil {
 		return entry{skipped: skipped, cronJob: cronJob}
 	}
+	if skipped.Unjudged != "" {
+		skipped.Labels = ownLabels(text)
+	}
 	var custom customWorkload
 	if skipped.Unjudged == "" || skipped.Fact || json.Unmarshal(text, &custom) != nil || custom.Spec.Replicas == nil || custom.Spec.Template.Spec == nil {
 		return entry{skipped: skipped}
@@ -60,6 +63,20 @@ func (p *parser) unread(head header, text []byte, source Source) entry {
 	skipped.Count, skipped.Unjudged = 0, "its pods are placed, but its rollout strategy and all else that its operator does are not played"
 	e.skipped = skipped
 	return e
+}
+
+// ownLabels returns those in an object's metadata, or nil if they cannot be read.
+func ownLabels(text []byte) map[string]string {
+	var object struct {
+		Metadata struct {
+			Labels labels.Set `json:"labels"`
+		} `json:"metadata"`
+	}
+	object.Metadata.Labels = labels.Set{}
+	if json.Unmarshal(text, &object) != nil {
+		return nil
+	}
+	return object.Metadata.Labels
 }
 
 // replicaSet returns the manifest of a ReplicaSet that the resource controls. Another template gives another name.

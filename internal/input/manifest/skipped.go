@@ -29,6 +29,8 @@ type Skipped struct {
 	GroupKind       schema.GroupKind
 	Namespace, Name string
 	Fact            bool
+	// Labels are its own. They are nil if they are not known, and empty if it has none.
+	Labels map[string]string
 }
 
 // IsOfKind reports whether an object that is not judged is of a KIND or KIND.GROUP, in any letter case.
