@@ -1,13 +1,13 @@
 package sim
 
 import (
-	"cmp"
 	"iter"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/sim/disruption"
 	"github.com/berth-sched/berth/internal/sim/index"
 	"github.com/berth-sched/berth/internal/sim/kubelets"
 	"github.com/berth-sched/berth/internal/sim/store"
@@ -24,6 +24,8 @@ type Change struct {
 	Started, Stopped int
 	// BrokenBudget names a disruption budget over its pods that fell below what it demands, or is "".
 	BrokenBudget string
+	// BudgetLowest is that budget at its worst.
+	BudgetLowest disruption.Shortfall
 }
 
 // A changeTracker follows the workloads that one step touches.
@@ -79,10 +81,14 @@ func (t *changeTracker) note(root store.Root, pod *v1.Pod, gained, gainedReady i
 	change.Stopped += max(-gained, 0)
 }
 
-func (t *changeTracker) budgetBroken(budget string, owners iter.Seq[*store.Owner]) {
+func (t *changeTracker) budgetBroken(budget string, by disruption.Shortfall, owners iter.Seq[*store.Owner]) {
 	for o := range owners {
-		if change := t.changes[store.Root{Owner: o.Root()}]; change != nil && change.Stopped > 0 && change.BrokenBudget == "" {
-			change.BrokenBudget = budget
+		change := t.changes[store.Root{Owner: o.Root()}]
+		if change == nil || change.Stopped == 0 {
+			continue
+		}
+		if change.BrokenBudget == "" || change.BrokenBudget == budget && by.Healthy < change.BudgetLowest.Healthy {
+			change.BrokenBudget, change.BudgetLowest = budget, by
 		}
 	}
 }
@@ -124,7 +130,9 @@ func joinReplaced(sorted []Change) []Change {
 		change.Before, change.Lowest = change.Before+gone.Before, change.Lowest+gone.Lowest
 		change.ReadyBefore, change.ReadyLowest = change.ReadyBefore+gone.ReadyBefore, change.ReadyLowest+gone.ReadyLowest
 		change.Started, change.Stopped = change.Started+gone.Started, change.Stopped+gone.Stopped
-		change.BrokenBudget = cmp.Or(change.BrokenBudget, gone.BrokenBudget)
+		if change.BrokenBudget == "" {
+			change.BrokenBudget, change.BudgetLowest = gone.BrokenBudget, gone.BudgetLowest
+		}
 		joined[last] = change
 	}
 	return joined

@@ -31,7 +31,8 @@ func describe(c *sim.Cluster, i Impact, change sim.Change) string {
 			phrase.Agree(change.ReadyBefore, "its only "+pod+" is there", fmt.Sprintf("all %d of its %ss are there", change.ReadyBefore, pod)))
 	}
 	if i.BudgetBroken {
-		parts = append(parts, fmt.Sprintf("breaks PodDisruptionBudget %s with %d of %d running", change.BrokenBudget, i.Lowest, i.Wanted))
+		parts = append(parts, fmt.Sprintf("breaks PodDisruptionBudget %s, which demands %s and drops to %d",
+			change.BrokenBudget, phrase.Count(change.BudgetLowest.Demanded, "healthy pod"), change.BudgetLowest.Healthy))
 	}
 	return strings.Join(parts, "; ")
 }

@@ -18,7 +18,7 @@ import (
 // A Controller is the actor.
 type Controller struct {
 	// Broken is told when a budget falls further below what it demands, with the owners of its pods.
-	Broken func(budget string, owners iter.Seq[*store.Owner])
+	Broken func(budget string, by Shortfall, owners iter.Seq[*store.Owner])
 
 	store     *store.Store
 	workloads *workload.Controllers

@@ -12,6 +12,9 @@ import (
 	"github.com/berth-sched/berth/internal/sim/store"
 )
 
+// A Shortfall counts the pods of a broken budget, whichever workloads they belong to.
+type Shortfall struct{ Healthy, Demanded int }
+
 // Sync stores the statuses that have changed, for the engine to weigh victims by.
 func (c *Controller) Sync() {
 	for _, b := range c.queue.Take() {
@@ -20,7 +23,7 @@ func (c *Controller) Sync() {
 		}
 		old, status := b.obj.Status, c.statusOf(b)
 		if status.CurrentHealthy < status.DesiredHealthy && status.CurrentHealthy < old.CurrentHealthy {
-			c.Broken(b.Name, maps.Keys(b.owners))
+			c.Broken(b.Name, Shortfall{Healthy: int(status.CurrentHealthy), Demanded: int(status.DesiredHealthy)}, maps.Keys(b.owners))
 		}
 		if !sameStatus(old, status) {
 			obj := store.Copy(b.obj)
