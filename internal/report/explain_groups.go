@@ -34,7 +34,7 @@ func (e *Explanation) AddGroup(w io.Writer, format Format, g explain.ProblemGrou
 		p.Started = e.lines > 0
 		p.Gap()
 		if len(g.Members) > 1 {
-			p.Line(0, layout.Bold(digest.GroupSize(g.Members, g.Pods)+" with one cause"+digest.ShortOf(g.Resource)+": "),
+			p.Line(0, layout.Bold(digest.GroupSize(g.Members, g.Pods)+" with one cause"+digest.ShortOf(g.Resource, g.Oversized)+": "),
 				layout.Plain(digest.Members(g.Members, nameWithNamespace)+". For example:"))
 		}
 		if writeVerdictOn(p, g.Example, e.isUnjudged(g.Example)); e.lines < linesInFull {
@@ -102,6 +102,7 @@ type problemGroupJSON struct {
 	Group     int             `json:"group"`
 	Outcome   problem.Outcome `json:"outcome"`
 	Resource  v1.ResourceName `json:"resource,omitempty"`
+	Oversized bool            `json:"oversized,omitempty"`
 	Count     int             `json:"count"`
 	Workloads int             `json:"workloads"`
 	// The rest is about the example.
@@ -118,7 +119,7 @@ func (e Explanation) groupsJSON() (groups []problemGroupJSON) {
 	for _, g := range e.Groups {
 		d := g.Example
 		groups = append(groups, problemGroupJSON{
-			Group: d.Group, Outcome: d.Outcome, Resource: g.Resource, Count: g.Pods, Workloads: len(g.Members),
+			Group: d.Group, Outcome: d.Outcome, Resource: g.Resource, Oversized: g.Oversized, Count: g.Pods, Workloads: len(g.Members),
 			Pod: d.Pod, Workload: d.Workload, Namespace: d.Namespace, Step: d.Step, Cause: d.Cause,
 			Fixes: append([]explain.GroupFix{}, g.Fixes...), Abridged: d.Abridged,
 		})

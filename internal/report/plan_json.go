@@ -54,6 +54,7 @@ type planGroupJSON struct {
 	Group       int             `json:"group"`
 	Outcome     problem.Outcome `json:"outcome"`
 	Resource    v1.ResourceName `json:"resource,omitempty"`
+	Oversized   bool            `json:"oversized,omitempty"`
 	Count       int             `json:"count"`
 	Workloads   int             `json:"workloads"`
 	Preexisting bool            `json:"preexisting,omitempty"`
@@ -169,7 +170,7 @@ func (p Plan) groupsJSON() (groups []planGroupJSON) {
 	for i, g := range p.Problems {
 		m := g.Example
 		entry := planGroupJSON{
-			Group: i + 1, Outcome: g.Outcome, Resource: g.Resource, Count: g.Pods, Workloads: len(g.Workloads()), Preexisting: g.Preexisting,
+			Group: i + 1, Outcome: g.Outcome, Resource: g.Resource, Oversized: g.Oversized, Count: g.Pods, Workloads: len(g.Workloads()), Preexisting: g.Preexisting,
 			Namespace: m.Namespace, Cause: g.Cause, Message: m.Messages[0],
 		}
 		if m.Kind == kinds.Pod.Name {

@@ -100,7 +100,7 @@ func headline(p *plan.Problem, name func(kube.Ref) string) (subject, state strin
 	case slices.Contains(ofWholeWorkloads, p.Outcome):
 		return digest.GroupSize(p.Workloads(), 0), stateOf(p.Outcome)
 	}
-	return digest.GroupSize(p.Workloads(), p.Pods), stateOf(p.Outcome) + digest.ShortOf(p.Resource)
+	return digest.GroupSize(p.Workloads(), p.Pods), stateOf(p.Outcome) + digest.ShortOf(p.Resource, p.Oversized)
 }
 
 // ofWholeWorkloads are the outcomes that are not those of some of a workload's pods.

@@ -25,6 +25,8 @@ type ProblemGroup struct {
 	Pods int
 	// Resource is the one that is scarce, if that is the cause.
 	Resource v1.ResourceName
+	// Oversized means that the pods ask more of it than any of their nodes has in all.
+	Oversized bool
 	// Example is the diagnosis of the member that stands for all, with the fixes that it needs for itself.
 	Example Diagnosis
 	// Fixes are the example's, measured on the whole group and sized for it.
@@ -92,7 +94,7 @@ func (e *Explainer) stuckGroups() (groups []ProblemGroup) {
 	}
 	for _, members := range lists.GroupBy(all, func(m member) group.Key { return m.trait.Key }) {
 		example := members[group.Example(members, func(m member) group.Trait { return m.trait })]
-		g := ProblemGroup{Resource: example.trait.Resource, find: func() *problem.Problem {
+		g := ProblemGroup{Resource: example.trait.Resource, Oversized: example.trait.Oversized, find: func() *problem.Problem {
 			return e.finder.OfWorkload(lookup.Again(e.cluster, example.Workload))
 		}}
 		for _, m := range members {

@@ -93,7 +93,7 @@ func (b *Baseline) markWaiting(c *sim.Cluster) []WaitingPod {
 	for i, d := range decisions {
 		if waiting[i].Decision = d; b != nil {
 			source := sourceOf(lookup.Get[*v1.Pod](c, d.Namespace, d.Pod))
-			waiting[i].Preexisting = counts[source] <= b.waiting[source]
+			waiting[i].Preexisting, waiting[i].wasStuck = counts[source] <= b.waiting[source], b.waiting[source] > 0
 		}
 	}
 	return waiting
@@ -105,7 +105,7 @@ func (b *Baseline) markFindings(c *sim.Cluster) (findings []Finding) {
 		finding := Finding{Finding: f, Unsure: trial.RestsOnUnsupported(c, f)}
 		if b != nil && f.Kind != sim.StepRefused {
 			before, known := b.findings[keyOf(c, f)]
-			finding.Preexisting = known && f.Count <= before
+			finding.Preexisting, finding.wasStuck = known && f.Count <= before, known
 		}
 		findings = append(findings, finding)
 	}

@@ -40,6 +40,9 @@ type WaitingPod struct {
 	Preexisting bool
 	// Problem numbers the one that it is a part of, from 1.
 	Problem int
+
+	// wasStuck means that the baseline has some like it, though perhaps fewer.
+	wasStuck bool
 }
 
 // WorkloadOf returns what a decision is about: the pod's workload, or the pod if it has none.
@@ -54,6 +57,8 @@ type Finding struct {
 	Problem     int
 	// Unsure means that it rests on an Unsupported pod.
 	Unsure bool
+
+	wasStuck bool
 }
 
 // New takes stock of a cluster. The baseline may be nil.

@@ -23,6 +23,8 @@ type Problem struct {
 	Outcome problem.Outcome
 	// Resource is the one that is scarce, if that is the cause.
 	Resource v1.ResourceName
+	// Oversized means that the pods ask more of it than any of their nodes has in all.
+	Oversized bool
 	// Members are in the order in which their pods were made, or else of name. A refused step has one, with no workload.
 	Members []Member
 	Pods    int
@@ -44,9 +46,9 @@ type Member struct {
 	// Finding is nil for pods that wait.
 	Finding *Finding
 
-	trait               group.Trait
-	waiting             []*WaitingPod
-	preexisting, unsure bool
+	trait                         group.Trait
+	waiting                       []*WaitingPod
+	preexisting, wasStuck, unsure bool
 }
 
 // Workloads returns those of the members, each once.
@@ -124,9 +126,9 @@ func (p *Plan) findProblems() []Problem {
 	var stuck []Problem
 	members := append(p.waitingMembers(finder, classifier), p.findingMembers(classifier)...)
 	for _, alike := range lists.GroupBy(members, func(m Member) key { return key{m.trait.Key, m.preexisting, m.unsure} }) {
-		example := &alike[group.Example(alike, func(m Member) group.Trait { return m.trait })]
+		example := exampleOf(alike)
 		next := Problem{
-			Outcome: example.trait.Outcome, Resource: example.trait.Resource, Members: alike, Example: example,
+			Outcome: example.trait.Outcome, Resource: example.trait.Resource, Oversized: example.trait.Oversized, Members: alike, Example: example,
 			Preexisting: example.preexisting, Unsure: example.unsure,
 		}
 		for _, m := range alike {
@@ -146,6 +148,18 @@ func (p *Plan) findProblems() []Problem {
 		problems[i].Cause = phrase.Sentence(cause.Of(problems[i].find(finder)).Clause)
 	}
 	return problems
+}
+
+// exampleOf prefers a member that had nothing stuck in the baseline, since its cause is the change's own.
+func exampleOf(members []Member) *Member {
+	someAreNew := slices.ContainsFunc(members, func(m Member) bool { return !m.wasStuck })
+	var eligible []*Member
+	for i := range members {
+		if !someAreNew || !members[i].wasStuck {
+			eligible = append(eligible, &members[i])
+		}
+	}
+	return eligible[group.Example(eligible, func(m *Member) group.Trait { return m.trait })]
 }
 
 func falseFirst(a, b bool) int {
@@ -194,7 +208,7 @@ func (p *Plan) waitingMembers(finder problem.Finder, classifier *group.Classifie
 		telling := waiting[slices.Index(pods, pod)]
 		m := Member{
 			Ref: WorkloadOf(telling.Decision), Pods: len(pods), Pod: pod.Name, trait: classifier.OfPod(pod, telling.Decision),
-			waiting: waiting, preexisting: telling.Preexisting, unsure: telling.Outcome == sim.Unsupported,
+			waiting: waiting, preexisting: telling.Preexisting, wasStuck: telling.wasStuck, unsure: telling.Outcome == sim.Unsupported,
 		}
 		for _, same := range lists.GroupBy(append([]*WaitingPod{telling}, waiting...), func(w *WaitingPod) string { return w.Message }) {
 			m.Messages = append(m.Messages, same[0].Message)
@@ -212,7 +226,7 @@ func (p *Plan) findingMembers(classifier *group.Classifier) (members []Member) {
 		}
 		m := Member{
 			Ref: f.Workload, Pods: f.Count, Messages: []string{f.Message}, Finding: f,
-			trait: classifier.OfFinding(f.Finding), preexisting: f.Preexisting, unsure: f.Unsure,
+			trait: classifier.OfFinding(f.Finding), preexisting: f.Preexisting, wasStuck: f.wasStuck, unsure: f.Unsure,
 		}
 		if f.Pod != nil {
 			m.Pod = f.Pod.Name

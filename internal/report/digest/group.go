@@ -25,9 +25,12 @@ func GroupSize(members []kube.Ref, pods int) string {
 }
 
 // ShortOf follows the state of a group, and is empty if no resource is scarce.
-func ShortOf(resource v1.ResourceName) string {
-	if resource == "" {
+func ShortOf(resource v1.ResourceName, oversized bool) string {
+	switch {
+	case resource == "":
 		return ""
+	case oversized:
+		return ", too large for their nodes in " + string(resource)
 	}
 	return ", short of " + string(resource)
 }

@@ -22,6 +22,8 @@ type Key struct {
 	Outcome problem.Outcome
 	// Resource is the one that the nodes or a quota are short of, if that is the cause.
 	Resource v1.ResourceName
+	// Oversized means that the pod's nodes would be too small even if they were empty, so that freeing room is no cure.
+	Oversized bool
 
 	// blocker is the scheduler's, and subject the label, taint, claim, image or the like that the cause is about.
 	blocker engine.BlockerKind
@@ -40,7 +42,7 @@ type Key struct {
 // A Trait is what one pod or finding brings to its group.
 type Trait struct {
 	Key
-	// need is how much it asks of the Resource, or 0 if that is more than any node has in all.
+	// need is how much it asks of the Resource.
 	need float64
 }
 

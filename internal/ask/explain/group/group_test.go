@@ -27,7 +27,8 @@ func TestWhatIsOneProblem(t *testing.T) {
 		steps, documents []string
 		want             []string
 	}{
-		{"any size of request", nil, []string{pod("x1", "3", onA1), pod("x2", "3", onA2), pod("a", "2", ""), pod("b", "3", ""), pod("c", "99", "")}, []string{"a b c"}},
+		{"any size of request", nil, []string{pod("x1", "3", onA1), pod("x2", "3", onA2), pod("a", "2", ""), pod("b", "3", ""), pod("c", "1500m", "")}, []string{"a b c"}},
+		{"too large for an empty node", nil, []string{pod("x1", "3", onA1), pod("x2", "3", onA2), pod("a", "2", ""), pod("b", "9", ""), pod("c", "99", "")}, []string{"a", "b c"}},
 		{"a shortage in each pool", nil, []string{pod("x1", "3", onA1), pod("x2", "3", onA2), pod("a", "2", onA1), pod("b", "2", onA2), pod("c", "3", onA1)}, []string{"a c", "b"}},
 		{"too large for any pool", nil, []string{pod("a", "9", onA1), pod("b", "8", onA2), pod("c", "7", "")}, []string{"a b c"}},
 		{"a node that is closed beside the point", []string{"cordon a1"}, []string{pod("a", "9", ""), pod("b", "1", onA1), pod("c", "9", onA1)}, []string{"a", "b c"}},

@@ -77,7 +77,7 @@ func (c *Classifier) ofSurvey(pod *v1.Pod, survey engine.Survey) Trait {
 	t := c.commonest(pod, last, lists.Filter(survey.Samples, func(s engine.Sample) bool { return passed(s) == last }))
 	// Which nodes a pod selects is beside the point if it is too large for all that there are.
 	mayHold := func(s engine.Sample) bool {
-		return !slices.ContainsFunc(s.Blockers, func(b engine.Blocker) bool { return b.Kind == engine.NodeTooSmall && b.Resource == t.Resource })
+		return !slices.ContainsFunc(s.Blockers, func(b engine.Blocker) bool { return isTooSmall(b) && b.Resource == t.Resource })
 	}
 	isLeftOut := func(s engine.Sample) bool { return passed(s) == stageSelection }
 	if slices.ContainsFunc(survey.Samples, isLeftOut) && slices.ContainsFunc(survey.Samples, mayHold) {
@@ -87,22 +87,25 @@ func (c *Classifier) ofSurvey(pod *v1.Pod, survey engine.Survey) Trait {
 }
 
 // commonest returns the trait of the blocker that stops the pod on most of the nodes at a stage.
+// Where each of them is too small, what else it lacks today is beside the point.
 func (c *Classifier) commonest(pod *v1.Pod, at stage, samples []engine.Sample) Trait {
 	var traits []Trait
 	nodes := map[Key]int{}
+	oversized := at == stageRoom && !slices.ContainsFunc(samples, func(s engine.Sample) bool { return !slices.ContainsFunc(s.Blockers, isTooSmall) })
 	for _, s := range samples {
 		var counted []Key
 		for i := range s.Blockers {
 			b := &s.Blockers[i]
 			key := c.keyOf(pod, b)
-			if stageOf(b) != at || slices.Contains(counted, key) {
+			key.Oversized = oversized
+			if stageOf(b) != at || oversized && !isTooSmall(*b) || slices.Contains(counted, key) {
 				continue
 			}
 			if nodes[key] == 0 {
 				traits = append(traits, Trait{Key: key})
 			}
 			nodes[key], counted = nodes[key]+s.Nodes, append(counted, key)
-			if b.Kind == engine.TooLittleFree {
+			if b.Kind == engine.TooLittleFree || oversized {
 				traits[slices.IndexFunc(traits, func(t Trait) bool { return t.Key == key })].need = b.Needs.AsApproximateFloat64()
 			}
 		}
@@ -111,6 +114,8 @@ func (c *Classifier) commonest(pod *v1.Pod, at stage, samples []engine.Sample) T
 		return cmp.Or(cmp.Compare(nodes[a.Key], nodes[b.Key]), cmp.Compare(rarity(a.Resource), rarity(b.Resource)))
 	})
 }
+
+func isTooSmall(b engine.Blocker) bool { return b.Kind == engine.NodeTooSmall }
 
 // rarity breaks a tie. A rule says more than a shortage, and a lack of GPUs more than one of the cpus that go with them.
 func rarity(name v1.ResourceName) int {
