@@ -121,7 +121,6 @@ func (p Plan) problemItem(place int, stuck plan.Problem) string {
 		fmt.Fprintf(&text, "- … and %s\n", layout.Count(left, "more message"))
 	}
 	switch {
-	case stuck.IsEffect():
 	case len(explained.Fixes) > 0:
 		text.WriteString(fixItem(explained))
 	case place < len(p.Review.Explained):

@@ -41,12 +41,13 @@ type Member struct {
 	Pods int
 	// Pod names the one that stands for the others, if there is one.
 	Pod string
-	// Messages are Kubernetes' own, each once, that of Pod first.
+	// Messages are Kubernetes' own, each once, that of Pod first and that of a stall which they cause last.
 	Messages []string
 	// Finding is nil for pods that wait.
 	Finding *Finding
 
 	trait                         group.Trait
+	stall                         *Finding
 	waiting                       []*WaitingPod
 	preexisting, wasStuck, unsure bool
 }
@@ -61,12 +62,6 @@ func (p *Problem) Workloads() (refs []kube.Ref) {
 	return refs
 }
 
-// IsEffect reports whether the problem is a stall that waits for a pod, which is a part of another problem.
-func (p *Problem) IsEffect() bool {
-	f := p.Example.Finding
-	return p.Outcome == problem.Stalled && f.Pod != nil && kube.IsWaiting(f.Pod)
-}
-
 // NewProblems returns those that the baseline does not have, which come first.
 func (p *Plan) NewProblems() []Problem {
 	if i := slices.IndexFunc(p.Problems, func(stuck Problem) bool { return stuck.Preexisting }); i >= 0 {
@@ -75,7 +70,7 @@ func (p *Plan) NewProblems() []Problem {
 	return p.Problems
 }
 
-// Explain seeks fixes for the first few new problems. It leaves the entry of an effect empty.
+// Explain seeks fixes for the first few new problems.
 func (p *Plan) Explain(ctx context.Context, limit int, options explain.Options) (groups []explain.ProblemGroup, err error) {
 	news := p.NewProblems()
 	if news = news[:min(limit, len(news))]; len(news) == 0 {
@@ -86,9 +81,6 @@ func (p *Plan) Explain(ctx context.Context, limit int, options explain.Options) 
 	for i := range news {
 		if options.Progress != nil {
 			options.Progress(i, len(news))
-		}
-		if news[i].IsEffect() {
-			continue
 		}
 		if groups[i], err = explainer.Group(ctx, news[i].find, news[i].Workloads()); err != nil {
 			return nil, err
@@ -111,8 +103,8 @@ func (p *Problem) find(finder problem.Finder) *problem.Problem {
 	return finder.OfFindings(w, []sim.Finding{m.Finding.Finding})
 }
 
-// findProblems lists the refused steps in order, and then the others, those with most pods first. The effects
-// of other problems follow those, and what the baseline has comes last.
+// findProblems lists the refused steps in order, and then the others, those with most pods first.
+// What the baseline has comes last.
 func (p *Plan) findProblems() []Problem {
 	if len(p.Waiting)+len(p.Findings) == 0 {
 		return nil
@@ -124,7 +116,7 @@ func (p *Plan) findProblems() []Problem {
 		preexisting, unsure bool
 	}
 	var stuck []Problem
-	members := append(p.waitingMembers(finder, classifier), p.findingMembers(classifier)...)
+	members := joinStalls(append(p.waitingMembers(finder, classifier), p.findingMembers(classifier)...))
 	for _, alike := range lists.GroupBy(members, func(m Member) key { return key{m.trait.Key, m.preexisting, m.unsure} }) {
 		example := exampleOf(alike)
 		next := Problem{
@@ -137,7 +129,7 @@ func (p *Plan) findProblems() []Problem {
 		stuck = append(stuck, next)
 	}
 	slices.SortStableFunc(stuck, func(a, b Problem) int {
-		return cmp.Or(falseFirst(a.Preexisting, b.Preexisting), falseFirst(a.IsEffect(), b.IsEffect()), cmp.Compare(b.Pods, a.Pods))
+		return cmp.Or(falseFirst(a.Preexisting, b.Preexisting), cmp.Compare(b.Pods, a.Pods))
 	})
 	problems := append(p.refusedSteps(), stuck...)
 	numberEntries(problems)
@@ -242,6 +234,9 @@ func numberEntries(problems []Problem) {
 		for _, m := range problems[i].Members {
 			if m.Finding != nil {
 				m.Finding.Problem = i + 1
+			}
+			if m.stall != nil {
+				m.stall.Problem = i + 1
 			}
 			for _, w := range m.waiting {
 				w.Problem = i + 1
