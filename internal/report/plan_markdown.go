@@ -123,6 +123,7 @@ func (p Plan) problemItem(place int, stuck plan.Problem) string {
 	switch {
 	case len(explained.Fixes) > 0:
 		text.WriteString(fixItem(explained))
+	case !stuck.MayHaveFix():
 	case place < len(p.Review.Explained):
 		text.WriteString("- **Fix:** none was found; `berth explain` on the same input says what was tried.\n")
 	default:

@@ -34,7 +34,7 @@ func (t planText) writeProblems() {
 		t.writeProblem(&t.Problems[i])
 	}
 	t.More(2, len(t.Problems)-shown, "problem", seeWide)
-	if len(t.Problems) > 0 {
+	if slices.ContainsFunc(t.Problems, func(p plan.Problem) bool { return p.MayHaveFix() }) {
 		t.Line(2, layout.Faint("For fixes, run berth explain on the same input."))
 	}
 }

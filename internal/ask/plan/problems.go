@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -16,6 +17,7 @@ import (
 	"github.com/berth-sched/berth/internal/ask/internal/phrase"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/sim"
+	"github.com/berth-sched/berth/internal/sim/step"
 )
 
 // A Problem is a step that was refused, or all that is stuck for one cause.
@@ -33,6 +35,8 @@ type Problem struct {
 	Cause   string
 	// Preexisting and Unsure hold of every member.
 	Preexisting, Unsure bool
+
+	isDrain bool
 }
 
 // A Member is those of a workload's waiting pods that have one outcome, or one finding, or the refusals of one step.
@@ -61,6 +65,9 @@ func (p *Problem) Workloads() (refs []kube.Ref) {
 	}
 	return refs
 }
+
+// MayHaveFix reports whether explain seeks fixes for the problem. Of the steps that are refused, it does only for a drain.
+func (p *Problem) MayHaveFix() bool { return p.Outcome != problem.StepRefused || p.isDrain }
 
 // NewProblems returns those that the baseline does not have, which come first.
 func (p *Plan) NewProblems() []Problem {
@@ -176,6 +183,9 @@ func (p *Plan) refusedSteps() (problems []Problem) {
 		}
 		last := &problems[len(problems)-1]
 		last.Example.Messages, last.Unsure, f.Problem = append(last.Example.Messages, f.Message), last.Unsure && f.Unsure, len(problems)
+		if _, isDrain := errors.AsType[*step.DrainError](f.Err); isDrain {
+			last.isDrain = true
+		}
 	}
 	return problems
 }

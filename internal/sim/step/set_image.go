@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 )
@@ -49,10 +51,22 @@ func (s *session) setImages(live kinds.Object, changes []imageChange) {
 			}
 		}
 		if !found {
-			s.refuse(fmt.Errorf("%s/%s: unable to find container named %q", qualified(kinds.Of(obj)), obj.GetName(), change.container))
+			s.refuse(fmt.Errorf("%s/%s: unable to find container named %q%s", qualified(kinds.Of(obj)), obj.GetName(), change.container, containersThereAre(spec)))
 		}
 	}
 	if changed, err := update(s, live, obj); changed || err != nil {
 		s.report(live, "image updated", err)
 	}
+}
+
+// containersThereAre follows kubectl's message about a container that it does not find.
+func containersThereAre(spec *v1.PodSpec) string {
+	var names []string
+	for container := range kube.Containers(spec) {
+		names = append(names, container.Name)
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return " (it has: " + strings.Join(names, ", ") + ")"
 }

@@ -88,7 +88,7 @@ func (r *setResourcesOptions) apply(obj kinds.Object) (done string, err error) {
 		}
 	}
 	if !found {
-		return "", fmt.Errorf("%s/%s: unable to find container named %s", qualified(kinds.Of(obj)), obj.GetName(), r.containers)
+		return "", fmt.Errorf("%s/%s: unable to find container named %s%s", qualified(kinds.Of(obj)), obj.GetName(), r.containers, containersThereAre(spec))
 	}
 	return "resource requirements updated", nil
 }
