@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -177,29 +176,6 @@ func (p Plan) unjudgedSection() markdown.Section {
 	return markdown.Section{Title: "Not judged", Count: len(all), Noun: "object", Share: 1, Items: firstOf(all, rowsInComment, func(_ int, u trial.Unjudged) string {
 		return "- " + markdown.Code(digest.UnjudgedName(u)) + ": " + markdown.Text(u.Reason) + "\n"
 	})}
-}
-
-func (p Plan) changesSection() markdown.Section {
-	s := markdown.Section{Title: "Workloads that change", Noun: "change", Share: 2}
-	titles := []string{"Workload", "Pods", "What happens"}
-	if len(p.Results) > 1 {
-		titles = append(titles, "Step")
-	}
-	s.Header = markdown.Row(titles...) + markdown.Row(slices.Repeat([]string{"---"}, len(titles))...)
-	var rows []string
-	for _, result := range p.Results {
-		s.Count += len(result.Changes)
-		shown := min(len(result.Changes), rowsInComment-len(rows))
-		if shown == 0 {
-			continue
-		}
-		for _, c := range digest.Changes(p.Cluster, result, digest.MostChangedFirst(result.Changes)[:shown]) {
-			cells := []string{codeName(c.Ref), c.Running, markdown.Text(c.Events), cmp.Or(markdown.Code(result.Command), "the inputs")}
-			rows = append(rows, markdown.Row(cells[:len(titles)]...))
-		}
-	}
-	s.Items = slices.Values(rows)
-	return s
 }
 
 func (p Plan) notesSection() markdown.Section {

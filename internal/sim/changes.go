@@ -22,6 +22,8 @@ type Change struct {
 	ReadyBefore, ReadyLowest int
 	// Started and Stopped count the pods that began and ceased to run.
 	Started, Stopped int
+	// Completed is how many of those that stopped have succeeded.
+	Completed int
 	// BrokenBudget names a disruption budget over its pods that fell below what it demands, or is "".
 	BrokenBudget string
 	// BudgetLowest is that budget at its worst.
@@ -54,6 +56,7 @@ func (t *changeTracker) podChanged(p, was *store.Pod) {
 	wasReady, ready := ran-index.One(kubelets.IsUnready(was)), runs-index.One(kubelets.IsUnready(p))
 	if from == to {
 		t.note(to, p.Object, runs-ran, ready-wasReady)
+		t.changes[to].Completed += index.One(ran > runs && p.Object.Status.Phase == v1.PodSucceeded)
 		return
 	}
 	if was.Object != nil {
@@ -130,6 +133,7 @@ func joinReplaced(sorted []Change) []Change {
 		change.Before, change.Lowest = change.Before+gone.Before, change.Lowest+gone.Lowest
 		change.ReadyBefore, change.ReadyLowest = change.ReadyBefore+gone.ReadyBefore, change.ReadyLowest+gone.ReadyLowest
 		change.Started, change.Stopped = change.Started+gone.Started, change.Stopped+gone.Stopped
+		change.Completed += gone.Completed
 		if change.BrokenBudget == "" {
 			change.BrokenBudget, change.BudgetLowest = gone.BrokenBudget, gone.BudgetLowest
 		}

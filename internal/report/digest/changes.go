@@ -34,6 +34,26 @@ func Changes(c *sim.Cluster, result sim.Result, changes []sim.Change) (worded []
 	return worded
 }
 
+// Unchanged words a workload none of whose pods came or went.
+func Unchanged(w sim.Workload) Change {
+	return Change{Ref: w.Ref, Running: runningCounts(sim.Change{Workload: w, Before: w.Running, Lowest: w.Running}), Short: IsShort(w)}
+}
+
+// WithRefused adds the pods that admission refuses.
+func (c Change) WithRefused(pods int) Change {
+	if pods == 0 {
+		return c
+	}
+	if c.Events != "" {
+		c.Events += "; "
+	}
+	if c.Kind != kinds.Pod.Name {
+		c.Events += layout.Number(pods) + " "
+	}
+	c.Events += "not created"
+	return c
+}
+
 // IsShort reports whether a workload lacks pods, or has some that wait or are not ready.
 func IsShort(w sim.Workload) bool {
 	return w.Running < w.Wanted || w.Waiting > 0 || w.Ready < w.Running
@@ -47,7 +67,11 @@ func MostChangedFirst(changes []sim.Change) []sim.Change {
 }
 
 // runningCounts gives the count before a step, at its lowest if that was lower, and after it.
+// A hook, which starts and ends within the step, has no such counts to give.
 func runningCounts(change sim.Change) string {
+	if change.Completed > 0 && change.Completed == change.Stopped && change.Before+change.Running+change.Waiting == 0 {
+		return "ran to completion"
+	}
 	text := layout.Number(change.Before) + " → "
 	if change.Lowest < min(change.Before, change.Running) {
 		text += layout.Number(change.Lowest) + " → "
@@ -75,7 +99,7 @@ func events(c *sim.Cluster, change sim.Change, m *movement) string {
 			parts = append(parts, layout.Number(pods)+" "+what)
 		}
 	}
-	when, unexplained := "", change.Stopped
+	when, unexplained := "", change.Stopped-change.Completed
 	if m.last > 0 {
 		when = " after " + layout.Duration(m.first)
 	}
@@ -97,6 +121,7 @@ func events(c *sim.Cluster, change sim.Change, m *movement) string {
 	} else {
 		tell(placed, "placed on "+Whereabouts(c, m.placed))
 	}
+	tell(change.Completed, "completed")
 	tell(change.Waiting, "waiting")
 	return strings.Join(parts, "; ")
 }

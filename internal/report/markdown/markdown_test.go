@@ -28,7 +28,7 @@ func TestNothingEndsABlockOrACell(t *testing.T) {
 	if got, want := Block("sh", "a\r\n````\n"), "`````sh\na\\r\n````\n`````\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if got, want := Row(Code(`a\|b`), "c"), "| `a\\\\x7cb` | c |\n"; got != want {
+	if got, want := Row(Code(`a\|b`), Code("c|d")), "| `a\\\\x7cb` | `c\\|d` |\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -60,12 +60,15 @@ func Block(language, lines string) string {
 	return fence + language + "\n" + lines + "\n" + fence + "\n"
 }
 
-// Row returns a row of a table, from cells that Text and Code have made. A bar would end a cell even within a code
-// span, and parsers differ on one that follows a backslash, so it is written as other unsafe characters are.
+// barEscaper keeps a bar from ending a cell, which it would even within a code span. Parsers differ on an escaped
+// bar that follows a backslash, so that one is written as other unsafe characters are.
+var barEscaper = strings.NewReplacer(`\|`, `\\x7c`, "|", `\|`)
+
+// Row returns a row of a table, from cells that Text and Code have made.
 func Row(cells ...string) string {
 	row := "|"
 	for _, cell := range cells {
-		row += " " + strings.ReplaceAll(cell, "|", `\x7c`) + " |"
+		row += " " + barEscaper.Replace(cell) + " |"
 	}
 	return row + "\n"
 }
