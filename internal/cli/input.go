@@ -54,7 +54,7 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 	set.StringVar(&f.config, "config", "", "a KubeSchedulerConfiguration `file`")
 	set.Uint64Var(&f.seed, "seed", 0, "breaks ties; the same input and seed give the same result")
 	set.StringArrayVar(&f.ignoreKinds, "ignore-kind", nil, "this `kind` makes no pods, so that it is skipped and not unjudged; repeatable")
-	cmd.MarkFlagsMutuallyExclusive("nodes", "node-names")
+	markNodeFlagsExclusive(cmd)
 	cmd.Args = adviseOnArguments(cmd.Args)
 }
 

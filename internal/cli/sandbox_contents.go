@@ -38,7 +38,7 @@ func (f *contentFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.cluster.ControlPlane, "control-plane", "", "add a node of this `name`, labelled and tainted as kubeadm's is")
 	flags.StringArrayVarP(&f.files, "filename", "f", nil, "a snapshot, a saved plan or manifests to load: a `file`, a folder or - (repeatable)")
 	flags.BoolVarP(&f.recursive, "recursive", "R", false, "read the folders of -f recursively")
-	cmd.MarkFlagsMutuallyExclusive("nodes", "node-names")
+	markNodeFlagsExclusive(cmd)
 }
 
 // describe returns the flags that were given in one spelling, or "" if there were none.

@@ -42,7 +42,7 @@ replaced by a digest, against which a reader can test a guess.`,
 	flags.connection.register(cmd)
 	addChoice(cmd, &flags.output, "output", "o", "output format", report.YAML, report.JSON)
 	cmd.Flags().StringVar(&flags.save, "save", "", "write to a .yaml or .json `file`, whole or not at all, instead of standard output")
-	cmd.MarkFlagsMutuallyExclusive("output", "save")
+	markExclusive(cmd, "output", "save", "the file's name sets its format")
 	return cmd
 }
 

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/berth-sched/berth/internal/input/manifest"
+	"github.com/berth-sched/berth/internal/input/manifest/advice"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/text/suggest"
 )
@@ -203,6 +204,14 @@ func split(line string) ([]string, error) {
 	}
 	if len(words) > 0 && (words[0] == "kubectl" || words[0] == "k") {
 		words = words[1:]
+	}
+	for _, word := range words {
+		if word == "--" { // The rest is a container's command.
+			break
+		}
+		if advice.IsElision([]byte(word)) {
+			return nil, fmt.Errorf("the %q stands for words that were left out; put them back, or remove it", word)
+		}
 	}
 	return words, nil
 }
