@@ -111,6 +111,19 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	root.AddCommand(commands...)
 }
 
+// beforeRun adds to what is done before a command runs.
+func beforeRun(cmd *cobra.Command, next func(*cobra.Command, []string) error) {
+	earlier := cmd.PreRunE
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
+		if earlier != nil {
+			if err := earlier(cmd, args); err != nil {
+				return err
+			}
+		}
+		return next(cmd, args)
+	}
+}
+
 // presentAsPlugin makes the help say "kubectl berth".
 func presentAsPlugin(cmd *cobra.Command) {
 	if !cmd.HasParent() {

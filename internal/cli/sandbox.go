@@ -44,7 +44,8 @@ berth schedules, and plays the kubelets. No container runs.`,
 	cmd.PersistentFlags().StringVar(&s.dir, "dir", "", "the sandbox's folder (default ~/.local/state/berth/sandbox)")
 	_ = cmd.MarkPersistentFlagDirname("dir") // fails only for a flag that does not exist
 	for _, sub := range []*cobra.Command{s.up(), s.env(), s.status(), s.down(), s.supervise()} {
-		sub.Args, sub.ValidArgsFunction, sub.PreRunE = cobra.NoArgs, cobra.NoFileCompletions, s.locate
+		sub.Args, sub.ValidArgsFunction = cobra.NoArgs, cobra.NoFileCompletions
+		beforeRun(sub, s.locate)
 		cmd.AddCommand(sub)
 	}
 	s.addOtherVerbs(cmd)
