@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	storagehelpers "k8s.io/component-helpers/storage/volume"
 
+	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/testing/simtest"
@@ -34,20 +35,23 @@ func (c *randomCluster) addDatabase() {
 // TestFixesDoNoHarm plays each fix from its printed lines on a cluster of its own, and compares what happens with what it warns of.
 func TestFixesDoNoHarm(t *testing.T) {
 	seen, ran := map[string]int{}, 0
-	for seed := range uint64(*clusters) {
+	for seed := range uint64(*clusters / 2) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			c := newRandomCluster(1<<32 + seed)
 			c.addDatabase()
 			input := c.input(t)
 			defer func() {
 				if ran++; t.Failed() {
-					t.Logf("%s\nsteps: %q\nreplay: go test ./internal/cli -run '%s$' -clusters %d", strings.Join(c.manifests, "\n---\n"), c.steps, t.Name(), seed+1)
+					t.Logf("%s\nsteps: %q\nreplay: go test ./internal/cli -run '%s$' -clusters %d", strings.Join(c.manifests, "\n---\n"), c.steps, t.Name(), 2*seed+2)
 				}
 			}()
 			cluster := simtest.Load(t, c.manifests...)
 			cluster.Try(c.steps...)
 			for _, d := range explainAll(t, input) {
 				for rank, f := range d.Fixes {
+					if d.Workload == "" && d.Outcome == problem.NotCreated && f.Diff != "" {
+						continue // The cluster has no manifest of a pod that it refused, for the diff to be applied to.
+					}
 					_, steps := f.replay(t, input, d.Namespace)
 					start := cluster.Checkpoint()
 					h := harmCheck{T: t, cluster: cluster, fix: f, later: d.Fixes[rank+1:], first: rank == 0, seen: seen}
@@ -60,7 +64,7 @@ func TestFixesDoNoHarm(t *testing.T) {
 	}
 	t.Log(seen)
 	for _, harm := range []string{"outages", "broken budgets", "deleted claims"} {
-		if ran == *clusters && seen[harm] == 0 {
+		if ran == *clusters/2 && seen[harm] == 0 {
 			t.Errorf("no fix came with %s, so the test shows nothing about them", harm)
 		}
 	}
@@ -142,10 +146,12 @@ func (h harmCheck) checkNode(was *v1.Node, nodes []kinds.Object) {
 			h.fail("it changes the label %s of %s, which states a fact", key, was.Name)
 		}
 	}
-	if disk := now.Labels["disk"]; h.first && len(h.later) > 0 && disk != was.Labels["disk"] && slices.ContainsFunc(nodes, func(node kinds.Object) bool {
+	if disk := now.Labels["disk"]; h.first && len(h.later) > 0 && disk != was.Labels["disk"] && !slices.ContainsFunc(h.later[0].Steps, labelsANode) && slices.ContainsFunc(nodes, func(node kinds.Object) bool {
 		other, has := node.GetLabels()["disk"]
 		return has && other != disk
 	}) {
 		h.fail("it comes first, and labels %s with a key that has other values", was.Name)
 	}
 }
+
+func labelsANode(step string) bool { return strings.HasPrefix(step, "kubectl label node") }

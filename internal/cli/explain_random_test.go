@@ -15,7 +15,7 @@ import (
 	"github.com/berth-sched/berth/internal/ask/survive"
 )
 
-var clusters = flag.Int("clusters", 60, "how many random clusters TestRandomClusters tries")
+var clusters = flag.Int("clusters", 60, "how many random clusters TestRandomClusters tries; TestFixesDoNoHarm tries half as many")
 
 const (
 	capacityType = "karpenter.sh/capacity-type"

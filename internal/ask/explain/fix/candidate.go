@@ -19,8 +19,9 @@ import (
 type Candidate struct {
 	ID
 	Cost Cost
-	// LastResort means that it is offered only if nothing else works.
-	LastResort bool
+	// Late means that it comes after the fixes that do without it, whatever they cost. LastResort means
+	// that it is offered only if nothing else works.
+	Late, LastResort bool
 	// At returns the change at each strength from 0 to Strongest, such as one more node for each.
 	At        func(strength int) Change
 	Strongest int

@@ -54,18 +54,22 @@ func labelNodes(p *problem.Problem, key, value string, group []*problem.Miss) []
 	}
 	// To label the control plane would only make it look like the pod's choice.
 	group = problem.Where(group, func(c *problem.Class) bool { return !hasSystemTaint(c) })
-	cost, label := fix.CostRefine, key+"="+value
-	switch values := p.Nodes.Labels()[key]; {
-	case len(values) == 1 && values[value]:
-		cost = fix.CostRelax - 2
-	case len(values) > 0:
+	cost, label, values := fix.CostRefine, key+"="+value, p.Nodes.Labels()[key]
+	hasOthers := len(values) > 1 || len(values) == 1 && !values[value]
+	if hasOthers {
 		cost = fix.CostDisrupt
+	} else if len(values) > 0 {
+		cost = fix.CostRelax - 2
 	}
 	labelled := lists.Filter(group, func(m *problem.Miss) bool { return labels.Set(m.Labels).Has(key) })
-	return append(addLabel(p, key, value, cost, group), onNodes(p, labelled, RelabelNodes.On(label), fix.CostDisrupt+10, labelCommand(label, "--overwrite"),
+	candidates := append(addLabel(p, key, value, cost, group), onNodes(p, labelled, RelabelNodes.On(label), fix.CostDisrupt+10, labelCommand(label, "--overwrite"),
 		func(nodes string) (string, fix.Loss) {
 			return "relabel " + nodes + " as " + label, fix.Loses("the new value must be true, and pods that select the old one no longer go to %s", nodes)
 		})...)
+	for i := range candidates {
+		candidates[i].Late = hasOthers
+	}
+	return candidates
 }
 
 // addLabel proposes a label for the nodes that lack its key.

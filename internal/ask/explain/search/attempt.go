@@ -2,6 +2,7 @@ package search
 
 import (
 	"errors"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -73,10 +74,14 @@ func (a *Attempt) disrupts() bool {
 	return len(a.Stopped)+len(a.Emptied)+len(a.LostMajority)+len(a.BrokenBudgets) > 0
 }
 
-// rank is the cost, except that what destroys data comes after all else.
+// rank is the cost, except that a Late choice comes after any cost, and what destroys data after that.
 func (a *Attempt) rank() fix.Cost {
-	if a.Choices.destroys() {
-		return a.cost() + mostChoices*fix.CostData
+	const tier = mostChoices * fix.CostData
+	switch {
+	case a.Choices.destroys():
+		return a.cost() + 2*tier
+	case slices.ContainsFunc(a.Choices, func(c Choice) bool { return c.Late }):
+		return a.cost() + tier
 	}
 	return a.cost()
 }
