@@ -59,6 +59,9 @@ func TestAdvice(t *testing.T) {
 			"has only 2 free", "Add 1 node with 8 cpu", actions{candidates.AddOtherNodes, fix.LowerRequest}},
 		{"a GPU node as the model", []string{plain, node("n2", "", "nvidia.com/mig-1g.5gb: 7", ""), limited("nvidia.com/mig-7g.40gb: 1")},
 			"offer only", "otherwise like n2", actions{candidates.AddOtherNodes, rules.UseRelatedResource}},
+		{"larger nodes in each zone", []string{simtest.Nodes("a", 1), simtest.Nodes("b", 1), deployment("12", "replicas: 4",
+			"topologySpreadConstraints: [{maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}]")},
+			"needs 12 cpu", "2 nodes with 16 cpu (otherwise like a1) and 2 nodes with 16 cpu (otherwise like b1)", actions{candidates.AddOtherNodes, fix.LowerRequest}},
 		{"no node for an absurd request", []string{plain, deployment("500", "", "")},
 			"needs 500 cpu", "from 500 to 4", actions{fix.LowerRequest}},
 
@@ -103,6 +106,7 @@ func TestAdvice(t *testing.T) {
 			"none is the default", "Make disk the default", actions{rules.MakeClassDefault, rules.SetClaimClass, rules.CreateVolume}},
 		{"a disk before a file share", []string{plain, disk, `{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: a}, provisioner: efs.csi.aws.com}`, claim(""), mounts},
 			"has a and disk", "Make disk the default", actions{rules.MakeClassDefault, rules.SetClaimClass, rules.CreateVolume}},
+		{"a missing claim and no default class", []string{plain, disk, mounts}, "does not exist", "Create the claim data.", actions{rules.CreateClaim}},
 		{"another cloud's class", []string{plain, disk, claim("storageClassName: gp2, "), mounts},
 			"the cluster has disk", "gp2 as a copy of disk", actions{rules.CreateClass, rules.CreateVolume}},
 		{"another scheduler", []string{plain, deployment("1", "", "schedulerName: packer")},
@@ -202,4 +206,16 @@ func TestDataIsGivenUpOnlyWhereItIsOutOfReach(t *testing.T) {
 			t.Errorf("after %s, want deleting the claim as the last fix: %v; got %+v", change, want, fixes)
 		}
 	}
+}
+
+func TestAGroupThatSelectsTaintedNodesGetsTheTolerationFirst(t *testing.T) {
+	documents := []string{node("n1", "", "", ""), node("n2", "pool: db", "", taint("pool"))}
+	for i := range 8 {
+		documents = append(documents, simtest.Workload("Deployment", fmt.Sprint("db", i), "100m", "", "nodeSelector: {pool: db}"))
+	}
+	groups, err := explain.New(simtest.Load(t, documents...).Cluster, explain.Options{}).Groups(t.Context(), explain.All)
+	if err != nil || len(groups) != 1 || len(groups[0].Fixes) < 2 {
+		t.Fatalf("got %v and %+v, want one group with several fixes", err, groups)
+	}
+	simtest.Equal(t, groups[0].Fixes[0].Actions, []fix.Action{rules.Tolerate})
 }

@@ -37,19 +37,41 @@ type nodeKind struct {
 	cost        fix.Cost
 }
 
-// otherKindOfNode proposes nodes for a pod that no copy of an existing one would take.
+// otherKindOfNode proposes nodes for a pod that no copy of an existing one would take. They go to each of the domains that it must spread over in turn.
 func otherKindOfNode(p *problem.Problem) []fix.Candidate {
-	var best *nodeKind
-	for _, m := range problem.OnePerClass(withSameDevices(p, p.Fit.Eligible())) {
-		if kind, ok := kindLike(p, m); ok && (best == nil || kind.cost < best.cost) {
-			best = &kind
+	key := ""
+	for _, c := range p.Pod.Spec.TopologySpreadConstraints {
+		if c.WhenUnsatisfiable == v1.DoNotSchedule && c.TopologyKey != v1.LabelHostname {
+			key = cmp.Or(key, c.TopologyKey)
 		}
 	}
-	if best == nil {
+	var models []nodeKind
+	for _, domain := range lists.GroupBy(withSameDevices(p, p.Fit.Eligible()), func(m *problem.Miss) string { return m.Labels[key] }) {
+		var possible []nodeKind
+		for _, m := range problem.OnePerClass(domain) {
+			if kind, ok := kindLike(p, m); ok {
+				possible = append(possible, kind)
+			}
+		}
+		if len(possible) > 0 {
+			models = append(models, slices.MinFunc(possible, func(a, b nodeKind) int { return cmp.Compare(a.cost, b.cost) }))
+		}
+	}
+	if len(models) == 0 {
 		return nil
 	}
-	most := min(max(trial.Shortfall(p.Workload), 1)+p.Peers+1, mostNewNodes)
-	return []fix.Candidate{{ID: AddOtherNodes.On(kube.ZoneOf(p.Nodes.Get(best.model))), Cost: best.cost, Strongest: most - 1, At: func(strength int) fix.Change { return best.add(p, strength+1) }}}
+	id, most := AddOtherNodes.On(kube.ZoneOf(p.Nodes.Get(models[0].model))), min(max(trial.Shortfall(p.Workload), 1)+p.Peers+len(models), mostNewNodes)
+	return []fix.Candidate{{ID: id, Cost: models[0].cost, Strongest: most - 1, At: func(strength int) fix.Change {
+		total := strength + 1
+		c := moreNodes(total)
+		var parts []string
+		for i, kind := range models[:min(total, len(models))] {
+			part, command := kind.add(p, shareOf(total, i, len(models)))
+			parts, c.Prepare = append(parts, part), append(c.Prepare, command)
+		}
+		c.Does = "add " + phrase.Some(parts)
+		return c
+	}}}
 }
 
 // kindLike fails if the node has a blocker that no choice of node ends.
@@ -142,7 +164,8 @@ func sizeFor(p *problem.Problem, m *problem.Miss, b *engine.Blocker) int64 {
 	return size
 }
 
-func (k nodeKind) add(p *problem.Problem, n int) fix.Change {
+// add words some nodes of the kind, and gives the step that adds them.
+func (k nodeKind) add(p *problem.Problem, n int) (string, fix.Command) {
 	noun, with := "node", []string{}
 	var flags, amounts []string
 	if k.worker {
@@ -158,10 +181,9 @@ func (k nodeKind) add(p *problem.Problem, n int) fix.Change {
 	if len(amounts) > 0 {
 		flags = append(flags, "--allocatable", strings.Join(amounts, ","))
 	}
-	c := moreNodes(n)
-	c.Does, c.Prepare = fmt.Sprintf("add %s the size of %s", phrase.Count(n, noun), p.Nodes.Short(k.model)), []fix.Command{fix.AddNodes(n, k.model, flags...)}
-	if len(with) > 0 {
-		c.Does = fmt.Sprintf("add %s with %s (otherwise like %s)", phrase.Count(n, noun), phrase.Series(with, "and"), p.Nodes.Short(k.model))
+	nodes, model, command := phrase.Count(n, noun), p.Nodes.Short(k.model), fix.AddNodes(n, k.model, flags...)
+	if len(with) == 0 {
+		return nodes + " the size of " + model, command
 	}
-	return c
+	return fmt.Sprintf("%s with %s (otherwise like %s)", nodes, phrase.Series(with, "and"), model), command
 }

@@ -105,9 +105,13 @@ func controlPlaneRoles(m *problem.Miss) (n int) {
 // costPerDoubling is what twice as many new nodes, or nodes twice the size, add to a fix's cost.
 const costPerDoubling fix.Cost = 3
 
+// moreNodes keeps any number of nodes cheaper than giving up a rule, since many are needed only for many pods.
 func moreNodes(n int) fix.Change {
-	return fix.Change{GivesUp: fix.PaysFor(n), Extra: costPerDoubling.ByDoubling(int64(n), 1)}
+	return fix.Change{GivesUp: fix.PaysFor(n), Extra: min(costPerDoubling.ByDoubling(int64(n), 1), fix.CostRelax-fix.CostNodes-1)}
 }
+
+// shareOf is how many of a total the i-th of some models gets, when they take turns.
+func shareOf(total, i, models int) int { return (total - i + models - 1) / models }
 
 // addNodes adds one more node at each strength, like each of the models in turn.
 func addNodes(p *problem.Problem, id fix.ID, cost fix.Cost, models []*problem.Miss) fix.Candidate {
@@ -117,7 +121,7 @@ func addNodes(p *problem.Problem, id fix.ID, cost fix.Cost, models []*problem.Mi
 		c := moreNodes(total)
 		var parts []string
 		for i, model := range models[:min(total, len(models))] {
-			n := (total - i + len(models) - 1) / len(models)
+			n := shareOf(total, i, len(models))
 			part := phrase.Count(n, "node") + " like " + p.Nodes.Short(model.Node)
 			if zone := p.Nodes.Get(model.Node).Labels[v1.LabelTopologyZone]; zone != "" {
 				part += " in " + phrase.Domains(v1.LabelTopologyZone, []string{zone})

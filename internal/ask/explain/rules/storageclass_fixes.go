@@ -33,13 +33,11 @@ func isShared(claim *v1.PersistentVolumeClaim) bool {
 	return slices.Contains(claim.Spec.AccessModes, v1.ReadWriteMany)
 }
 
-// supplyClass gives a claim a class that provisions, if it has none or one that does not exist.
-func supplyClass(p *problem.Problem, claim *v1.PersistentVolumeClaim) (candidates []fix.Candidate) {
-	const mostClasses, isDefault = 2, "storageclass.kubernetes.io/is-default-class"
+const isDefault = "storageclass.kubernetes.io/is-default-class"
+
+// likelyClasses returns those that could provision a volume for a claim, the likeliest first.
+func likelyClasses(p *problem.Problem, claim *v1.PersistentVolumeClaim) []*storagev1.StorageClass {
 	named, classes := claim.Spec.StorageClassName, provisioningClasses(p)
-	if named != nil && (*named == "" || classOf(p, claim) != nil) {
-		return nil
-	}
 	if isShared(claim) {
 		classes = lists.Filter(classes, func(class *storagev1.StorageClass) bool {
 			return !provision.CannotShare(class, claim) && !provisionerIs(class, nodeLocalWords)
@@ -61,9 +59,19 @@ func supplyClass(p *problem.Problem, claim *v1.PersistentVolumeClaim) (candidate
 		return points
 	}
 	slices.SortStableFunc(classes, func(a, b *storagev1.StorageClass) int { return cmp.Compare(likelihood(b), likelihood(a)) })
-	classes = lists.Filter(classes, func(class *storagev1.StorageClass) bool {
+	return lists.Filter(classes, func(class *storagev1.StorageClass) bool {
 		return provisionerIs(class, fileShareWords) == provisionerIs(classes[0], fileShareWords)
 	})
+}
+
+// supplyClass gives a claim a class that provisions, if it has none or one that does not exist.
+func supplyClass(p *problem.Problem, claim *v1.PersistentVolumeClaim) (candidates []fix.Candidate) {
+	const mostClasses = 2
+	named := claim.Spec.StorageClassName
+	if named != nil && (*named == "" || classOf(p, claim) != nil) {
+		return nil
+	}
+	classes := likelyClasses(p, claim)
 	for _, class := range classes[:min(len(classes), mostClasses)] {
 		if named != nil {
 			copied := kinds.StorageClass.New().(*storagev1.StorageClass)

@@ -107,6 +107,9 @@ func supplyClaim(p *problem.Problem, name string) (candidates []fix.Candidate) {
 	claim.Namespace, claim.Name = p.Pod.Namespace, name
 	claim.Spec.AccessModes = []v1.PersistentVolumeAccessMode{v1.ReadWriteOnce}
 	claim.Spec.Resources.Requests = v1.ResourceList{v1.ResourceStorage: resource.MustParse("1Gi")}
+	if classes := likelyClasses(p, claim); len(classes) > 0 && classes[0].Annotations[isDefault] != "true" {
+		claim.Spec.StorageClassName = &classes[0].Name
+	}
 	return append(candidates, fix.Single(CreateClaim.On(name), fix.CostRefine, fix.Change{
 		Does: "create the claim " + name, GivesUp: fix.Loses("the volume starts empty, and its size is a guess"), Adds: claim,
 	}))

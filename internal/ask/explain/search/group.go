@@ -3,6 +3,7 @@ package search
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"sort"
 
@@ -55,6 +56,10 @@ func ForGroup(ctx context.Context, p *problem.Problem, members []kube.Ref, found
 
 // reach is how many pods a change to the cluster helps. One that gives up more than money is not to overtake milder fixes, and has none.
 func (a GroupAttempt) reach() int {
+	// Nor is anything to overtake the correction of a mistake, however many workloads have made it.
+	if a.Edits && !slices.ContainsFunc(a.Choices.Changes(), func(c fix.Change) bool { return !c.GivesUp.None }) {
+		return math.MaxInt
+	}
 	givesUpMore := func(c Choice) bool { return c.Cost >= fix.CostNodes && c.At(c.Strength).GivesUp.Nodes == 0 }
 	if a.Edits || slices.ContainsFunc(a.Choices, givesUpMore) || a.disrupts() {
 		return 0
