@@ -219,3 +219,13 @@ func TestAGroupThatSelectsTaintedNodesGetsTheTolerationFirst(t *testing.T) {
 	}
 	simtest.Equal(t, groups[0].Fixes[0].Actions, []fix.Action{rules.Tolerate})
 }
+
+func TestLargerNodesAreAddedForThePodsThatTakeThemFirst(t *testing.T) {
+	c := simtest.Load(t, node("n1", "", "", ""), simtest.Workload("Deployment", "batch", "12", "replicas: 3", ""), deployment("12", "", ""))
+	d, err := explain.New(c.Cluster, explain.Options{}).Explain(t.Context(), web)
+	if err != nil || len(d.Fixes) == 0 {
+		t.Fatalf("got %v and %+v, want a fix", err, d)
+	}
+	simtest.Equal(t, d.Fixes[0].Actions, []fix.Action{candidates.AddOtherNodes})
+	simtest.Equal(t, d.Fixes[0].GivesUp, "the cost of 4 more nodes, as other waiting pods take room on them too")
+}

@@ -83,13 +83,16 @@ func givesUp(a *search.Attempt) string {
 	if costly := lists.Filter(changes, func(c fix.Change) bool { return !c.GivesUp.None }); len(costly) > 0 {
 		changes = costly
 	}
-	nodes := 0
+	nodes, reason := 0, ""
 	for _, c := range changes {
 		nodes += c.GivesUp.Nodes
+		if c.GivesUp.Shared {
+			reason = ", as other waiting pods take room on them too"
+		}
 	}
 	return strings.Join(clauses(changes, func(c fix.Change) string {
 		if c.GivesUp.Nodes > 0 {
-			return fix.PaysFor(nodes).Clause
+			return fix.PaysFor(nodes).Clause + reason
 		}
 		return c.GivesUp.Clause
 	}), "; ")

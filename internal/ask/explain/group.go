@@ -138,7 +138,7 @@ func (e *Explainer) diagnoseMember(ctx context.Context, p *problem.Problem, g *P
 
 // rivals counts the pods of other workloads that may take the room that a fix makes, before the problem's own get their turn.
 func (e *Explainer) rivals(p *problem.Problem) int {
-	if p.Fit == nil || len(p.Fit.Misses) == 0 || !p.Fit.Misses[0].Has(engine.TooLittleFree) {
+	if p.Fit == nil || len(p.Fit.Misses) == 0 || !p.Fit.Misses[0].Has(engine.TooLittleFree, engine.NodeTooSmall) {
 		return 0
 	}
 	return max(0, e.cluster.Counts().Waiting-p.Workload.Waiting)

@@ -19,7 +19,6 @@ import (
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
 	"github.com/berth-sched/berth/internal/ask/internal/phrase"
 	"github.com/berth-sched/berth/internal/ask/internal/podspec"
-	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
@@ -60,10 +59,10 @@ func otherKindOfNode(p *problem.Problem) []fix.Candidate {
 	if len(models) == 0 {
 		return nil
 	}
-	id, most := AddOtherNodes.On(kube.ZoneOf(p.Nodes.Get(models[0].model))), min(max(trial.Shortfall(p.Workload), 1)+p.Peers+len(models), mostNewNodes)
+	id, most := AddOtherNodes.On(kube.ZoneOf(p.Nodes.Get(models[0].model))), min(ownNodes(p, len(models))+p.Peers, mostNewNodes)
 	return []fix.Candidate{{ID: id, Cost: models[0].cost, Strongest: most - 1, At: func(strength int) fix.Change {
 		total := strength + 1
-		c := moreNodes(total)
+		c := moreNodes(p, total, len(models))
 		var parts []string
 		for i, kind := range models[:min(total, len(models))] {
 			part, command := kind.add(p, shareOf(total, i, len(models)))

@@ -106,8 +106,15 @@ func controlPlaneRoles(m *problem.Miss) (n int) {
 const costPerDoubling fix.Cost = 3
 
 // moreNodes keeps any number of nodes cheaper than giving up a rule, since many are needed only for many pods.
-func moreNodes(n int) fix.Change {
-	return fix.Change{GivesUp: fix.PaysFor(n), Extra: min(costPerDoubling.ByDoubling(int64(n), 1), fix.CostRelax-fix.CostNodes-1)}
+func moreNodes(p *problem.Problem, n, models int) fix.Change {
+	loss := fix.PaysFor(n)
+	loss.Shared = n > ownNodes(p, models)
+	return fix.Change{GivesUp: loss, Extra: min(costPerDoubling.ByDoubling(int64(n), 1), fix.CostRelax-fix.CostNodes-1)}
+}
+
+// ownNodes is the most new nodes that the workload alone can need: one for each pod, and one turn of the models for a spread.
+func ownNodes(p *problem.Problem, models int) int {
+	return max(trial.Shortfall(p.Workload), 1) + models
 }
 
 // shareOf is how many of a total the i-th of some models gets, when they take turns.
@@ -115,10 +122,10 @@ func shareOf(total, i, models int) int { return (total - i + models - 1) / model
 
 // addNodes adds one more node at each strength, like each of the models in turn.
 func addNodes(p *problem.Problem, id fix.ID, cost fix.Cost, models []*problem.Miss) fix.Candidate {
-	most := min(max(trial.Shortfall(p.Workload), 1)+p.Peers+len(models), mostNewNodes)
+	most := min(ownNodes(p, len(models))+p.Peers, mostNewNodes)
 	return fix.Candidate{ID: id, Cost: cost, Strongest: most - 1, At: func(strength int) fix.Change {
 		total := strength + 1
-		c := moreNodes(total)
+		c := moreNodes(p, total, len(models))
 		var parts []string
 		for i, model := range models[:min(total, len(models))] {
 			n := shareOf(total, i, len(models))

@@ -108,6 +108,8 @@ type Loss struct {
 	None bool
 	// Nodes is how many must be paid for, if that is the loss. Those of a fix's changes add up.
 	Nodes int
+	// Shared means that there are more nodes than the workload needs, since other waiting pods are placed on them too.
+	Shared bool
 }
 
 // PaysFor is the loss of adding nodes.
