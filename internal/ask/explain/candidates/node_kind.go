@@ -59,18 +59,8 @@ func otherKindOfNode(p *problem.Problem) []fix.Candidate {
 	if len(models) == 0 {
 		return nil
 	}
-	id, most := AddOtherNodes.On(kube.ZoneOf(p.Nodes.Get(models[0].model))), min(ownNodes(p, len(models))+p.Peers, mostNewNodes)
-	return []fix.Candidate{{ID: id, Cost: models[0].cost, Strongest: most - 1, At: func(strength int) fix.Change {
-		total := strength + 1
-		c := moreNodes(p, total, len(models))
-		var parts []string
-		for i, kind := range models[:min(total, len(models))] {
-			part, command := kind.add(p, shareOf(total, i, len(models)))
-			parts, c.Prepare = append(parts, part), append(c.Prepare, command)
-		}
-		c.Does = "add " + phrase.Some(parts)
-		return c
-	}}}
+	id := AddOtherNodes.On(kube.ZoneOf(p.Nodes.Get(models[0].model)))
+	return []fix.Candidate{moreNodes(p, id, models[0].cost, len(models), func(i, n int) (string, fix.Command) { return models[i].add(p, n) })}
 }
 
 // kindLike fails if the node has a blocker that no choice of node ends.

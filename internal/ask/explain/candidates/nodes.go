@@ -105,40 +105,38 @@ func controlPlaneRoles(m *problem.Miss) (n int) {
 // costPerDoubling is what twice as many new nodes, or nodes twice the size, add to a fix's cost.
 const costPerDoubling fix.Cost = 3
 
-// moreNodes keeps any number of nodes cheaper than giving up a rule, since many are needed only for many pods.
-func moreNodes(p *problem.Problem, n, models int) fix.Change {
-	loss := fix.PaysFor(n)
-	loss.Shared = n > ownNodes(p, models)
-	return fix.Change{GivesUp: loss, Extra: min(costPerDoubling.ByDoubling(int64(n), 1), fix.CostRelax-fix.CostNodes-1)}
-}
-
-// ownNodes is the most new nodes that the workload alone can need: one for each pod, and one turn of the models for a spread.
-func ownNodes(p *problem.Problem, models int) int {
-	return max(trial.Shortfall(p.Workload), 1) + models
+// moreNodes adds one more node at each strength, of each of some models in turn. add words and makes n nodes of the i-th.
+func moreNodes(p *problem.Problem, id fix.ID, cost fix.Cost, models int, add func(i, n int) (string, fix.Command)) fix.Candidate {
+	// The workload alone can need a node for each pod, and one turn of the models for a spread.
+	own := max(trial.Shortfall(p.Workload), 1) + models
+	return fix.Candidate{ID: id, Cost: cost, Strongest: min(own+p.Peers, mostNewNodes) - 1, At: func(strength int) fix.Change {
+		total := strength + 1
+		// Any number of nodes stays cheaper than giving up a rule, since many are needed only for many pods.
+		c := fix.Change{GivesUp: fix.PaysFor(total), Extra: min(costPerDoubling.ByDoubling(int64(total), 1), fix.CostRelax-fix.CostNodes-1)}
+		c.GivesUp.Shared = total > own
+		var parts []string
+		for i := range min(total, models) {
+			part, command := add(i, shareOf(total, i, models))
+			parts, c.Prepare = append(parts, part), append(c.Prepare, command)
+		}
+		c.Does = "add " + phrase.Some(parts)
+		return c
+	}}
 }
 
 // shareOf is how many of a total the i-th of some models gets, when they take turns.
 func shareOf(total, i, models int) int { return (total - i + models - 1) / models }
 
-// addNodes adds one more node at each strength, like each of the models in turn.
+// addNodes adds copies of the models.
 func addNodes(p *problem.Problem, id fix.ID, cost fix.Cost, models []*problem.Miss) fix.Candidate {
-	most := min(ownNodes(p, len(models))+p.Peers, mostNewNodes)
-	return fix.Candidate{ID: id, Cost: cost, Strongest: most - 1, At: func(strength int) fix.Change {
-		total := strength + 1
-		c := moreNodes(p, total, len(models))
-		var parts []string
-		for i, model := range models[:min(total, len(models))] {
-			n := shareOf(total, i, len(models))
-			part := phrase.Count(n, "node") + " like " + p.Nodes.Short(model.Node)
-			if zone := p.Nodes.Get(model.Node).Labels[v1.LabelTopologyZone]; zone != "" {
-				part += " in " + phrase.Domains(v1.LabelTopologyZone, []string{zone})
-			}
-			parts = append(parts, part)
-			c.Prepare = append(c.Prepare, fix.AddNodes(n, model.Node))
+	return moreNodes(p, id, cost, len(models), func(i, n int) (string, fix.Command) {
+		model := models[i].Node
+		part := phrase.Count(n, "node") + " like " + p.Nodes.Short(model)
+		if zone := p.Nodes.Get(model).Labels[v1.LabelTopologyZone]; zone != "" {
+			part += " in " + phrase.Domains(v1.LabelTopologyZone, []string{zone})
 		}
-		c.Does = "add " + phrase.Some(parts)
-		return c
-	}}
+		return part, fix.AddNodes(n, model)
+	})
 }
 
 func forNodeName(p *problem.Problem) []fix.Candidate {
