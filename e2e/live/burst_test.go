@@ -184,8 +184,8 @@ func (b *berth) wantAllRoomUsable(settled placement) {
 
 func (b *berth) wantNoLeakedGoroutines() {
 	b.c.Helper()
-	// Berth was ready a moment before it started its 32 event writers, its watches and its connections to the API server.
-	const startedLater = 32 + 16*2 + 8
+	// Berth was ready a moment before it started 32 writers for each of two queues, its watches and its connections.
+	const startedLater = 2*32 + 16*2 + 8
 	b.c.eventually(func() error {
 		stacks, err := b.port.Text(b.c.ctx, "/debug/pprof/goroutine?debug=1")
 		b.c.must(err)

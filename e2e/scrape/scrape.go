@@ -32,6 +32,8 @@ func (p Port) Get(ctx context.Context, path string) (int, string, error) {
 	if err != nil {
 		return 0, "", err
 	}
+	// An idle connection keeps goroutines alive in the scheduler, which tests would take for a leak.
+	request.Close = true
 	response, err := client.Do(request)
 	if err != nil {
 		return 0, "", err
