@@ -1,17 +1,18 @@
 package suggest
 
 import (
+	"regexp"
 	"strings"
 	"unicode"
 )
 
 // IsTypo reports whether two words differ only in letter case, in how their parts are joined, or by one letter. Members of a
-// series, such as node01 and node02 or zone-a and zone-b, are not typos of each other.
+// series, such as node01 and node02, zone-a and zone-b, or a100 and v100, are not typos of each other.
 func IsTypo(written, meant string) bool {
 	if strings.EqualFold(joined(written), joined(meant)) {
 		return written != meant
 	}
-	if max(len(written), len(meant)) < 3 || !OneEdit(written, meant) {
+	if max(len(written), len(meant)) < 3 || !OneEdit(written, meant) || namesOtherModel(written, meant) {
 		return false
 	}
 	letters := func(word string) string {
@@ -25,6 +26,21 @@ func IsTypo(written, meant string) bool {
 	last := len(written) - 1
 	suffixed := len(written) == len(meant) && written[:last] == meant[:last] && !unicode.IsLetter(rune(written[last-1]))
 	return letters(written) != letters(meant) && !suffixed
+}
+
+// modelCode matches how hardware is named: t4, m6g, gh200, d4ads.
+var modelCode = regexp.MustCompile(`^[a-z]{1,2}[0-9]+[a-z]{0,4}$`)
+
+// namesOtherModel reports whether two names differ in a model's code or in a size, where one letter makes another product.
+func namesOtherModel(a, b string) bool {
+	others := Words(b)
+	for i, word := range Words(a) {
+		if i < len(others) && word != others[i] {
+			other := others[i]
+			return modelCode.MatchString(word) && modelCode.MatchString(other) || strings.TrimLeft(word, "x") == strings.TrimLeft(other, "x")
+		}
+	}
+	return false
 }
 
 // Meant returns the key of inUse for which written is a typo, unless written is a key itself.

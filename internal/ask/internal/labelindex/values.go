@@ -59,7 +59,7 @@ func (v Values) CorrectKey(key string) (string, bool) {
 }
 
 // Related returns the values in use that have all the words of one that is not, or only some of
-// them and no others: redis-cache and redis, for example.
+// them and no others: redis-cache and redis, for example, but not non-spot and spot.
 func (v Values) Related(key, value string) []string {
 	if v[key][value] {
 		return nil
@@ -67,7 +67,8 @@ func (v Values) Related(key, value string) []string {
 	written := sets.New(suggest.Words(value)...)
 	return lists.Filter(v.Of(key), func(known string) bool {
 		words := sets.New(suggest.Words(known)...)
-		return len(words) > 0 && len(written) > 0 && (words.IsSuperset(written) || written.IsSuperset(words))
+		opposite := words.SymmetricDifference(written).HasAny("no", "non", "not", "without", "anti")
+		return len(words) > 0 && len(written) > 0 && !opposite && (words.IsSuperset(written) || written.IsSuperset(words))
 	})
 }
 
