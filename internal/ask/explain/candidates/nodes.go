@@ -8,7 +8,6 @@ import (
 	"strconv"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-sched/berth/internal/ask/explain/fix"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
@@ -65,9 +64,8 @@ func newNodes(p *problem.Problem) []fix.Candidate {
 		}
 		return skew
 	}
-	slices.SortStableFunc(models, func(a, b *problem.Miss) int {
-		return cmp.Or(cmp.Compare(controlPlaneRoles(a), controlPlaneRoles(b)), cmp.Compare(lead(a), lead(b)))
-	})
+	slices.SortStableFunc(models, func(a, b *problem.Miss) int { return cmp.Compare(lead(a), lead(b)) })
+	models = slices.Collect(problem.WorkersFirst(models))
 	// The pods of a StatefulSet may each need a node in the zone of their own volume.
 	candidates := []fix.Candidate{addNodes(p, AddNodes.On(kube.ZoneOf(p.Nodes.Get(models[0].Node))), fix.CostNodes, models[:1])}
 	for _, c := range p.Pod.Spec.TopologySpreadConstraints {
@@ -93,22 +91,13 @@ func sizeOf(m *problem.Miss) (size string) {
 	return size
 }
 
-func controlPlaneRoles(m *problem.Miss) (n int) {
-	for _, role := range kube.ControlPlaneRoles {
-		if labels.Set(m.Labels).Has(role) {
-			n++
-		}
-	}
-	return n
-}
-
 // costPerDoubling is what twice as many new nodes, or nodes twice the size, add to a fix's cost.
 const costPerDoubling fix.Cost = 3
 
 // moreNodes adds one more node at each strength, of each of some models in turn. add words and makes n nodes of the i-th.
 func moreNodes(p *problem.Problem, id fix.ID, cost fix.Cost, models int, add func(i, n int) (string, fix.Command)) fix.Candidate {
 	// The workload alone can need a node for each pod, and one turn of the models for a spread.
-	own := max(trial.Shortfall(p.Workload), 1) + models
+	own := max(trial.Shortfall(p.Workload), 1) + p.Leaving + models
 	return fix.Candidate{ID: id, Cost: cost, Strongest: min(own+p.Peers, mostNewNodes) - 1, At: func(strength int) fix.Change {
 		total := strength + 1
 		// Any number of nodes stays cheaper than giving up a rule, since many are needed only for many pods.
@@ -160,8 +149,9 @@ func forStrandedPods(p *problem.Problem) []fix.Candidate {
 	if len(stranded) == 0 || len(stranded) > fix.MostNames {
 		return nil
 	}
+	nodes := lists.GroupBy(stranded, func(pod *v1.Pod) string { return pod.Spec.NodeName })
 	return []fix.Candidate{fix.Single(ForceDeletePods.On(), fix.CostRelax, fix.Change{
-		Does:    fmt.Sprintf("force-delete %s once you know that its node is off", phrase.Some(podspec.Names(stranded))),
+		Does:    fmt.Sprintf("force-delete %s once you know that %s off", phrase.Some(podspec.Names(stranded)), phrase.Agree(len(nodes), "the node is", "the nodes are")),
 		GivesUp: fix.Loses("the guarantee that only one copy of each pod runs"),
 		Warning: "if the node is only cut off, two copies run at once and may corrupt their data",
 		Finish:  []fix.Command{fix.OnPods("delete", stranded, "--force", "--grace-period=0")},

@@ -67,6 +67,8 @@ func Of(p *problem.Problem) Cause {
 		return told(Quota, quotaClauses(p, quota)...)
 	case p.Outcome == problem.NotCreated:
 		return told(Admission, admissionClauses(p)...)
+	case p.Outcome == problem.Stranded:
+		return told(Controller, p.Message, "the first thing to try is to bring the node back, which needs no other fix and keeps its data")
 	case p.Fit == nil:
 		return Cause{Kind: Controller, Clause: p.Message}
 	case p.Pod.Spec.NodeName != "":

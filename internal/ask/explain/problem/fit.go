@@ -1,10 +1,12 @@
 package problem
 
 import (
+	"iter"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
 	"github.com/berth-sched/berth/internal/kube"
@@ -28,6 +30,24 @@ type Miss struct {
 	Node   string
 	Labels map[string]string
 	*Class
+}
+
+// IsControlPlane reports whether the node has a role of the control plane, tainted or not.
+func (m *Miss) IsControlPlane() bool {
+	return slices.ContainsFunc(kube.ControlPlaneRoles, labels.Set(m.Labels).Has)
+}
+
+// WorkersFirst yields the misses in order, but those of the control plane last.
+func WorkersFirst(misses []*Miss) iter.Seq[*Miss] {
+	return func(yield func(*Miss) bool) {
+		for _, controlPlane := range []bool{false, true} {
+			for _, m := range misses {
+				if m.IsControlPlane() == controlPlane && !yield(m) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // FitOf asks the engine about one of the cluster's pods.
@@ -114,6 +134,13 @@ func (f *Fit) Eligible() []*Miss {
 // NodesWithout names the eligible misses that have no blocker of these kinds.
 func (f *Fit) NodesWithout(unwanted ...engine.BlockerKind) []string {
 	return NodeNames(Where(f.Misses, func(c *Class) bool { return !c.Ineligible && !c.Has(unwanted...) }))
+}
+
+// FitsCordonedNode reports whether nothing but a cordon keeps the pod off some node.
+func (f *Fit) FitsCordonedNode() bool {
+	return len(f.General) == 0 && slices.ContainsFunc(f.Groups, func(group []*Miss) bool {
+		return len(group[0].Blockers) == 1 && group[0].Has(engine.Cordoned)
+	})
 }
 
 // Distance is how far the pod is from fitting the nearest node.

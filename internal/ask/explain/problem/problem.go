@@ -33,6 +33,7 @@ const (
 	NotReady    = Outcome(sim.NotReady)
 	Stalled     = Outcome(sim.Stalled)
 	Loop        = Outcome(sim.Loop)
+	Stranded    = Outcome(sim.Stranded)
 	JobFailed   = Outcome(sim.JobFailed)
 	StepRefused = Outcome(sim.StepRefused)
 	// NotEvicted is a pod that holds up a drain.
@@ -53,6 +54,8 @@ type Problem struct {
 	Fit      *Fit   // for a pod that waits, or that its kubelet rejected
 	Err      error  // admission's or kubectl's refusal
 	Step     string // the command line that was refused
+	// Leaving is how many more pods need a place like this one's before a drain can end.
+	Leaving int
 
 	// Worked out when first needed.
 	outdated  map[string]bool // by revision

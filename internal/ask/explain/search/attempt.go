@@ -47,7 +47,7 @@ type Attempt struct {
 
 	// stuck means that the workload has a finding, or that the step is refused again.
 	stuck bool
-	// helped means that the pod runs, even if others of its workload do not.
+	// helped means that the pod runs or the drain ends, even if some of the workload's pods wait.
 	helped bool
 
 	// What is in the way afterwards, if the search asked: the candidates for it, and how far off the nearest node is.

@@ -10,6 +10,7 @@ import (
 	"github.com/berth-sched/berth/internal/ask/explain/candidates"
 	"github.com/berth-sched/berth/internal/ask/explain/fix"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
+	"github.com/berth-sched/berth/internal/ask/explain/rules"
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
 	"github.com/berth-sched/berth/internal/ask/internal/lookup"
 	"github.com/berth-sched/berth/internal/ask/internal/podspec"
@@ -19,7 +20,10 @@ import (
 	"github.com/berth-sched/berth/internal/sim"
 )
 
-var errScalesDown = errors.New("it leaves the workload wanting fewer pods")
+var (
+	errScalesDown   = errors.New("it leaves the workload wanting fewer pods")
+	errCordonsAgain = errors.New("the drain cordons it again")
+)
 
 func (r *run) judge() error {
 	p, before := r.search.problem, r.search.before
@@ -30,7 +34,10 @@ func (r *run) judge() error {
 		}
 	}
 	if p.Step != "" {
-		intent.DeletesBarePods, r.stuck = true, r.refusal != nil
+		intent.DeletesBarePods = true
+		if err := r.judgeStep(); err != nil {
+			return err
+		}
 	} else {
 		intent.Subject = p.Workload.Ref
 		if err := r.judgeWorkload(); err != nil {
@@ -54,6 +61,29 @@ func (r *run) judge() error {
 		})
 	}
 	r.Verdict = trial.YesIf(solved && len(r.Harmed) == 0)
+	return nil
+}
+
+// judgeStep demands more of a drain than that it ends: the workload that held it up must have found other nodes.
+func (r *run) judgeStep() error {
+	p := r.search.problem
+	isOpen := func(name string) bool {
+		node := lookup.Get[*v1.Node](p.Cluster, "", name)
+		return node != nil && !node.Spec.Unschedulable
+	}
+	for _, c := range r.Choices {
+		if c.Action == rules.Uncordon && !slices.ContainsFunc(c.At(c.Strength).Prepare[0].Names, isOpen) {
+			return errCordonsAgain
+		}
+	}
+	if r.stuck = r.refusal != nil; r.stuck {
+		return nil
+	}
+	// A pod that would not fit the drained nodes either has a problem of its own.
+	if waiting := waitingPods(p.Cluster, p.Workload.Ref); len(waiting) > 0 && problem.FitOf(p.Cluster, waiting[0]).FitsCordonedNode() {
+		w, _ := p.Cluster.Workload(p.Workload.Ref)
+		r.Lacking, r.helped = trial.Shortfall(w), true
+	}
 	return nil
 }
 
@@ -86,7 +116,7 @@ func (r *run) lookAhead() {
 		now = p.OfRefusal(p.Step, r.refusal)
 	}
 	refs := r.Harmed
-	if p.Step == "" && (r.Lacking > 0 || r.stuck) {
+	if r.Lacking > 0 || p.Step == "" && r.stuck {
 		refs = []kube.Ref{p.Workload.Ref}
 	}
 	for _, ref := range refs {
