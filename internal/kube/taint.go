@@ -20,8 +20,10 @@ func Tolerates(tolerations []v1.Toleration, taint *v1.Taint) bool {
 	return false
 }
 
-// ControlPlaneRoles are the keys of the labels and taints that mark a node of the control plane.
-var ControlPlaneRoles = []string{"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"}
+// ControlPlaneRoles are the keys of the labels and taints that mark a node of the control plane. The last two are Rancher's.
+var ControlPlaneRoles = []string{
+	"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master", "node-role.kubernetes.io/controlplane", "node-role.kubernetes.io/etcd",
+}
 
 // IsSystemTaint reports whether a taint keeps a node for the control plane or for the cluster's own add-ons.
 func IsSystemTaint(taint *v1.Taint) bool {

@@ -153,6 +153,9 @@ func fixItem(g explain.ProblemGroup) string {
 	if others := len(g.Fixes) - 1; others > 0 {
 		text += fmt.Sprintf("- **Other fixes:** `berth explain` on the same input has %d more.\n", others)
 	}
+	if f.Replaces {
+		text += "- **How:** this cannot be patched. Edit the manifest, and then use `kubectl replace --force -f` on it.\n"
+	}
 	language := "sh"
 	if f.Diff != "" {
 		language = "diff"

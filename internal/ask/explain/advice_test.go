@@ -12,6 +12,7 @@ import (
 	"github.com/berth-sched/berth/internal/ask/explain"
 	"github.com/berth-sched/berth/internal/ask/explain/candidates"
 	"github.com/berth-sched/berth/internal/ask/explain/fix"
+	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/ask/explain/rules"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/testing/simtest"
@@ -62,11 +63,19 @@ func TestAdvice(t *testing.T) {
 		{"larger nodes in each zone", []string{simtest.Nodes("a", 1), simtest.Nodes("b", 1), deployment("12", "replicas: 4",
 			"topologySpreadConstraints: [{maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}]")},
 			"needs 12 cpu", "2 nodes with 16 cpu (otherwise like a1) and 2 nodes with 16 cpu (otherwise like b1)", actions{candidates.AddOtherNodes, fix.LowerRequest}},
+		{"a far larger node of a common size", []string{plain, deployment("48", "", "")},
+			"only 4 in all", "Add 1 node with 64 cpu", actions{candidates.AddOtherNodes, fix.LowerRequest}},
 		{"no node for an absurd request", []string{plain, deployment("500", "", "")},
 			"needs 500 cpu", "from 500 to 4", actions{fix.LowerRequest}},
 
 		{"another GPU model", []string{node("n1", "example.com/gpu-model: t4", "", ""), selects("example.com/gpu-model: a100")},
 			"its only value is t4", "with example.com/gpu-model=a100", actions{candidates.AddOtherNodes, rules.DropRequirement}},
+		{"a model one letter away", []string{node("n1", "accelerator: tesla-v100", "", ""), selects("accelerator: tesla-a100")},
+			"its only value is tesla-v100", "with accelerator=tesla-a100", actions{candidates.AddOtherNodes, rules.DropRequirement}},
+		{"the opposite value", []string{node("n1", "lifecycle: spot", "", ""), selects("lifecycle: non-spot")},
+			"its only value is spot", "with lifecycle=non-spot", actions{candidates.AddOtherNodes, rules.DropRequirement}},
+		{"an architecture as a key", []string{plain, selects("arm64: 'true'")},
+			"no node has", "Add 1 node with", actions{candidates.AddOtherNodes, rules.DropRequirement}},
 		{"a provider's label", []string{plain, selects("eks.amazonaws.com/nodegroup: batch")},
 			"no node has", "Add 1 node with", actions{candidates.AddOtherNodes, rules.DropRequirement}},
 		{"a key with other values", []string{plain, node("n2", "team: red", "", ""), selects("team: blue")},
@@ -89,6 +98,14 @@ func TestAdvice(t *testing.T) {
 			"n1 has none free", "Add 1 node like n1", actions{candidates.AddNodes}},
 		{"no label for the control plane", []string{node("n1", "disk: hdd", "", ""), node("cp", "", "", taint(controlPlane)), selects("disk: ssd")},
 			"its only value is hdd", "Add 1 node with disk=ssd", actions{candidates.AddOtherNodes, rules.DropRequirement, rules.RelabelNodes}},
+		{"a worker before an untainted control plane", []string{node("cp", controlPlane+": ''", "", ""), plain, selects("team: blue")},
+			"no node has", "Label n1", actions{rules.LabelNodes, candidates.AddOtherNodes, rules.DropRequirement}},
+		{"Rancher's control plane", []string{node("n1", "", "", taint("node-role.kubernetes.io/controlplane")), deployment("1", "", "")},
+			"controlplane", "Add 1 worker node", actions{candidates.AddOtherNodes}},
+		{"a first worker before a GPU node", []string{node("cp", "", "", taint(controlPlane)), node("gpu", "", "example.com/gpu: 1", taint("example.com/gpu")), deployment("1", "", "")},
+			"untolerated taint", "Add 1 worker node", actions{candidates.AddOtherNodes, rules.Tolerate, rules.RemoveTaint}},
+		{"a Linux node as the model", []string{node("cp", "kubernetes.io/os: linux", "", taint(controlPlane)), node("win", "kubernetes.io/os: windows", "", ""), selects("kubernetes.io/os: linux")},
+			"untolerated taint", "worker node the size of cp", actions{candidates.AddOtherNodes, rules.DropRequirement}},
 		{"a first worker", []string{node("n1", "", "", taint("CriticalAddonsOnly")), deployment("1", "", "")},
 			"CriticalAddonsOnly", "Add 1 worker node", actions{candidates.AddOtherNodes}},
 		{"a node before another's pool", []string{plain, full, node("gpu", "", "", taint("gpu")), deployment("4", "", "")},
@@ -161,6 +178,8 @@ func TestWarnings(t *testing.T) {
 			candidates.ReplaceOldPods, "without a majority"},
 		{"a second database", []string{simtest.Nodes("a", 1), simtest.StorageClass("WaitForFirstConsumer"), simtest.Workload("StatefulSet", "web", "1", claims, ""), simtest.Budget("web", "minAvailable: 1")},
 			[]string{"add nodes 1 --like a1", "drain a1"}, candidates.AddReplica, "empty volume"},
+		{"any platform", []string{node("n1", "kubernetes.io/arch: amd64", "", ""), deployment("1", "", "nodeSelector: {kubernetes.io/arch: arm64}")}, nil,
+			rules.DropRequirement, "images are built"},
 		{"another platform", []string{node("n1", "", "", taint("os, value: windows")), deployment("1", "", "")}, nil, rules.Tolerate, "images are built"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -188,6 +207,30 @@ func TestANarrowedBudgetCanStillBeMet(t *testing.T) {
 	team := c.Get(kinds.PodDisruptionBudget, "default", "team").(*policyv1.PodDisruptionBudget)
 	simtest.Equal(t, team.Spec.MinAvailable.IntValue(), 2)
 	simtest.Equal(t, team.Status.DisruptionsAllowed, 1)
+}
+
+func TestAFixForADrainPlacesEveryPodThatLeaves(t *testing.T) {
+	for _, drain := range []string{"drain a1 a2", "drain a1 a2 a3 a4"} {
+		load := func() simtest.Cluster {
+			c := simtest.Load(t, simtest.Nodes("a", 4), deployment("3", "replicas: 4", ""), simtest.Budget("web", "maxUnavailable: 1"))
+			c.Try(drain)
+			return c
+		}
+		stuck, err := explain.New(load().Cluster, explain.Options{}).Stuck(t.Context(), explain.All)
+		if err != nil || len(stuck) == 0 || stuck[0].Outcome != problem.NotEvicted || len(stuck[0].Fixes) == 0 {
+			t.Fatalf("after %s, got %v and %+v; want a fix for the drain", drain, err, stuck)
+		}
+		simtest.Equal(t, stuck[0].Fixes[0].StillStuck, 0)
+		for _, f := range stuck[0].Fixes {
+			c := load()
+			for _, step := range f.Steps {
+				c.Must(step.String())
+			}
+			if w, _ := c.Workload(web); w.Running != 4-f.StillStuck || slices.Contains(f.Actions, rules.Uncordon) {
+				t.Errorf("after %s, %q leaves %d of 4 pods running", drain, f.Summary, w.Running)
+			}
+		}
+	}
 }
 
 func TestDataIsGivenUpOnlyWhereItIsOutOfReach(t *testing.T) {

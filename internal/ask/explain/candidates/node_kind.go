@@ -47,7 +47,7 @@ func otherKindOfNode(p *problem.Problem) []fix.Candidate {
 	var models []nodeKind
 	for _, domain := range lists.GroupBy(withSameDevices(p, p.Fit.Eligible()), func(m *problem.Miss) string { return m.Labels[key] }) {
 		var possible []nodeKind
-		for _, m := range problem.OnePerClass(domain) {
+		for _, m := range problem.OnePerClass(slices.Collect(problem.WorkersFirst(domain))) {
 			if kind, ok := kindLike(p, m); ok {
 				possible = append(possible, kind)
 			}
@@ -65,7 +65,7 @@ func otherKindOfNode(p *problem.Problem) []fix.Candidate {
 
 // kindLike fails if the node has a blocker that no choice of node ends.
 func kindLike(p *problem.Problem, m *problem.Miss) (nodeKind, bool) {
-	const perDifference, mostTimesLarger = 2, 8
+	const perDifference, forOtherOS = 2, 4
 	kind := nodeKind{model: m.Node, labels: labels.Set{}, allocatable: v1.ResourceList{}, cost: fix.CostNodes - 1}
 	if p.Nodes.Get(m.Node) == nil {
 		return kind, false
@@ -85,9 +85,12 @@ func kindLike(p *problem.Problem, m *problem.Miss) (nodeKind, bool) {
 			if kind.labels[key] = value; !needsLabel || misspelt || key == v1.LabelHostname || slices.Contains(kube.ControlPlaneRoles, key) {
 				return kind, false
 			}
+			if key == v1.LabelOSStable {
+				kind.cost += forOtherOS
+			}
 		case engine.NodeTooSmall, engine.TooLittleFree:
 			size, has := sizeFor(p, m, &b), podspec.Amount(b.Resource, b.Allocatable)
-			if has == 0 && !kube.IsExtended(b.Resource) && !kube.IsHugePages(b.Resource) || has > 0 && size/mostTimesLarger > has {
+			if !isLikelySold(b.Resource, size, has) {
 				return kind, false
 			}
 			kind.allocatable[b.Resource] = *podspec.Quantity(b.Resource, size)
@@ -97,6 +100,18 @@ func kindLike(p *problem.Problem, m *problem.Miss) (nodeKind, bool) {
 		}
 	}
 	return kind, true
+}
+
+// commonSizes are those up to which every large cloud sells machines.
+var commonSizes = v1.ResourceList{v1.ResourceCPU: resource.MustParse("64"), v1.ResourceMemory: resource.MustParse("512Gi")}
+
+// isLikelySold reports whether a node can be had with so much of a resource, given what its model has.
+func isLikelySold(name v1.ResourceName, size, has int64) bool {
+	const mostTimesLarger = 8
+	if has == 0 {
+		return kube.IsExtended(name) || kube.IsHugePages(name)
+	}
+	return size/mostTimesLarger <= has || size <= podspec.Amount(name, commonSizes[name])
 }
 
 // withSameDevices keeps the nodes with devices of the vendors that the pod asks for, if there are any: a GPU is not added to just any machine.

@@ -24,6 +24,7 @@ var adminDomains = []string{"node-role.kubernetes.io", "node-restriction.kuberne
 // factWords show that a label of any domain tells of a node's hardware, its place or how it was bought.
 var factWords = []string{
 	"arch", "architecture", "os", "gpu", "tpu", "accelerator", "instance", "instancetype", "machine", "sku", "agentpool",
+	"amd64", "arm64", "arm", "aarch64", "x86", "linux", "windows", "nvidia",
 	"zone", "az", "region", "datacenter", "topology", "csi", "hostname", "spot", "preemptible", "lifecycle", "capacity", "ondemand",
 }
 

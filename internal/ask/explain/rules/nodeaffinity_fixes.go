@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -55,8 +56,11 @@ func selectionCandidates(p *problem.Problem, b *engine.Blocker, group []*problem
 			return append(candidates, dropNodeAffinity(p))
 		}
 	}
-	return append(candidates, fix.EditPod(p, DropRequirement.On(from, wanted), fix.CostRelax, does, fix.Loses("the pods may run on nodes without %s", wanted),
-		func(spec *v1.PodSpec) { replaceRequirement(spec, b.Kind, r, nil) }))
+	drop := fix.EditSpec(p.Target(), does, fix.Loses("the pods may run on nodes without %s", wanted), func(spec *v1.PodSpec) { replaceRequirement(spec, b.Kind, r, nil) })
+	if key := strings.TrimPrefix(r.Key, "beta."); key == v1.LabelOSStable || key == v1.LabelArchStable {
+		drop.Warning = otherPlatform
+	}
+	return append(candidates, fix.Single(DropRequirement.On(from, wanted), fix.CostRelax, drop))
 }
 
 func dropNodeAffinity(p *problem.Problem) fix.Candidate {

@@ -22,9 +22,12 @@ const (
 // onNodes returns a candidate that runs a command on one more node at each strength, or none if there is no node to name.
 func onNodes(p *problem.Problem, group []*problem.Miss, id fix.ID, cost fix.Cost, command fix.Command, describe func(nodes string) (string, fix.Loss)) []fix.Candidate {
 	var names []string
-	for _, m := range group {
-		if len(names) < fix.MostNames && p.Nodes.Get(m.Node) != nil {
+	for m := range problem.WorkersFirst(group) {
+		if p.Nodes.Get(m.Node) != nil {
 			names = append(names, m.Node)
+		}
+		if len(names) == fix.MostNames {
+			break
 		}
 	}
 	if len(names) == 0 {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/berth-sched/berth/internal/ask/explain/fix"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
@@ -30,6 +31,8 @@ const (
 	RemoveTaint fix.Action = "RemoveTaint"
 	Tolerate    fix.Action = "Tolerate"
 )
+
+const otherPlatform = "on another architecture or operating system, the pods start only if their images are built for it"
 
 func cordonClause(_ *problem.Problem, o Obstacle) string { return o.who("is", "are") + " cordoned" }
 
@@ -92,19 +95,28 @@ func taintCandidates(p *problem.Problem, b *engine.Blocker, group []*problem.Mis
 		return append(remove, tolerate(fix.CostUndo, fix.LosesNothing("if the pod is meant for the nodes that it selects")))
 	case tellsPlatform(taint):
 		risky := fix.EditSpec(p.Target(), "tolerate the taint "+text, fix.Loses("the pods may run on another platform"), addToleration)
-		risky.Warning = "the pods start there only if their images are built for that architecture and operating system"
+		risky.Warning = otherPlatform
 		return fix.AsLastResort(fix.Single(Tolerate.On(text), fix.CostRelax, risky))
 	case system:
 		return append(remove, fix.AsLastResort(tolerate(fix.CostRelax, fix.Loses("the pods compete with the components that the cluster itself runs on")))...)
 	}
 	// Where there are nodes for everybody, one more of those is better than a place in somebody else's pool.
+	// So is any new node where the pool is that of a device, which the pod would keep from those that need it.
 	cost := fix.CostTune
-	if slices.ContainsFunc(problem.OnePerClass(p.Fit.Misses), func(m *problem.Miss) bool {
+	if guardsDevice(p, taint, group) || slices.ContainsFunc(problem.OnePerClass(p.Fit.Misses), func(m *problem.Miss) bool {
 		return !slices.ContainsFunc(m.Blockers, func(own engine.Blocker) bool { return own.Taint != nil && !problem.IsConditionTaint(own.Taint) })
 	}) {
 		cost = fix.CostNodes + 7
 	}
 	return append(remove, tolerate(cost, fix.Loses("the pods may run on nodes that the taint keeps for others")))
+}
+
+// guardsDevice reports whether a taint is named after a resource of its nodes, as nvidia.com/gpu is.
+func guardsDevice(p *problem.Problem, taint *v1.Taint, group []*problem.Miss) bool {
+	return slices.ContainsFunc(problem.OnePerClass(group), func(m *problem.Miss) bool {
+		node := p.Nodes.Get(m.Node)
+		return node != nil && node.Status.Allocatable.Name(v1.ResourceName(taint.Key), resource.DecimalSI).Sign() > 0
+	})
 }
 
 // tellsPlatform reports whether a taint keeps pods from a node that cannot run most images.

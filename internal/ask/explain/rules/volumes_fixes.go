@@ -142,7 +142,7 @@ func supplyVolume(p *problem.Problem, claim *v1.PersistentVolumeClaim, group []*
 		volume.Labels = claim.Spec.Selector.MatchLabels
 	}
 	return []fix.Candidate{fix.Single(CreateVolume.On(claim.Name), fix.CostNodes, fix.Change{
-		Does:    fmt.Sprintf("add a %s volume for claim %s, such as a local one on %s", claim.Spec.Resources.Requests.Storage(), claim.Name, p.Nodes.Short(node.Name)),
+		Does:    fmt.Sprintf("add a %s volume for claim %s (such as a local one on %s)", claim.Spec.Resources.Requests.Storage(), claim.Name, p.Nodes.Short(node.Name)),
 		GivesUp: fix.Loses("a local volume needs a disk at its path, and ties the pod to that node"), Adds: volume,
 	})}
 }
