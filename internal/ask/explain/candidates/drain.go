@@ -97,6 +97,10 @@ func forBudget(p *problem.Problem, b problem.Budget) (candidates []fix.Candidate
 			})))
 	}
 	if awaited := p.Awaited(b); awaited != nil {
+		awaited.Leaving = len(lists.Filter(b.Pods, func(pod *v1.Pod) bool {
+			node := p.Nodes.Get(pod.Spec.NodeName)
+			return node != nil && node.Spec.Unschedulable
+		}))
 		// To uncordon the node that is being drained would undo the drain.
 		candidates = append(candidates, lists.Filter(For(awaited), func(c fix.Candidate) bool {
 			return c.Action != rules.Uncordon || !slices.Contains(c.At(0).Prepare[0].Names, p.Pod.Spec.NodeName)

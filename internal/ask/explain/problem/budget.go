@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/berth-sched/berth/internal/ask/internal/lists"
 	"github.com/berth-sched/berth/internal/kube"
 )
 
@@ -43,14 +42,8 @@ func (p *Problem) Budget(obj *policyv1.PodDisruptionBudget) Budget {
 
 // Awaited returns the problem of a pod that the budget waits for, or nil.
 func (p *Problem) Awaited(b Budget) *Problem {
-	i := slices.IndexFunc(b.Pods, kube.IsWaiting)
-	if i < 0 {
-		return nil
+	if i := slices.IndexFunc(b.Pods, kube.IsWaiting); i >= 0 {
+		return p.OfPod(p.WorkloadOf(b.Pods[i]), b.Pods[i])
 	}
-	awaited := p.OfPod(p.WorkloadOf(b.Pods[i]), b.Pods[i])
-	awaited.Leaving = len(lists.Filter(b.Pods, func(pod *v1.Pod) bool {
-		node := p.Nodes.Get(pod.Spec.NodeName)
-		return node != nil && node.Spec.Unschedulable
-	}))
-	return awaited
+	return nil
 }

@@ -32,8 +32,8 @@ type Miss struct {
 	*Class
 }
 
-// IsControlPlane reports whether the node has a role of the control plane, tainted or not.
-func (m *Miss) IsControlPlane() bool {
+// isControlPlane reports whether the node has a role of the control plane, tainted or not.
+func (m *Miss) isControlPlane() bool {
 	return slices.ContainsFunc(kube.ControlPlaneRoles, labels.Set(m.Labels).Has)
 }
 
@@ -42,7 +42,7 @@ func WorkersFirst(misses []*Miss) iter.Seq[*Miss] {
 	return func(yield func(*Miss) bool) {
 		for _, controlPlane := range []bool{false, true} {
 			for _, m := range misses {
-				if m.IsControlPlane() == controlPlane && !yield(m) {
+				if m.isControlPlane() == controlPlane && !yield(m) {
 					return
 				}
 			}

@@ -79,7 +79,7 @@ func (r *run) judgeStep() error {
 	if r.stuck = r.refusal != nil; r.stuck {
 		return nil
 	}
-	// A pod that would not fit the drained nodes either has a problem of its own.
+	// The drain is to blame only for a pod that would fit one of the cordoned nodes.
 	if waiting := waitingPods(p.Cluster, p.Workload.Ref); len(waiting) > 0 && problem.FitOf(p.Cluster, waiting[0]).FitsCordonedNode() {
 		w, _ := p.Cluster.Workload(p.Workload.Ref)
 		r.Lacking, r.helped = trial.Shortfall(w), true
