@@ -6,10 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	extenderv1 "k8s.io/kube-scheduler/extender/v1"
-	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
-
+	"github.com/berth-sched/berth/conformance/judge"
+	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 )
 
@@ -17,6 +15,7 @@ import (
 type coverage map[string]int
 
 const (
+	decisions      = "decisions"
 	preempted      = "preemption"
 	preemptedMany  = "preemption of several pods"
 	brokeBudget    = "preemption that breaks a budget"
@@ -29,37 +28,30 @@ const (
 func rejects(plugin string) string { return "filter " + plugin + " rejects a node" }
 func decides(plugin string) string { return "score " + plugin + " changes the winner" }
 
-func (c coverage) rejection(status *fwk.Status) {
-	c[rejects(status.Plugin())]++
-	for _, reason := range status.Reasons() {
-		c["reason: "+reason]++
+func (c coverage) verdict(v *judge.Verdict) {
+	c[decisions]++
+	count := func(what string, shown bool) {
+		if shown {
+			c[what]++
+		}
 	}
-}
-
-func (c coverage) failure(unfit *framework.FitError) {
-	if unfit.Diagnosis.PreFilterMsg != "" {
-		c[refused]++
+	for plugin, nodes := range v.Rejections {
+		c[rejects(plugin)] += nodes
 	}
 	// Only bound pods meet this rule, and their nodes are not gone through one by one.
-	if unfit.Diagnosis.UnschedulablePlugins.Has(engine.NodeName) {
-		c[rejects(engine.NodeName)]++
-	}
-}
-
-func (c coverage) preemption(byNode map[string]*extenderv1.Victims, chosen string) {
-	c[preempted]++
-	if len(byNode[chosen].Pods) > 1 {
-		c[preemptedMany]++
-	}
-	if byNode[chosen].NumPDBViolations > 0 {
-		c[brokeBudget]++
-	} else if slices.ContainsFunc(slices.Collect(maps.Values(byNode)), func(v *extenderv1.Victims) bool { return v.NumPDBViolations > 0 }) {
-		c[sparedBudget]++
+	count(rejects(engine.NodeName), slices.Contains(v.Rules, engine.NodeName))
+	count(refused, v.Refused)
+	count(heldByNominee, v.HeldByNominees > 0)
+	if p := v.Preemption; p != nil {
+		c[preempted]++
+		count(preemptedMany, len(p.Victims) > 1)
+		count(brokeBudget, p.BreaksBudget)
+		count(sparedBudget, !p.BreaksBudget && p.OthersBreakBudget)
 	}
 }
 
 // scores counts the plugins without which none of the top nodes would have won.
-func (c coverage) scores(byNode map[string]scores, top []string) {
+func (c coverage) scores(byNode map[string]judge.Scores, top []string) {
 	for _, w := range engine.DefaultProfile("").Scores {
 		if !slices.ContainsFunc(topNodes(byNode, w.Name), func(node string) bool { return slices.Contains(top, node) }) {
 			c[decides(w.Name)]++
@@ -67,7 +59,7 @@ func (c coverage) scores(byNode map[string]scores, top []string) {
 	}
 }
 
-func (c coverage) missed() (missed []string) {
+func (c coverage) missed(r release.Release) (missed []string) {
 	wanted := []string{preempted, preemptedMany, brokeBudget, sparedBudget, refused, heldByNominee, tookNomination}
 	defaults := engine.DefaultProfile("")
 	for _, name := range defaults.Filters {
@@ -76,7 +68,11 @@ func (c coverage) missed() (missed []string) {
 	for _, w := range defaults.Scores {
 		wanted = append(wanted, decides(w.Name))
 	}
-	return slices.DeleteFunc(wanted, func(what string) bool { return c[what] > 0 })
+	impossible := map[string]bool{
+		rejects(engine.NodeDeclaredFeatures): !r.Has(release.DeclaredFeatures),
+		decides(engine.VolumeBinding):        !r.Has(release.StorageCapacityScore),
+	}
+	return slices.DeleteFunc(wanted, func(what string) bool { return c[what] > 0 || impossible[what] })
 }
 
 func (c coverage) String() string {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
 
+	"github.com/berth-sched/berth/conformance/judge"
 	"github.com/berth-sched/berth/internal/scheduler/profile"
 )
 
@@ -28,9 +29,9 @@ func compareConfiguration(t *testing.T, body string) {
 	t.Helper()
 	text := append(slices.Clone(defaultConfiguration), body...)
 	ours, err := profile.Parse("config.yaml", text)
-	u, upstreamErr := newUpstream(t, text, 100)
+	u, upstreamErr := judge.NewScheduler(t.Context(), text, true)
 	if upstreamErr == nil {
-		defer u.stop()
+		defer u.Stop()
 	}
 	if (err == nil) != (upstreamErr == nil) {
 		t.Errorf("%s\nberth: %v\nkube-scheduler: %v", body, err, upstreamErr)

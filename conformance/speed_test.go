@@ -12,8 +12,7 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"github.com/go-logr/logr"
 
 	"github.com/berth-sched/berth/internal/input/manifest"
 	"github.com/berth-sched/berth/internal/testing/benchload"
@@ -91,9 +90,7 @@ func BenchmarkWholePlan(b *testing.B) {
 
 func buildBerth(b *testing.B) string {
 	berth := filepath.Join(b.TempDir(), "berth")
-	if output, err := exec.CommandContext(b.Context(), "go", "-C", "..", "build", "-o", berth, "./cmd/berth").CombinedOutput(); err != nil {
-		b.Fatalf("%v\n%s", err, output)
-	}
+	goCommand(b, "-C", "..", "build", "-o", berth, "./cmd/berth")
 	return berth
 }
 
@@ -127,42 +124,21 @@ func berthRate(b *testing.B, load *benchload.Load) float64 {
 }
 
 func upstreamRate(b *testing.B, load *benchload.Load) float64 {
-	const defaultSampling = 0
-	u, err := newUpstream(b, defaultConfiguration, defaultSampling)
-	if err != nil {
-		b.Fatal(err)
-	}
-	defer u.stop()
+	u := newUpstream(b)
+	defer u.Stop()
 	for _, obj := range load.Cluster {
-		u.Set(obj)
+		must(b, u.Set(obj))
 	}
 	for _, pod := range load.Pods {
-		u.Set(pod)
+		must(b, u.Set(pod))
 	}
-	u.must(u.Cache.UpdateSnapshot(u.log, u.snapshot))
+	must(b, u.Cache.UpdateSnapshot(logr.Discard(), u.Snapshot))
 	runtime.GC()
 	placed, start := 0, time.Now()
 	for ; placed < len(load.Pods) && (placed < upstreamLeastPods || time.Since(start) < upstreamTime); placed++ {
 		u.place(load.Pods[placed])
 	}
 	return float64(placed) / time.Since(start).Seconds()
-}
-
-// place does for upstream what benchload's Place does for berth.
-func (u *upstream) place(pod *corev1.Pod) {
-	c := u.schedule(&framework.QueuedPodInfo{PodInfo: u.podInfo(pod)})
-	assumed := *pod
-	if c.nomination != nil && c.nomination.NominatedNodeName != "" {
-		assumed.Status.NominatedNodeName = c.nomination.NominatedNodeName
-		for _, victim := range u.evictions.byNode[c.nomination.NominatedNodeName].Pods {
-			u.Remove(victim)
-		}
-		c = u.schedule(&framework.QueuedPodInfo{PodInfo: u.podInfo(&assumed)})
-	}
-	u.must(c.err)
-	assumed.Spec.NodeName = c.result.SuggestedHost
-	u.must(u.Cache.AssumePod(u.log, &assumed))
-	u.must(c.profile.RunReservePluginsReserve(u.ctx, c.state, &assumed, assumed.Spec.NodeName).AsError())
 }
 
 func medianOf(measure func() float64) float64 {

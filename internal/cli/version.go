@@ -25,7 +25,7 @@ func newVersionCommand(streams genericiooptions.IOStreams) *cobra.Command {
 				Kubernetes string `json:"kubernetes"`
 				Go         string `json:"go"`
 				Platform   string `json:"platform"`
-			}{release.Version(), release.Kubernetes, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+			}{release.Version(), release.Newest.String(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 			if output != report.Text {
 				return report.Encode(streams.Out, output, build)
 			}

@@ -63,9 +63,9 @@ func Connect(ctx context.Context, given *rest.Config) (*Cluster, error) {
 	}
 	switch runs, err := utilversion.ParseGeneric(info.GitVersion); {
 	case err != nil:
-		c.warn("the cluster does not tell its release; berth decides as Kubernetes %s does, so scores may differ", release.Kubernetes)
-	case fmt.Sprintf("%d.%d", runs.Major(), runs.Minor()) != release.Kubernetes:
-		c.warn("the cluster runs Kubernetes %d.%d and berth decides as %s does, so scores may differ", runs.Major(), runs.Minor(), release.Kubernetes)
+		c.warn("the cluster does not tell its release; berth decides as Kubernetes %s does, so scores may differ", release.Newest.String())
+	case fmt.Sprintf("%d.%d", runs.Major(), runs.Minor()) != release.Newest.String():
+		c.warn("the cluster runs Kubernetes %d.%d and berth decides as %s does, so scores may differ", runs.Major(), runs.Minor(), release.Newest.String())
 	}
 	return c, nil
 }

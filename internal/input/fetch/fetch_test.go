@@ -38,7 +38,7 @@ func (s server) connect(t *testing.T) (*fetch.Cluster, func() []string, error) {
 		case handler != nil:
 			handler(w, r)
 		case r.URL.Path == "/version":
-			version("v"+release.Kubernetes+".2")(w, r)
+			version("v"+release.Newest.String()+".2")(w, r)
 		default:
 			fmt.Fprint(w, `{"metadata":{},"items":[]}`)
 		}
@@ -145,11 +145,11 @@ func TestWhatIsAWarningAndWhatIsAnError(t *testing.T) {
 	}{
 		"another release": {
 			server{"/version": version("v1.20.4-eks-1")},
-			"the cluster runs Kubernetes 1.20 and berth decides as " + release.Kubernetes + " does, so scores may differ",
+			"the cluster runs Kubernetes 1.20 and berth decides as " + release.Newest.String() + " does, so scores may differ",
 		},
 		"a hidden release": {
 			server{"/version": forbidden},
-			"the cluster does not tell its release; berth decides as Kubernetes " + release.Kubernetes + " does, so scores may differ",
+			"the cluster does not tell its release; berth decides as Kubernetes " + release.Newest.String() + " does, so scores may differ",
 		},
 		"a denied kind": {
 			server{budgets: forbidden},

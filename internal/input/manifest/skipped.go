@@ -127,7 +127,7 @@ func isRemoved(gvk schema.GroupVersionKind) bool {
 		return false
 	}
 	major, minor := prerelease.APILifecycleRemoved()
-	return version.MustParse(release.Kubernetes).AtLeast(version.MajorMinor(uint(major), uint(minor)))
+	return version.MustParse(release.Newest.String()).AtLeast(version.MajorMinor(uint(major), uint(minor)))
 }
 
 // skip says what it means that an object is not read.
@@ -139,7 +139,7 @@ func skip(head header, namespace string) Skipped {
 	listed, known := makeNoPods[gk.Group]
 	switch builtIn := builtInGroups()[gk.Kind]; {
 	case !head.hasUID && isRemoved(schema.FromAPIVersionAndKind(head.APIVersion, head.Kind)):
-		s.Unjudged = fmt.Sprintf("Kubernetes %s serves no %s in %s, and a cluster that does not refuses the manifest", release.Kubernetes, gk.Kind, head.APIVersion)
+		s.Unjudged = fmt.Sprintf("Kubernetes %s serves no %s in %s, and a cluster that does not refuses the manifest", release.Newest.String(), gk.Kind, head.APIVersion)
 	case slices.Contains(builtIn, gk.Group):
 		s.NotPlayed = gk.Kind == cronJobKind || gk.Kind == "HorizontalPodAutoscaler"
 		return s

@@ -190,8 +190,8 @@ func TestCachesChangeOnlySpeed(t *testing.T) {
 		c.Play(enginePair{
 			t:      t,
 			replay: fmt.Sprintf("%s; replay: go test ./internal/scheduler/engine -run %s -seed %d -clusters 1 -large=%t", c, t.Name(), seed, *large),
-			fast:   randomcluster.NewBerth(engine.Options{Profiles: c.Profiles, Seed: seed}),
-			slow:   randomcluster.NewBerth(engine.Options{Profiles: c.Profiles, Seed: seed, NoCaches: true}),
+			fast:   randomcluster.NewBerth(engine.Options{Release: c.Release, Profiles: c.Profiles, Seed: seed}),
+			slow:   randomcluster.NewBerth(engine.Options{Release: c.Release, Profiles: c.Profiles, Seed: seed, NoCaches: true}),
 			nodes:  c.Nodes,
 
 			fingerprints: engine.NewFingerprints(),

@@ -4,11 +4,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/release"
 )
 
 // Options are an engine's settings.
 type Options struct {
+	// Release is that of the kube-scheduler to decide as. The default is the newest.
+	Release  release.Release
 	Profiles []Profile
 	// Seed breaks ties. The same seed, cluster and pod give the same node.
 	Seed uint64
@@ -21,6 +25,7 @@ type Options struct {
 
 // An Engine holds a cluster as scheduling sees it.
 type Engine struct {
+	release  release.Release
 	rules    ruleSet
 	profiles map[string]*profile
 	seed     uint64
@@ -55,6 +60,7 @@ func New(options Options) *Engine { return newEngine(options, rules) }
 
 func newEngine(options Options, rules []*rule) *Engine {
 	e := &Engine{
+		release:     options.Release.OrNewest(),
 		rules:       newRuleSet(rules),
 		profiles:    map[string]*profile{},
 		seed:        options.Seed,
@@ -69,9 +75,34 @@ func newEngine(options Options, rules []*rule) *Engine {
 		triggers:    triggers{wakeEveryPod: options.WakeEveryPod},
 	}
 	for _, settings := range options.Profiles {
-		e.profiles[settings.SchedulerName] = newProfile(settings, &e.rules)
+		e.profiles[settings.SchedulerName] = newProfile(settings, &e.rules, e.release)
 	}
 	return e
+}
+
+// Kubernetes returns the release of the kube-scheduler that the engine decides as.
+func (e *Engine) Kubernetes() release.Release { return e.release }
+
+// SetKubernetes has the engine decide as another release does. Reservations stay, and every pod that waits is woken.
+func (e *Engine) SetKubernetes(r release.Release) {
+	heldGated := e.release.Has(release.GatedNominationHoldsRoom)
+	e.release = r
+	for name, p := range e.profiles {
+		e.profiles[name] = newProfile(p.Profile, &e.rules, r)
+	}
+	e.catalog.stale = true
+	e.sweep()
+	for _, n := range e.nodes {
+		n.recountUsed()
+	}
+	if heldGated == r.Has(release.GatedNominationHoldsRoom) {
+		return
+	}
+	for _, p := range e.pods {
+		if p.shape.profile != nil && gated(p) && !kube.IsFinished(p.obj) {
+			e.nominate(p, p.obj.Status.NominatedNodeName)
+		}
+	}
 }
 
 // Serves reports whether a profile has this scheduler name.

@@ -19,6 +19,8 @@ type failure struct {
 	// If preemption was tried, it has either a remark or counts of its own.
 	preemptionRemark   string
 	preemptionRejected histogram
+	// remarks are those of the other post-filters, which stand before preemption's and after it.
+	remarksBefore, remarksAfter []string
 
 	rules    []string
 	triggers []*Trigger
@@ -29,11 +31,15 @@ func (f *failure) message() string {
 	if f.text != "" {
 		return f.text
 	}
-	f.text = f.filterMessage()
+	var preemption []string
 	if f.preemptionRemark != "" {
-		f.text += " preemption: " + f.preemptionRemark
+		preemption = []string{"preemption: " + f.preemptionRemark}
 	} else if f.preemptionRejected != nil {
-		f.text += " preemption: " + f.available() + f.preemptionRejected.String()
+		preemption = []string{"preemption: " + f.available() + f.preemptionRejected.String()}
+	}
+	f.text = f.filterMessage()
+	if remarks := slices.Concat(f.remarksBefore, preemption, f.remarksAfter); len(remarks) > 0 {
+		f.text += " " + strings.Join(remarks, ", ")
 	}
 	return f.text
 }
@@ -101,7 +107,7 @@ func (a *attempt) refuse(reason string, by ...string) Decision {
 	switch {
 	case !a.profile.Preemption:
 		return Decision{Outcome: Unschedulable, failure: f}
-	case a.profile.PreemptionAfterRefusal:
+	case !slices.Contains(a.profile.postFilters, DynamicResources): // Upstream it fails here, and preemption has no say.
 		return a.preempt(f, a.layout.none())
 	default:
 		return Decision{Outcome: Unschedulable, Node: a.pod.NominatedNodeName(), failure: f}
@@ -115,6 +121,9 @@ func (a *attempt) fail() Decision {
 	d := Decision{Outcome: Unschedulable, failure: f}
 	if a.profile.Preemption {
 		d = a.preempt(f, resolvable)
+	}
+	if d.Outcome == Unschedulable {
+		a.remarkOnClaims(f)
 	}
 	a.awaitNodes(f, resolvable, d.Node != "")
 	return d

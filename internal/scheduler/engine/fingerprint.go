@@ -8,10 +8,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-sched/berth/internal/kube/release"
 )
 
 // A fingerprinter writes values out as a key for a cache, without loss and without allocating.
 type fingerprinter struct {
+	// release is the engine's, for the fields that not every release reads.
+	release release.Release
+
 	buf    []byte
 	labels []label
 	names  []corev1.ResourceName
@@ -21,7 +26,7 @@ type fingerprinter struct {
 // of the catalog, which grows with each entry, so that no two pods get the same entry.
 func (e *Engine) startFingerprint() *fingerprinter {
 	f := &e.fingerprinter
-	f.buf = f.buf[:0]
+	f.buf, f.release = f.buf[:0], e.release
 	if e.noCaches {
 		f.length(e.catalog.size())
 	}

@@ -83,7 +83,7 @@ func (e *Engine) UpdatePod(p *Pod, obj *corev1.Pod) {
 	if nodeName == "" && old.Spec.NodeName == "" {
 		nodeName = p.NodeName()
 	}
-	if old.Status.NominatedNodeName != obj.Status.NominatedNodeName || old.Spec.NodeName != "" || kube.IsFinished(old) {
+	if old.Status.NominatedNodeName != obj.Status.NominatedNodeName || old.Spec.NodeName != "" || kube.IsFinished(old) || len(old.Spec.SchedulingGates) > 0 {
 		nominated = obj.Status.NominatedNodeName
 	}
 	if kube.IsFinished(obj) {

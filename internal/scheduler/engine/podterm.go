@@ -4,6 +4,9 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/berth-sched/berth/internal/kube/release"
 )
 
 // podAffinity is a shape's pod affinity and anti-affinity, each list in the pod's order.
@@ -76,8 +79,14 @@ func compilePodAffinity(e *Engine, s *shape, p *podInfo) error {
 	}
 	var parser selectorParser
 	include := func(term *corev1.PodAffinityTerm, role termRole, weight int32) *podTerm {
-		t := e.podTerm(clauseOf(pod, term, &parser), podTermKey{term.TopologyKey, role, int64(weight)})
+		c, key := clauseOf(pod, term, &parser), podTermKey{term.TopologyKey, role, int64(weight)}
+		t := e.podTerm(c, key)
 		t.include(&s.podList)
+		// The fault is only in placing this pod. Once it is placed, other pods meet the term as it is written.
+		if e.release.Has(release.NegatedNamespaceSelectorMatchesAll) && c.namespaceLabels != nil && c.namespaceLabels.Matches(labels.Set{}) {
+			c.namespaceLabels = labels.Everything()
+			return e.podTerm(c, key)
+		}
 		return t
 	}
 	r := &s.podAffinity

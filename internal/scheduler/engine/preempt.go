@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
 )
 
@@ -38,7 +39,9 @@ func (a *attempt) preempt(f *failure, resolvable nodeset.Set) Decision {
 		return Decision{Outcome: Unschedulable, failure: f}
 	}
 	victims, _ := a.victimsOn(best, nil)
-	f.preemptionRemark = fmt.Sprintf("found a potential placement for pod on node %s, preempting %d victims", best.name, len(victims))
+	if a.engine.release.Has(release.PlacementRemark) {
+		f.preemptionRemark = fmt.Sprintf("found a potential placement for pod on node %s, preempting %d victims", best.name, len(victims))
+	}
 	return Decision{Outcome: Preempts, Node: best.name, Victims: victims, failure: f}
 }
 

@@ -1,9 +1,12 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/internal/kube/release"
 )
 
 // A Profile is the settings for the pods of one scheduler name. Rules go by the names
@@ -20,9 +23,8 @@ type Profile struct {
 
 	Gates      bool
 	Preemption bool
-	// PreemptionAfterRefusal says whether preemption adds its remark when a pre-filter has refused
-	// the pod. Upstream it does only if DynamicResources, which gives up there, does not run first.
-	PreemptionAfterRefusal bool
+	// PostFilters run for a pod that fits nowhere. Their order is that of their remarks in the message.
+	PostFilters []string
 
 	// The rest are the arguments of single plugins.
 
@@ -80,6 +82,9 @@ func DefaultProfile(schedulerName string) Profile {
 		if r.filter != nil {
 			p.Filters = append(p.Filters, r.name)
 		}
+		if r.points&PostFilter != 0 {
+			p.PostFilters = append(p.PostFilters, r.name)
+		}
 		if r.points&PreScore != 0 {
 			p.PreScores = append(p.PreScores, r.name)
 		}
@@ -99,6 +104,8 @@ type profile struct {
 	preFilters, filters, scores, usageScores, reserves []enabledRule
 	// perPodFields is the union of those of the rules.
 	perPodFields fieldSet
+	// postFilters are those that the release has.
+	postFilters []string
 	profileState
 }
 
@@ -110,9 +117,14 @@ type enabledRule struct {
 	perPodFields fieldSet
 }
 
-func newProfile(settings Profile, rules *ruleSet) *profile {
+func newProfile(settings Profile, rules *ruleSet, kubernetes release.Release) *profile {
 	p := &profile{Profile: settings}
+	lacks := func(name string) bool { return !rules.named(name).isIn(kubernetes) }
+	p.postFilters = slices.DeleteFunc(slices.Clone(settings.PostFilters), lacks)
 	enable := func(list *[]enabledRule, r *rule, weight int64) {
+		if lacks(r.name) {
+			return
+		}
 		*list = append(*list, enabledRule{r, weight, rules.perPodFields(r)})
 		p.perPodFields |= rules.perPodFields(r)
 	}

@@ -11,6 +11,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/release"
 )
 
 // requestsField and allocatableField are what the rules about resources read. The core adds up each node's requests.
@@ -19,7 +20,7 @@ var (
 		fingerprint: writeRequests,
 		readsStatus: resizing,
 		compile: func(e *Engine, s *shape, p *podInfo) error {
-			s.requests = e.resources.requestsOf(p.obj)
+			s.requests = e.resources.requestsOf(p.obj, e.release)
 			return nil
 		},
 	}
@@ -53,8 +54,9 @@ func writeRequests(f *fingerprinter, p *podInfo) {
 		f.resources(spec.Resources.Requests)
 	}
 	if f.flag(resizing(pod)) {
-		f.resources(kube.PodRequests(pod, withStatus(nil)))
-		f.resources(kube.PodRequests(pod, withStatus(assumedOncePlaced(pod))))
+		placed := asCounted(withKnownRequests(pod, f.release), f.release)
+		f.resources(kube.PodRequests(placed, withStatus(nil)))
+		f.resources(kube.PodRequests(placed, withStatus(assumedOncePlaced(placed))))
 	}
 }
 
@@ -176,18 +178,20 @@ type podRequests struct {
 	key    string  // equal where all three are
 }
 
-func (r *resourceNames) requestsOf(pod *corev1.Pod) podRequests {
-	view := func(options resourcehelper.PodResourcesOptions) amounts {
+func (r *resourceNames) requestsOf(pod *corev1.Pod, kubernetes release.Release) podRequests {
+	pod = withKnownRequests(pod, kubernetes)
+	view := func(pod *corev1.Pod, options resourcehelper.PodResourcesOptions) amounts {
 		a := r.amounts(kube.PodRequests(pod, options))
 		a[podSlots], a[assumedCPU], a[assumedMemory] = 1, a[cpu], a[memory]
 		return a
 	}
-	asked := view(resourcehelper.PodResourcesOptions{})
+	asked := view(pod, resourcehelper.PodResourcesOptions{})
 	d := podRequests{asked: asked, scored: asked, held: asked}
 	if resizing(pod) || omitsRequests(pod) || resourcehelper.IsPodLevelRequestsSet(pod) {
-		d.scored = view(resourcehelper.PodResourcesOptions{SkipPodLevelResources: true, NonMissingContainerRequests: assumedRequests})
-		d.held = view(withStatus(nil))
-		assumed := view(withStatus(assumedOncePlaced(pod)))
+		d.scored = view(pod, resourcehelper.PodResourcesOptions{SkipPodLevelResources: true, NonMissingContainerRequests: assumedRequests})
+		placed := asCounted(pod, kubernetes)
+		d.held = view(placed, withStatus(nil))
+		assumed := view(placed, withStatus(assumedOncePlaced(placed)))
 		d.held[assumedCPU], d.held[assumedMemory] = assumed[cpu], assumed[memory]
 	}
 
@@ -200,6 +204,16 @@ func (r *resourceNames) requestsOf(pod *corev1.Pod) podRequests {
 	}
 	d.key = string(key)
 	return d
+}
+
+// withKnownRequests returns the pod, or a copy without its pod-level resources if the release ignores those.
+func withKnownRequests(pod *corev1.Pod, r release.Release) *corev1.Pod {
+	if pod.Spec.Resources == nil || r.Has(release.PodLevelResources) {
+		return pod
+	}
+	known := *pod
+	known.Spec.Resources = nil
+	return &known
 }
 
 // assumedOncePlaced returns the requests to assume for each container that lacks them.
@@ -230,33 +244,6 @@ func omitsRequests(pod *corev1.Pod) bool {
 		return !hasCPU || !hasMemory
 	}
 	return slices.ContainsFunc(pod.Spec.Containers, omits) || slices.ContainsFunc(pod.Spec.InitContainers, omits)
-}
-
-// resizing reports whether the pod's status might give it other requests than its spec does.
-func resizing(pod *corev1.Pod) bool {
-	status := &pod.Status
-	if status.Resources != nil || resourcehelper.IsPodResizeInfeasible(pod) {
-		return true
-	}
-	return statusDiffers(pod.Spec.Containers, status.ContainerStatuses) || statusDiffers(pod.Spec.InitContainers, status.InitContainerStatuses)
-}
-
-func statusDiffers(containers []corev1.Container, statuses []corev1.ContainerStatus) bool {
-	for i := range statuses {
-		status := &statuses[i]
-		for j := range containers {
-			if containers[j].Name != status.Name {
-				continue
-			}
-			differs := func(list corev1.ResourceList) bool {
-				return list != nil && !maps.EqualFunc(list, containers[j].Resources.Requests, resource.Quantity.Equal)
-			}
-			if differs(status.AllocatedResources) || status.Resources != nil && differs(status.Resources.Requests) {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 // quantity words an amount as a manifest would.

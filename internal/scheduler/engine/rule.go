@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/release"
 )
 
 // A rule is one of kube-scheduler's plugins. All but its name and its points are optional.
@@ -14,6 +15,8 @@ type rule struct {
 	// points, filterNeeds and scoreNeeds are as in Plugin.
 	points, filterNeeds, scoreNeeds Points
 	weight                          int64 // of its score, by default
+	// onlyWith are the behaviours without which a release lacks the rule.
+	onlyWith []release.Behaviour
 	// defaults sets the rule's arguments in the default profile.
 	defaults func(*Profile)
 
@@ -44,6 +47,10 @@ type rule struct {
 	awaits func(*attempt) []*Trigger
 	// reserve sets aside what the pod needs on its chosen node, and returns nil if that is nothing.
 	reserve func(*Engine, *Pod, *node) hold
+}
+
+func (r *rule) isIn(kubernetes release.Release) bool {
+	return !slices.ContainsFunc(r.onlyWith, func(b release.Behaviour) bool { return !kubernetes.Has(b) })
 }
 
 // A podField is something that rules read from a pod. Set fingerprint if replicas have it in common,

@@ -4,9 +4,11 @@ import (
 	"math"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/internal/kube/release"
 )
 
-// NodeResourcesBalancedAllocation favours the nodes whose resources the pod would leave more evenly used than they are.
+// NodeResourcesBalancedAllocation favours the nodes whose resources the pod would leave evenly used.
 const NodeResourcesBalancedAllocation = "NodeResourcesBalancedAllocation"
 
 var balanceRule = rule{
@@ -22,20 +24,22 @@ var balanceRule = rule{
 }
 
 type balanceScorer struct {
-	resources     []scoredResource
-	quick         bool
+	resources []scoredResource
+	quick     bool
+	// ofChange means that the score is of how much more even the pod would leave a node, and not of how even.
+	ofChange      bool
 	before, after []float64 // the fractions in use on one node
 }
 
 func scoreBalance(a *attempt) usageScorer {
-	s, requests := &balanceScorer{quick: !a.engine.noCaches}, false
+	s, requests := &balanceScorer{quick: !a.engine.noCaches, ofChange: a.engine.release.Has(release.BalanceScoresChange)}, false
 	for _, name := range a.profile.BalancedResources {
 		if r, ok := a.scoredResource(name, a.shape.requests.held); ok {
 			s.resources = append(s.resources, r)
 			requests = requests || r.request != 0
 		}
 	}
-	if !requests {
+	if !requests && a.engine.release.Has(release.BalanceSkipsNoRequests) {
 		return nil
 	}
 	s.before, s.after = make([]float64, len(s.resources)), make([]float64, len(s.resources))
@@ -57,7 +61,11 @@ func (s *balanceScorer) addScores(first int, weight int64, totals []int64) {
 				present++
 			}
 		}
-		totals[i] += weight * balanceScore(evenness(s.after[:present])-evenness(s.before[:present]))
+		score := evenness(s.after[:present])
+		if s.ofChange {
+			score = balanceScore(score - evenness(s.before[:present]))
+		}
+		totals[i] += weight * score
 	}
 }
 
@@ -65,6 +73,12 @@ func (s *balanceScorer) addScoresOfPair(first int, weight int64, totals []int64)
 	x, y, n := &s.resources[0], &s.resources[1], len(totals)
 	xAllocatable, xUsed, xBefore := x.allocatable[first:][:n], x.used[first:][:n], x.fractionUsed[first:][:n]
 	yAllocatable, yUsed, yBefore := y.allocatable[first:][:n], y.used[first:][:n], y.fractionUsed[first:][:n]
+	if !s.ofChange {
+		for i := range totals {
+			totals[i] += weight * evennessOfPair(fraction(xUsed[i]+x.request, xAllocatable[i]), fraction(yUsed[i]+y.request, yAllocatable[i]))
+		}
+		return
+	}
 	for i := range totals {
 		after := evennessOfPair(fraction(xUsed[i]+x.request, xAllocatable[i]), fraction(yUsed[i]+y.request, yAllocatable[i]))
 		totals[i] += weight * balanceScore(after-evennessOfPair(xBefore[i], yBefore[i]))

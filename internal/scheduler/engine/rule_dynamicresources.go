@@ -2,9 +2,12 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	resourcev1 "k8s.io/api/resource/v1"
+
+	"github.com/berth-sched/berth/internal/kube/release"
 )
 
 // DynamicResources allocates devices upstream. The engine does not, and only finds the pods that would need it to.
@@ -13,6 +16,7 @@ const DynamicResources = "DynamicResources"
 var dynamicResourcesRule = rule{
 	name:        DynamicResources,
 	points:      PreEnqueue | PreFilter | Filter | PostFilter | Score | Reserve | PreBind | PodGroupPostFilter,
+	onlyWith:    []release.Behaviour{release.DynamicResources},
 	podFields:   []*podField{&requestsField},
 	watches:     []*watch{watching(setDeviceClass)},
 	unsupported: needsDeviceClass,
@@ -23,9 +27,25 @@ func setDeviceClass(e *Engine, obj *resourcev1.DeviceClass, exists bool) {
 	e.outdateAttempts(&e.triggers.cluster)
 }
 
+var claimsRemark = []string{"no new claims to deallocate"}
+
+// remarkOnClaims adds what the plugin says of a pod that has no resource claims and fits nowhere.
+func (a *attempt) remarkOnClaims(f *failure) {
+	switch at := slices.Index(a.profile.postFilters, DynamicResources); {
+	case at < 0 || !a.engine.release.Has(release.ClaimsRemark):
+	case at == 0:
+		f.remarksBefore = claimsRemark
+	default:
+		f.remarksAfter = claimsRemark
+	}
+}
+
 // needsDeviceClass says why a pod is unsupported if a DeviceClass provides one of its resources.
 func needsDeviceClass(a *attempt) string {
 	e, s := a.engine, a.shape
+	if !e.release.Has(release.DeviceClassResources) {
+		return ""
+	}
 	var resource, class string
 	note := func(r, c string) {
 		if resource == "" || r < resource || r == resource && c < class {

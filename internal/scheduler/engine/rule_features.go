@@ -6,7 +6,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/nodedeclaredfeatures/features"
+	"k8s.io/component-helpers/nodedeclaredfeatures/features/volumebindmountoptions"
 	"k8s.io/component-helpers/nodedeclaredfeatures/types"
+
+	"github.com/berth-sched/berth/internal/kube/release"
 )
 
 // NodeDeclaredFeatures keeps a pod off the nodes whose kubelet lacks a feature that the pod's spec needs.
@@ -19,6 +22,7 @@ var featuresRule = rule{
 	name:        NodeDeclaredFeatures,
 	points:      PreFilter | Filter,
 	filterNeeds: PreFilter,
+	onlyWith:    []release.Behaviour{release.DeclaredFeatures},
 	podFields:   []*podField{{fingerprint: func(f *fingerprinter, p *podInfo) { f.texts(neededFeatures(p.obj)) }}},
 	nodeFields:  []*nodeField{{equal: sameDeclaredFeatures}},
 	filter:      filterFeatures,
@@ -45,6 +49,9 @@ func neededFeatures(pod *corev1.Pod) (names []string) {
 
 func filterFeatures(a *attempt) filter {
 	needed := neededFeatures(a.pod.obj)
+	if !a.engine.release.Has(release.BindMountOptionsFeature) {
+		needed = without(needed, volumebindmountoptions.Feature.Name())
+	}
 	if len(needed) == 0 {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
 )
 
@@ -37,23 +38,24 @@ type image struct {
 }
 
 // eachImage visits the images of the pod's containers and volumes, as they are written.
-func eachImage(pod *corev1.Pod, visit func(string)) {
+func eachImage(pod *corev1.Pod, visit func(name string, ofVolume bool)) {
 	for i := range pod.Spec.InitContainers {
-		visit(pod.Spec.InitContainers[i].Image)
+		visit(pod.Spec.InitContainers[i].Image, false)
 	}
 	for i := range pod.Spec.Containers {
-		visit(pod.Spec.Containers[i].Image)
+		visit(pod.Spec.Containers[i].Image, false)
 	}
 	for i := range pod.Spec.Volumes {
 		if source := pod.Spec.Volumes[i].Image; source != nil {
-			visit(source.Reference)
+			visit(source.Reference, true)
 		}
 	}
 }
 
 func writeImages(f *fingerprinter, p *podInfo) {
-	eachImage(p.obj, func(name string) {
+	eachImage(p.obj, func(name string, ofVolume bool) {
 		f.flag(true)
+		f.flag(ofVolume)
 		f.text(name)
 	})
 	f.flag(false)
@@ -100,8 +102,13 @@ type imageScorer struct {
 
 func scoreImages(a *attempt) scorer {
 	l, s := a.layout, imageScorer{}
-	eachImage(a.pod.obj, func(name string) {
-		s.ample += ampleBytesPerImage
+	eachImage(a.pod.obj, func(name string, ofVolume bool) {
+		if ofVolume && !a.engine.release.Has(release.ImageVolumesScore) {
+			return
+		}
+		if !ofVolume || a.engine.release.Has(release.ImageVolumesRaiseCeiling) {
+			s.ample += ampleBytesPerImage
+		}
 		if strings.LastIndex(name, ":") <= strings.LastIndex(name, "/") {
 			name += ":latest"
 		}
@@ -119,7 +126,7 @@ func scoreImages(a *attempt) scorer {
 		share := float64(len(img.holders)) / float64(l.count)
 		s.add(img.set, int64(float64(img.size)*share))
 	})
-	if len(s.sets) == 0 {
+	if len(s.sets) == 0 || s.ample == 0 {
 		return nil
 	}
 	return new(s)

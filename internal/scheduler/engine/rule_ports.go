@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
 )
 
@@ -49,9 +50,9 @@ func (p hostPort) String() string {
 }
 
 // hostPortsOf leaves out the init containers that end before the pod runs.
-func hostPortsOf(pod *corev1.Pod) (ports []hostPort) {
+func hostPortsOf(pod *corev1.Pod, r release.Release) (ports []hostPort) {
 	for i := range pod.Spec.InitContainers {
-		if c := &pod.Spec.InitContainers[i]; kube.IsSidecar(c) {
+		if c := &pod.Spec.InitContainers[i]; kube.IsSidecar(c) && r.Has(release.SidecarHostPorts) {
 			ports = appendHostPorts(ports, c)
 		}
 	}
@@ -71,7 +72,7 @@ func appendHostPorts(ports []hostPort, c *corev1.Container) []hostPort {
 }
 
 func writeHostPorts(f *fingerprinter, p *podInfo) {
-	ports := hostPortsOf(p.obj)
+	ports := hostPortsOf(p.obj, f.release)
 	f.length(len(ports))
 	for _, port := range ports {
 		f.number(int64(port.number))
@@ -87,7 +88,7 @@ type portUse struct {
 }
 
 func compileHostPorts(e *Engine, s *shape, p *podInfo) error {
-	s.ports = hostPortsOf(p.obj)
+	s.ports = hostPortsOf(p.obj, e.release)
 	for _, port := range s.ports {
 		uses := e.catalog.ports[port.portNumber]
 		at := slices.IndexFunc(uses, func(u *portUse) bool { return u.port == port })

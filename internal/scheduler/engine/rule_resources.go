@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
 )
 
@@ -91,7 +92,7 @@ func (f *resourcesFilter) check(n *node, v *verdict) {
 	for i := range f.needs {
 		switch need := &f.needs[i]; {
 		case need.amount <= f.free(i, n):
-		case need.exceeds(n):
+		case need.exceeds(n) && f.attempt.engine.release.Has(release.TooLargeIsUnresolvable):
 			v.rejectUnresolvable(need.reason)
 		default:
 			v.reject(need.reason)

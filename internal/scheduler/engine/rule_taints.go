@@ -1,11 +1,13 @@
 package engine
 
 import (
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
 )
 
@@ -64,6 +66,33 @@ type taintVerdict struct {
 	admitted    nodeset.Set
 	// preferNoSchedule counts the PreferNoSchedule taints that are not tolerated.
 	preferNoSchedule nodeset.Column
+	// named is nil unless the release's message names the taint.
+	named *namedTaints
+}
+
+// namedTaints has the reason that names the first taint to keep the pod off each node.
+type namedTaints struct {
+	layout  *layout
+	reasons []string
+	// reasonOf holds places in reasons.
+	reasonOf nodeset.Column
+	placeOf  map[label]int64
+}
+
+func (t *namedTaints) note(n *node, taint *corev1.Taint) {
+	name := label{taint.Key, taint.Value}
+	at, known := t.placeOf[name]
+	if !known {
+		at = int64(len(t.reasons))
+		put(&t.placeOf, name, at)
+		t.reasons = append(t.reasons, reasonNaming(taint))
+		t.layout.charge(1)
+	}
+	t.reasonOf.Put(n.index, at)
+}
+
+func reasonNaming(taint *corev1.Taint) string {
+	return fmt.Sprintf("node(s) had untolerated taint {%s: %s}", taint.Key, taint.Value)
 }
 
 func (l *layout) taintIndex() *taintIndex {
@@ -92,6 +121,9 @@ func (a *attempt) taintVerdict() *taintVerdict {
 		return v
 	}
 	v := &taintVerdict{tolerations: a.pod.obj.Spec.Tolerations, admitted: l.all.Clone(), preferNoSchedule: nodeset.NewColumn(len(l.nodes))}
+	if !a.engine.release.Has(release.UnnamedTaints) {
+		v.named = &namedTaints{layout: l, reasonOf: nodeset.NewColumn(len(l.nodes))}
+	}
 	for i := range index.tainted.All() {
 		v.judge(l.nodes[i])
 	}
@@ -107,17 +139,24 @@ func (v *taintVerdict) judge(n *node) {
 			disliked++
 		}
 	}
-	v.admitted.Include(n.index, !hasBlockingTaint(n, v.tolerations))
 	v.preferNoSchedule.Put(n.index, disliked)
+	blocking := firstBlockingTaint(n, v.tolerations)
+	if v.admitted.Include(n.index, blocking == nil); blocking != nil && v.named != nil {
+		v.named.note(n, blocking)
+	}
 }
 
 func hasBlockingTaint(n *node, tolerations []corev1.Toleration) bool {
+	return firstBlockingTaint(n, tolerations) != nil
+}
+
+func firstBlockingTaint(n *node, tolerations []corev1.Toleration) *corev1.Taint {
 	for i := range n.obj.Spec.Taints {
-		if blocksScheduling(&n.obj.Spec.Taints[i], tolerations) {
-			return true
+		if taint := &n.obj.Spec.Taints[i]; blocksScheduling(taint, tolerations) {
+			return taint
 		}
 	}
-	return false
+	return nil
 }
 
 func blocksScheduling(taint *corev1.Taint, tolerations []corev1.Toleration) bool {
@@ -125,7 +164,22 @@ func blocksScheduling(taint *corev1.Taint, tolerations []corev1.Toleration) bool
 	return hard && !kube.Tolerates(tolerations, taint)
 }
 
-type taintFilter struct{ filter }
+type taintFilter struct {
+	filter
+	named *namedTaints // may be nil
+}
+
+func (f taintFilter) check(n *node, v *verdict) {
+	if f.filter.check(n, v); !v.passes() && f.named != nil {
+		v.reasons[len(v.reasons)-1] = f.named.reasons[f.named.reasonOf.Get(n.index)]
+	}
+}
+
+func (f taintFilter) divide(d *division) {
+	if f.filter.divide(d); f.named != nil {
+		d.by(f.named.reasonOf.Planes()...)
+	}
+}
 
 func (taintFilter) writeObstacle(a *attempt, key *fingerprinter) {
 	writeTolerations(key, &a.pod.podInfo)
@@ -138,7 +192,7 @@ func filterTaints(a *attempt) filter {
 	if f == nil {
 		return nil
 	}
-	return taintFilter{f}
+	return taintFilter{f, v.named}
 }
 
 func (v *taintVerdict) blockers(n *node) (blockers []Blocker) {
@@ -146,6 +200,9 @@ func (v *taintVerdict) blockers(n *node) (blockers []Blocker) {
 		if blocksScheduling(&taint, v.tolerations) {
 			detail := "has the taint " + taint.ToString() + ", which the pod does not tolerate"
 			blockers = append(blockers, Blocker{Kind: UntoleratedTaint, Taint: &taint, Detail: detail})
+			if v.named != nil {
+				blockers[len(blockers)-1].Reason = reasonNaming(&taint)
+			}
 		}
 	}
 	return blockers

@@ -15,6 +15,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
 )
 
@@ -83,6 +84,13 @@ var volumeFaultReasons = [...]string{
 	"node(s) didn't find available persistent volumes to bind",
 	"node(s) did not have enough free storage",
 	"node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)",
+}
+
+func (b *volumeBinder) reason(bit int) string {
+	if 1<<bit == inaccessible && !b.attempt.engine.release.Has(release.VolumeAffinityWording) {
+		return "node(s) had volume node affinity conflict"
+	}
+	return volumeFaultReasons[bit]
 }
 
 func refuseUnusableClaims(a *attempt) *Blocker {
@@ -254,9 +262,9 @@ func (b *volumeBinder) placeWaiting(n *node) volumeFault {
 
 func (b *volumeBinder) check(n *node, v *verdict) {
 	faults := b.solve(n)
-	for bit, reason := range volumeFaultReasons {
+	for bit := range volumeFaultReasons {
 		if faults&(1<<bit) != 0 {
-			v.rejectUnresolvable(reason)
+			v.rejectUnresolvable(b.reason(bit))
 		}
 	}
 }
@@ -340,10 +348,10 @@ func (b *volumeBinder) fingerprint(n *node, key *fingerprinter) {
 
 func (b *volumeBinder) explain(n *node) (blockers []Blocker) {
 	faults := b.solve(n)
-	for bit, reason := range volumeFaultReasons {
+	for bit := range volumeFaultReasons {
 		if fault := volumeFault(1 << bit); faults&fault != 0 {
 			blocker := b.describe(fault)
-			blocker.Reason = reason
+			blocker.Reason = b.reason(bit)
 			blockers = append(blockers, blocker)
 		}
 	}
@@ -399,7 +407,7 @@ type classUse struct {
 
 func scoreVolumeBinding(a *attempt) scorer {
 	b := filterOf[*volumeBinder](a)
-	if b == nil || !b.differsByNode() {
+	if b == nil || !b.differsByNode() || !a.engine.release.Has(release.StorageCapacityScore) {
 		return nil
 	}
 	s := &volumeScorer{nodeset.NewColumn(len(a.layout.nodes))}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
+	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
 )
 
@@ -120,8 +121,9 @@ func filterVolumeLimits(a *attempt) filter {
 	s := &a.engine.storage
 	f := &volumeLimitsFilter{attempt: a, wanted: attachments{}, podDeltas: podDeltas{}}
 	s.addAttachments(a.pod.obj, f.wanted)
+	mayRequire := a.engine.release.Has(release.MissingDriverRefuses)
 	for wanted := range f.wanted {
-		if driver := s.drivers[wanted.driver]; driver != nil && ptr.Deref(driver.Spec.PreventPodSchedulingIfMissing, false) {
+		if driver := s.drivers[wanted.driver]; mayRequire && driver != nil && ptr.Deref(driver.Spec.PreventPodSchedulingIfMissing, false) {
 			f.required = append(f.required, wanted)
 		}
 	}

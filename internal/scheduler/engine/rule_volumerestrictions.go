@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
 )
 
@@ -26,10 +27,14 @@ var volumeRestrictionsRule = rule{
 	awaits:      awaitClaims,
 }
 
-const (
-	reasonDiskInUse  = "node(s) had no available disk"
-	reasonClaimInUse = "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"
-)
+const reasonDiskInUse = "node(s) had no available disk"
+
+func (e *Engine) reasonClaimInUse() string {
+	if e.release.Has(release.ClaimInUseWording) {
+		return "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"
+	}
+	return "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
+}
 
 func refuseMissingClaims(a *attempt) *Blocker {
 	if a.pod.volumes == 0 {
@@ -130,7 +135,7 @@ func (f *volumeRestrictionsFilter) check(n *node, v *verdict) {
 	if len(f.diskHolders(n)) > 0 {
 		v.reject(reasonDiskInUse)
 	} else if f.claimTaken() {
-		v.reject(reasonClaimInUse)
+		v.reject(f.attempt.engine.reasonClaimInUse())
 	}
 }
 
@@ -179,7 +184,7 @@ func (f *volumeRestrictionsFilter) explain(n *node) (blockers []Blocker) {
 		claim = f.taken[0]
 	}
 	detail := fmt.Sprintf("claim %s is ReadWriteOncePod and in use by %s", claim.name, listPods(claim.users))
-	return append(blockers, Blocker{Kind: VolumeInUse, Reason: reasonClaimInUse, Claim: claim.name, Pods: claim.users, Detail: detail})
+	return append(blockers, Blocker{Kind: VolumeInUse, Reason: f.attempt.engine.reasonClaimInUse(), Claim: claim.name, Pods: claim.users, Detail: detail})
 }
 
 // adjust compares claims by name alone, across namespaces, because upstream does.

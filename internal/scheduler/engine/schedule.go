@@ -49,9 +49,9 @@ func (d Decision) Message() string {
 	return d.failure.message()
 }
 
-// MessageWithoutPreemption is Message without the part that says what preemption found.
+// MessageWithoutPreemption is Message without the remarks of preemption and the other post-filters.
 func (d Decision) MessageWithoutPreemption() string {
-	if f := d.failure; f != nil && (f.preemptionRemark != "" || f.preemptionRejected != nil) {
+	if f := d.failure; f != nil && f.nodes > 0 {
 		return f.filterMessage()
 	}
 	return d.Message()

@@ -67,7 +67,7 @@ func (r *resolver) resolvePlugins(path *field.Path, written configv1.Plugins, p 
 	}
 	p.Gates = slices.Contains(at[engine.PreEnqueue], engine.SchedulingGates)
 	p.Preemption = slices.Contains(at[engine.PostFilter], engine.DefaultPreemption)
-	p.PreemptionAfterRefusal = p.Preemption && !slices.Contains(at[engine.PostFilter], engine.DynamicResources)
+	p.PostFilters = at[engine.PostFilter]
 }
 
 func (r *resolver) checkEnabled(path *field.Path, set configv1.PluginSet, point engine.Points) {

@@ -273,7 +273,7 @@ func TestNoPodIsForgotten(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		berth := randomcluster.NewBerth(engine.Options{Profiles: c.Profiles})
+		berth := randomcluster.NewBerth(engine.Options{Release: c.Release, Profiles: c.Profiles})
 		replay := fmt.Sprintf("%s; replay: go test ./internal/scheduler/queue -run %s -seed %d -clusters 1", c, t.Name(), seed)
 		c.Play(parkingChecker{berth, t, replay, queue.New(berth.Engine), map[*engine.Pod]bool{}, &woken})
 	}

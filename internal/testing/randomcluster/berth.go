@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 	"github.com/berth-sched/berth/internal/scheduler/profile"
 )
@@ -22,6 +23,8 @@ type Case struct {
 	ConfigName string
 	Config     []byte
 	Profiles   []engine.Profile
+	// Release is for the tests that hold berth to itself, so that they cover every release.
+	Release release.Release
 }
 
 // NewCase returns the seed's case. Most clusters are small, where rules collide often; with large,
@@ -39,6 +42,7 @@ func NewCase(seed uint64, large bool) (Case, error) {
 	default:
 		c.Nodes = 1 + random.IntN(9)
 	}
+	c.Release = release.All[random.IntN(len(release.All))]
 	files, err := configs.ReadDir("configs")
 	if err != nil {
 		return c, err

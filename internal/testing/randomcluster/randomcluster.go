@@ -116,7 +116,7 @@ func (r Run) Play(subject Subject) {
 func (g *generator) change() {
 	changes := []func(){
 		g.addNode, g.removeNode, g.changeNode, g.changeNode,
-		g.addBoundPod, g.removePod, g.removePod, g.removePod, g.changePod, g.changePod, g.resizeReplicas, g.nominateAtRandom,
+		g.addBoundPod, g.removePod, g.removePod, g.removePod, g.changePod, g.changePod, g.resizeReplicas, g.nominateAtRandom, g.addGatedNominee,
 		g.addTemplate, g.changeOwner, g.changeService, g.changeBudget, g.changeBudget,
 		func() { g.relabelNamespace(pick(g, namespaces...)) },
 		g.changeStorage, g.changeStorage,
@@ -127,7 +127,13 @@ func (g *generator) change() {
 // nextPod is mostly a new replica, and sometimes a pod that has been waiting.
 func (g *generator) nextPod(t *template) *corev1.Pod {
 	if waiting := g.podsWhere(isPending); len(waiting) > 0 && g.chance(0.25) {
-		return pick(g, waiting...)
+		pod := pick(g, waiting...)
+		if len(pod.Spec.SchedulingGates) > 0 {
+			pod = pod.DeepCopy()
+			pod.Spec.SchedulingGates = nil
+			g.setPod(pod)
+		}
+		return pod
 	}
 	pod := g.newPod(t)
 	g.setPod(pod)
@@ -235,6 +241,13 @@ func (g *generator) nominateAtRandom() {
 	if waiting := g.podsWhere(isPending); len(waiting) > 0 {
 		g.editPod(pick(g, waiting...), func(p *corev1.Pod) { p.Status.NominatedNodeName = g.nodeName() })
 	}
+}
+
+// addGatedNominee adds a pod that something else has nominated before its gate is lifted.
+func (g *generator) addGatedNominee() {
+	pod := g.newPod(pick(g, g.templates...))
+	pod.Spec.SchedulingGates, pod.Status.NominatedNodeName = []corev1.PodSchedulingGate{{Name: "example.com/quota"}}, g.nodeName()
+	g.setPod(pod)
 }
 
 func isPending(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" }

@@ -62,15 +62,18 @@ func (g *generator) resizeReplicas() {
 
 // resize gives a running pod a status that differs from its spec.
 func (g *generator) resize(pod *corev1.Pod) {
-	pod.Status.ContainerStatuses = nil
-	for _, c := range pod.Spec.Containers {
-		status := corev1.ContainerStatus{Name: c.Name, AllocatedResources: pick(g, nil, c.Resources.Requests, g.requests())}
-		if g.chance(0.7) {
-			status.Resources = &corev1.ResourceRequirements{Requests: pick(g, nil, c.Resources.Requests, g.requests())}
+	statusesOf := func(containers []corev1.Container) (statuses []corev1.ContainerStatus) {
+		for _, c := range containers {
+			status := corev1.ContainerStatus{Name: c.Name, AllocatedResources: pick(g, nil, c.Resources.Requests, g.requests())}
+			if g.chance(0.7) {
+				status.Resources = &corev1.ResourceRequirements{Requests: pick(g, nil, c.Resources.Requests, g.requests())}
+			}
+			statuses = append(statuses, status)
 		}
-		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, status)
+		return statuses
 	}
-	if g.chance(0.3) {
+	pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses = statusesOf(pod.Spec.Containers), statusesOf(pod.Spec.InitContainers)
+	if pod.Spec.Resources != nil || g.chance(0.3) {
 		pod.Status.Resources, pod.Status.AllocatedResources = &corev1.ResourceRequirements{Requests: g.requests()}, pick(g, nil, g.requests())
 	}
 	if g.chance(0.3) {

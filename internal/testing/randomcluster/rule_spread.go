@@ -1,6 +1,8 @@
 package randomcluster
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 )
@@ -26,5 +28,12 @@ func (g *generator) addSpread(pod *corev1.Pod, spec *corev1.PodSpec) {
 			c.MatchLabelKeys = []string{pick(g, "revision", "tier", "absent")}
 		}
 		return c
+	})
+	// The API server refuses two constraints of one sort for one key.
+	seen := map[string]bool{}
+	spec.TopologySpreadConstraints = slices.DeleteFunc(spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool {
+		sort := c.TopologyKey + " " + string(c.WhenUnsatisfiable)
+		defer func() { seen[sort] = true }()
+		return seen[sort]
 	})
 }

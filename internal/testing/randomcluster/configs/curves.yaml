@@ -13,6 +13,3 @@ profiles:
       - name: NodeResourcesBalancedAllocation
         args:
           resources: [{name: cpu}, {name: memory}, {name: example.com/gpu}, {name: ephemeral-storage}]
-      - name: VolumeBinding
-        args:
-          shape: [{utilization: 0, score: 0}, {utilization: 100, score: 10}]

@@ -11,6 +11,9 @@ profiles:
             - {topologyKey: rack, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
             - {topologyKey: kubernetes.io/hostname, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
   - schedulerName: no-defaults
+    plugins:
+      postFilter:
+        enabled: [{name: DefaultPreemption}]
     pluginConfig:
       - name: PodTopologySpread
         args: {defaultingType: List}

@@ -1,0 +1,3 @@
+package conformance
+
+func (c *comparison) compareCreation(x exchange) {}
