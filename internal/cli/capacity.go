@@ -58,5 +58,5 @@ func (f *inquiryFlags) capacity(cmd *cobra.Command, args []string, streams gener
 		return err
 	}
 	answer.Unjudged = trial.Distinct(answer.Unjudged, s.unjudged(), s.refusedSteps())
-	return report.Capacity{Result: answer, Warnings: s.caveats(answer.Warnings)}.Write(streams.Out, f.output)
+	return report.Capacity{Result: answer, Kubernetes: s.cluster.Kubernetes().String(), Warnings: s.caveats(answer.Warnings)}.Write(streams.Out, f.output)
 }

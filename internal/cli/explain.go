@@ -108,7 +108,7 @@ func (f *inquiryFlags) explain(cmd *cobra.Command, args []string, streams generi
 	if err != nil {
 		return err
 	}
-	result.Warnings = s.cluster.Warnings()
+	result.Kubernetes, result.Warnings = s.cluster.Kubernetes().String(), s.cluster.Warnings()
 	return result.Write(streams.Out, f.output)
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/berth-sched/berth/internal/input/manifest"
 	"github.com/berth-sched/berth/internal/input/synthetic"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 	"github.com/berth-sched/berth/internal/scheduler/profile"
 	"github.com/berth-sched/berth/internal/sim/step"
@@ -34,6 +35,7 @@ type inputFlags struct {
 	synthetic   synthetic.Cluster
 	nodeSize    string
 	config      string
+	kubernetes  kubernetesVersionFlag
 	seed        uint64
 	ignoreKinds []string
 }
@@ -52,6 +54,7 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 	set.StringVar(&f.nodeSize, "node-size", "", "their `size`, as in cpu=8,memory=32Gi (default cpu=4,memory=16Gi,pods=110)")
 	set.StringVar(&f.synthetic.ControlPlane, "control-plane", "", "make up one more node with this `name`, labelled and tainted as kubeadm's is")
 	set.StringVar(&f.config, "config", "", "a KubeSchedulerConfiguration `file`")
+	f.kubernetes.register(cmd, "the cluster's, or else the newest")
 	set.Uint64Var(&f.seed, "seed", 0, "breaks ties; the same input and seed give the same result")
 	set.StringArrayVar(&f.ignoreKinds, "ignore-kind", nil, "this `kind` makes no pods, so that it is skipped and not unjudged; repeatable")
 	markNodeFlagsExclusive(cmd)
@@ -62,8 +65,7 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 type loadedInput struct {
 	Input     *manifest.Input
 	Releases  []*step.Release // their objects are in Input too
-	Profiles  []engine.Profile
-	Seed      uint64
+	Engine    engine.Options
 	Namespace string
 
 	cluster *fetch.Cluster // nil unless the input starts from one
@@ -107,7 +109,12 @@ func (f *inputFlags) load(ctx context.Context, streams genericiooptions.IOStream
 	if !slices.ContainsFunc(input.Objects, func(o *manifest.Object) bool { return o.Kind == kinds.Node }) {
 		return nil, errors.New("the input has no nodes; make some up with --nodes 3, or start from a cluster with --live")
 	}
-	return &loadedInput{input, releases, config.Profiles, f.seed, cmp.Or(options.Namespace, metav1.NamespaceDefault), cluster}, nil
+	kubernetes, warning := release.Choose(f.kubernetes.number, input.Kubernetes)
+	if warning != "" {
+		printWarnings(streams.ErrOut, []string{warning})
+	}
+	settings := engine.Options{Release: kubernetes, Profiles: config.Profiles, Seed: f.seed}
+	return &loadedInput{input, releases, settings, cmp.Or(options.Namespace, metav1.NamespaceDefault), cluster}, nil
 }
 
 // stepOptions tell steps what they start from.
@@ -158,6 +165,7 @@ func readInput(ctx context.Context, streams genericiooptions.IOStreams, options 
 		return nil, err
 	}
 	if cluster != nil {
+		input.Kubernetes = cmp.Or(cluster.Kubernetes, input.Kubernetes)
 		printWarnings(streams.ErrOut, cluster.Warnings)
 		for kind, reason := range cluster.Unlisted {
 			input.Skipped = append(input.Skipped, manifest.Unlisted(kind, reason))

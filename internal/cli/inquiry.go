@@ -45,7 +45,7 @@ func (s *simulation) allSkipped() []manifest.Skipped {
 		all = append(all, next.Skipped()...)
 	}
 	for i := range all {
-		if slices.ContainsFunc(s.ignoreKinds, all[i].IsOfKind) {
+		if all[i] = all[i].In(s.options.Engine.Release); slices.ContainsFunc(s.ignoreKinds, all[i].IsOfKind) {
 			all[i].Unjudged = ""
 		}
 	}

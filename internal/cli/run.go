@@ -54,7 +54,7 @@ Pods with resource claims are not supported: they stay Pending, with an event th
 			return live.Run(cmd.Context(), config, options)
 		},
 	}
-	flags.register(cmd.Flags())
+	flags.register(cmd)
 	return cmd
 }
 
@@ -64,6 +64,7 @@ type runFlags struct {
 	config         string
 	schedulerNames []string
 	seed           uint64
+	kubernetes     kubernetesVersionFlag
 	retryPending   time.Duration
 
 	kubeconfig, context, master, contentType string
@@ -92,11 +93,13 @@ var ignoredFlags = map[string]bool{
 	"log-json-info-buffer-size": false, "log-json-split-stream": true, "log-text-info-buffer-size": false, "log-text-split-stream": true,
 }
 
-func (f *runFlags) register(set *pflag.FlagSet) {
+func (f *runFlags) register(cmd *cobra.Command) {
+	set := cmd.Flags()
 	f.set = set
 	set.SortFlags = false
 	set.StringSliceVar(&f.schedulerNames, "scheduler-name", []string{live.SchedulerName}, "schedule the pods with this schedulerName (repeatable)")
 	set.StringVar(&f.config, "config", "", "a KubeSchedulerConfiguration, whose profiles name the schedulers")
+	f.kubernetes.register(cmd, "the API server's, through its upgrades")
 	set.Uint64Var(&f.seed, "seed", 0, "breaks ties between equally good nodes")
 	set.DurationVar(&f.retryPending, "pod-max-in-unschedulable-pods-duration", 5*time.Minute, "retry Pending pods this often even if nothing has changed")
 
@@ -144,7 +147,7 @@ func nameVerboseLevels(_ []string, attribute slog.Attr) slog.Attr {
 }
 
 func (f *runFlags) complete(log *slog.Logger) (*rest.Config, live.Options, error) {
-	options := live.Options{Logger: log, Seed: f.seed, RetryPending: f.retryPending}
+	options := live.Options{Logger: log, Kubernetes: f.kubernetes.number, Seed: f.seed, RetryPending: f.retryPending}
 	if f.retryPending <= 0 {
 		return nil, options, fmt.Errorf("--pod-max-in-unschedulable-pods-duration must be positive, not %v", f.retryPending)
 	}

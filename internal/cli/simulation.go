@@ -11,7 +11,6 @@ import (
 
 	"github.com/berth-sched/berth/internal/input/manifest"
 	"github.com/berth-sched/berth/internal/kube/kinds"
-	"github.com/berth-sched/berth/internal/scheduler/engine"
 	"github.com/berth-sched/berth/internal/sim"
 	"github.com/berth-sched/berth/internal/sim/step"
 )
@@ -54,7 +53,7 @@ func (f *simulationFlags) read(ctx context.Context, streams genericiooptions.IOS
 		return nil, err
 	}
 	s := &simulation{
-		options: sim.Options{Engine: engine.Options{Profiles: loaded.Profiles, Seed: loaded.Seed}},
+		options: sim.Options{Engine: loaded.Engine},
 		objects: loaded.Input.Objects, releases: loaded.Releases,
 		skipped: loaded.Input.Skipped, ignoreKinds: f.input.ignoreKinds, namespace: loaded.Namespace,
 	}

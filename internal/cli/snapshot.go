@@ -55,13 +55,13 @@ func (f *snapshotFlags) run(ctx context.Context, streams genericiooptions.IOStre
 	if err != nil {
 		return err
 	}
-	stripped := func(yield func(kinds.Object) bool) {
+	stripped := manifest.WithRelease(func(yield func(kinds.Object) bool) {
 		for _, o := range input.Objects {
 			if !yield(strip.Secrets(o.Object)) {
 				return
 			}
 		}
-	}
+	}, cluster.Kubernetes)
 	if f.save != "" {
 		if err := manifest.SaveList(ctx, f.save, stripped); err != nil {
 			return fmt.Errorf("--save: %w", err)

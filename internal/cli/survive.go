@@ -84,7 +84,7 @@ func (f *surviveFlags) run(cmd *cobra.Command, streams genericiooptions.IOStream
 	if err != nil {
 		return err
 	}
-	result := report.Survival{Threshold: f.threshold()}
+	result := report.Survival{Threshold: f.threshold(), Kubernetes: s.options.Engine.Release.String()}
 	err = s.ask(cmd.Context(), "taking domains away", func() (err error) {
 		f.Progress, f.Unjudged = s.counting("taking away domain"), append(s.unjudged(), s.refusedSteps()...)
 		f.Skipped = s.allSkipped()

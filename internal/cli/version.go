@@ -15,21 +15,23 @@ func newVersionCommand(streams genericiooptions.IOStreams) *cobra.Command {
 	var output report.Format
 	cmd := &cobra.Command{
 		Use:               "version",
-		Short:             "Print berth's version, and the Kubernetes release that it matches",
+		Short:             "Print berth's version, and the Kubernetes releases that it matches",
 		Example:           "  berth version -o json",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(*cobra.Command, []string) error {
 			build := struct {
-				Berth      string `json:"berth"`
-				Kubernetes string `json:"kubernetes"`
-				Go         string `json:"go"`
-				Platform   string `json:"platform"`
-			}{release.Version(), release.Newest.String(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+				Berth      string   `json:"berth"`
+				Kubernetes string   `json:"kubernetes"`
+				Releases   []string `json:"kubernetesVersions"`
+				Go         string   `json:"go"`
+				Platform   string   `json:"platform"`
+			}{release.Version(), release.Newest.String(), release.Names(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 			if output != report.Text {
 				return report.Encode(streams.Out, output, build)
 			}
-			_, err := fmt.Fprintf(streams.Out, "berth %s (%s, %s)\nDecides as kube-scheduler of Kubernetes %s does.\n", build.Berth, build.Go, build.Platform, build.Kubernetes)
+			_, err := fmt.Fprintf(streams.Out, "berth %s (%s, %s)\nDecides as kube-scheduler of Kubernetes %s does, or of any release back to %s.\n",
+				build.Berth, build.Go, build.Platform, release.Newest, release.Oldest)
 			return err
 		},
 	}

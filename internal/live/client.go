@@ -2,17 +2,11 @@ package live
 
 import (
 	"cmp"
-	"context"
-	"encoding/json"
-	"errors"
 	"net/http"
 	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	utilversion "k8s.io/apimachinery/pkg/util/version"
-	"k8s.io/apimachinery/pkg/version"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/berth-sched/berth/internal/live/lease"
@@ -68,20 +62,4 @@ func (t guardedTransport) RoundTrip(request *http.Request) (*http.Response, erro
 		return nil, err
 	}
 	return t.next.RoundTrip(request)
-}
-
-// clearsNominations reports whether the API server is known to clear nominatedNodeName when it binds a pod.
-func clearsNominations(ctx context.Context, client kubernetes.Interface) bool {
-	var info version.Info
-	request := client.Discovery().RESTClient().Get().AbsPath("/version").Timeout(10 * time.Second)
-	body, err := request.DoRaw(ctx)
-	if errors.Is(err, context.DeadlineExceeded) {
-		// This may be the first request, whose time went on a login that is now done.
-		body, err = request.DoRaw(ctx)
-	}
-	if err != nil || json.Unmarshal(body, &info) != nil {
-		return false
-	}
-	release, err := utilversion.ParseGeneric(info.GitVersion)
-	return err == nil && release.AtLeast(utilversion.MajorMinor(1, 35))
 }

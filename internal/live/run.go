@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/live/lease"
 	"github.com/berth-sched/berth/internal/live/mirror"
 	"github.com/berth-sched/berth/internal/live/serve"
@@ -32,6 +33,8 @@ const GCPercent = 25
 // Options configure Run. The zero value schedules for SchedulerName, elects no leader, serves nothing and logs nothing.
 type Options struct {
 	Profiles []engine.Profile
+	// Kubernetes is the release to decide as. The default is the API server's, as it is from time to time.
+	Kubernetes release.Number
 	// Seed breaks ties between nodes.
 	Seed   uint64
 	Logger *slog.Logger
@@ -140,7 +143,12 @@ func (r *replica) runTerm(stop context.Context) error {
 	if !s.catchUp(stop) {
 		return nil
 	}
-	s.nominatesForVolumes = clearsNominations(stop, r.client)
+	server, err := serverRelease(stop, r.client)
+	if err != nil && stop.Err() == nil {
+		r.log.Warn("The API server does not tell its release", "err", err)
+	}
+	s.follow(server)
+	watches.Go(func() { watchRelease(running, r.client, server, s.upgrades) })
 	r.log.Info("Caches are in sync", "nodes", len(s.nodes), "pods", len(s.pods))
 	r.current.Store(s)
 	defer r.current.Store(nil)

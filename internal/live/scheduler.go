@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/live/mirror"
 	"github.com/berth-sched/berth/internal/live/writer"
 	"github.com/berth-sched/berth/internal/scheduler/cycle"
@@ -53,8 +54,10 @@ type scheduler struct {
 	reserved, nominees map[*pod]struct{}
 	// storageChanged says that the pods that wait for their volumes are due to be checked.
 	storageChanged bool
-	// nominatesForVolumes tells autoscalers where such a pod is going, as kube-scheduler does from 1.35.
+	// nominatesForVolumes tells autoscalers where such a pod is going, if the API server will clear that on binding.
 	nominatesForVolumes bool
+	// upgrades brings the API server's release when it has changed.
+	upgrades chan release.Number
 
 	// Set while leading.
 	writer *writer.Writer
@@ -73,7 +76,7 @@ func newScheduler(options Options, cluster *mirror.Mirror, m *metrics) *schedule
 		options: options, log: options.Logger, metrics: m, cluster: cluster, engine: e, queue: q,
 		pods: map[types.UID]*pod{}, nodes: map[string]*v1.Node{},
 		volumes: map[string]*v1.PersistentVolume{}, claims: map[cache.ObjectName]*v1.PersistentVolumeClaim{},
-		reserved: map[*pod]struct{}{}, nominees: map[*pod]struct{}{},
+		reserved: map[*pod]struct{}{}, nominees: map[*pod]struct{}{}, upgrades: make(chan release.Number),
 	}
 	s.cycle = cycle.Cycle{Engine: e, Queue: q, Effects: &effects{scheduler: s}, Now: time.Now}
 	return s
@@ -102,6 +105,8 @@ func (s *scheduler) standBy(until <-chan struct{}) {
 		case update := <-s.cluster.Updates():
 			s.apply(update)
 			s.publishSizes()
+		case server := <-s.upgrades:
+			s.follow(server)
 		case <-until:
 			return
 		}
@@ -145,6 +150,8 @@ func (s *scheduler) loop(ctx, stop context.Context) {
 			s.apply(update)
 		case finish := <-s.tasks.results:
 			finish()
+		case server := <-s.upgrades:
+			s.follow(server)
 		case <-retryPending.C:
 			s.queue.WakeAll()
 			s.refreshEvents()

@@ -15,7 +15,8 @@ import (
 // A Capacity is the result of berth capacity.
 type Capacity struct {
 	capacity.Result
-	Warnings []string `json:"warnings,omitempty"`
+	Kubernetes string   `json:"kubernetesVersion"`
+	Warnings   []string `json:"warnings,omitempty"`
 }
 
 // Write writes the capacity in one of the formats.
@@ -39,6 +40,7 @@ func (c Capacity) writeText(p *layout.Printer) {
 	}
 	writeUnjudged(p, c.Unjudged, unjudgedShown, " (-o json lists all)")
 	writeWarnings(p, c.Warnings)
+	writeRelease(p, c.Kubernetes)
 }
 
 func (c Capacity) writeCount(p *layout.Printer) {

@@ -32,6 +32,8 @@ type Explanation struct {
 	Groups   []explain.ProblemGroup `json:"-"`
 	Mistakes []lint.Mistake         `json:"mistakes,omitempty"`
 	Unjudged []trial.Unjudged       `json:"unjudged,omitempty"`
+	// Kubernetes is the release that was played, or "" if the answer is only what a cluster reports.
+	Kubernetes string `json:"kubernetesVersion,omitempty"`
 	// Warnings are the simulation's.
 	Warnings []string `json:"warnings,omitempty"`
 
@@ -81,6 +83,7 @@ func (e Explanation) writeText(p *layout.Printer) {
 	writeUnjudged(p, e.Unjudged, unjudgedShown, " (-o json lists all)")
 	writeMistakes(p, e.Mistakes, mistakesShown, " (-o json lists all)")
 	writeWarnings(p, e.Warnings)
+	writeRelease(p, e.Kubernetes)
 }
 
 func (e Explanation) isUnjudged(d explain.Diagnosis) bool {

@@ -18,6 +18,14 @@ func writeWarnings(p *layout.Printer, warnings []string) {
 	}
 }
 
+// writeRelease names the release of Kubernetes that an answer holds for, unless that is "".
+func writeRelease(p *layout.Printer, kubernetes string) {
+	if kubernetes != "" {
+		p.Gap()
+		p.Line(0, layout.Faint(digest.DecidedAs(kubernetes)))
+	}
+}
+
 func writeMistakes(p *layout.Printer, mistakes []lint.Mistake, limit int, hint string) {
 	if len(mistakes) == 0 {
 		return

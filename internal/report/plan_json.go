@@ -84,16 +84,17 @@ type stepJSON struct {
 
 // planTail is all of the document that follows the decisions.
 type planTail struct {
-	Verdict  trial.Verdict    `json:"verdict"`
-	Unjudged []trial.Unjudged `json:"unjudged"`
-	Summary  plan.Summary     `json:"summary"`
-	Findings []findingJSON    `json:"findings,omitempty"`
-	Groups   []planGroupJSON  `json:"groups,omitempty"`
-	Steps    []stepJSON       `json:"steps,omitempty"`
-	Mistakes []lint.Mistake   `json:"mistakes,omitempty"`
-	Warnings []string         `json:"warnings,omitempty"`
-	Skipped  map[string]int   `json:"skipped,omitempty"`
-	Nodes    []nodeJSON       `json:"nodes"`
+	Kubernetes string           `json:"kubernetesVersion"`
+	Verdict    trial.Verdict    `json:"verdict"`
+	Unjudged   []trial.Unjudged `json:"unjudged"`
+	Summary    plan.Summary     `json:"summary"`
+	Findings   []findingJSON    `json:"findings,omitempty"`
+	Groups     []planGroupJSON  `json:"groups,omitempty"`
+	Steps      []stepJSON       `json:"steps,omitempty"`
+	Mistakes   []lint.Mistake   `json:"mistakes,omitempty"`
+	Warnings   []string         `json:"warnings,omitempty"`
+	Skipped    map[string]int   `json:"skipped,omitempty"`
+	Nodes      []nodeJSON       `json:"nodes"`
 }
 
 func wholeSeconds(d time.Duration) int64 { return int64(d / time.Second) }
@@ -144,7 +145,7 @@ func (p Plan) decisions() iter.Seq[decisionJSON] {
 
 func (p Plan) tail() planTail {
 	tail := planTail{
-		Verdict: p.Verdict(), Unjudged: p.Unjudged, Summary: p.Summary(), Groups: p.groupsJSON(), Nodes: p.nodesJSON(),
+		Kubernetes: p.Cluster.Kubernetes().String(), Verdict: p.Verdict(), Unjudged: p.Unjudged, Summary: p.Summary(), Groups: p.groupsJSON(), Nodes: p.nodesJSON(),
 		Mistakes: p.Mistakes, Warnings: p.Cluster.Warnings(), Skipped: manifest.CountByKind(p.Skipped),
 	}
 	for _, f := range p.Findings {

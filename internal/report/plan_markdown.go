@@ -46,7 +46,7 @@ func (p Plan) comment() string {
 	case len(p.Problems) > 0:
 		gist = "nothing is newly stuck"
 	}
-	opening := fmt.Sprintf("## %s berth plan: %s\n\n%s\n", mark, gist, digest.Verdict(p.Plan))
+	opening := fmt.Sprintf("## %s berth plan: %s\n\n%s\n%s\n", mark, gist, digest.Verdict(p.Plan), digest.DecidedAs(p.Cluster.Kubernetes().String()))
 	if old := p.Problems[len(news):]; len(old) > 0 {
 		opening += fmt.Sprintf("\nLeft aside: %s that the cluster has without this change.\n", layout.Count(len(old), "problem"))
 	}

@@ -149,6 +149,6 @@ func (t planText) writeNotes() {
 }
 
 func (t planText) writeVerdict() {
-	t.Gap()
+	writeRelease(t.Printer, t.Cluster.Kubernetes().String())
 	t.Line(0, markOf(t.Verdict()), layout.Bold(digest.Verdict(t.Plan)))
 }

@@ -15,8 +15,9 @@ import (
 // A Survival is the result of berth survive.
 type Survival struct {
 	survive.Result
-	Threshold survive.Threshold `json:"-"`
-	Warnings  []string          `json:"warnings,omitempty"`
+	Threshold  survive.Threshold `json:"-"`
+	Kubernetes string            `json:"kubernetesVersion"`
+	Warnings   []string          `json:"warnings,omitempty"`
 }
 
 // Write writes the survival in one of the formats.
@@ -65,7 +66,7 @@ func (s Survival) writeText(p *layout.Printer, wide bool) {
 		s.Warnings = append(slices.Clip(s.Warnings), layout.Count(s.Unlabelled, "node")+" without that label took no turn")
 	}
 	writeWarnings(p, s.Warnings)
-	p.Gap()
+	writeRelease(p, s.Kubernetes)
 	s.writeVerdict(p, failed)
 }
 

@@ -45,6 +45,9 @@ func (a apiServer) Create(obj runtime.Object) error {
 }
 
 func (a apiServer) create(obj kinds.Object) error {
+	if err := a.prune(obj, nil); err != nil {
+		return err
+	}
 	if err := a.store.Admit(obj, a.dump.UIDFor(obj)); err != nil {
 		return err
 	}
@@ -60,6 +63,9 @@ func (a apiServer) Update(updated runtime.Object) error {
 	obj := updated.(kinds.Object)
 	old, err := a.stored(obj)
 	if err != nil {
+		return err
+	}
+	if err := a.prune(obj, old); err != nil {
 		return err
 	}
 	if err := a.store.Admission.Update(old, obj); err != nil {

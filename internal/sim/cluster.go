@@ -7,6 +7,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/prune"
+	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 	"github.com/berth-sched/berth/internal/sim/admission"
 	"github.com/berth-sched/berth/internal/sim/scheduling"
@@ -37,6 +39,7 @@ type Cluster struct {
 	// act lets the actors take turns until none has anything to do at this instant.
 	act     func()
 	changes *changeTracker
+	pruner  *prune.Pruner
 
 	// Changed through the journal.
 	refusedSteps []Finding
@@ -50,6 +53,7 @@ func New(opts Options) *Cluster {
 		changes:     &changeTracker{},
 		refusedPods: map[store.Key]*refusedPod{},
 	}
+	c.pruner = prune.New(c.Kubernetes())
 	c.act = c.untilQuiet(c.startActors(opts)...)
 	c.store.WatchPods(c.changes.podChanged)
 	c.budgets.Broken = c.changes.budgetBroken
@@ -59,6 +63,9 @@ func New(opts Options) *Cluster {
 // Engine returns the scheduling engine, which mirrors the cluster. Callers may ask it questions,
 // and must leave it as they found it.
 func (c *Cluster) Engine() *engine.Engine { return c.store.Engine }
+
+// Kubernetes returns the release that the cluster plays.
+func (c *Cluster) Kubernetes() release.Release { return c.store.Engine.Kubernetes() }
 
 // Admission returns the cluster's admission chain, on the same terms as Engine.
 func (c *Cluster) Admission() *admission.Chain { return c.store.Admission }

@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
-	utilversion "k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
@@ -32,6 +31,8 @@ const pageTimeout = 75 * time.Second
 type Cluster struct {
 	client  *rest.RESTClient
 	timeout time.Duration
+	// Kubernetes is its release, or zero if it does not tell.
+	Kubernetes release.Number
 	// Warnings say what a plan of this cluster cannot know. They are complete once Pages has ended.
 	Warnings []string
 	// Unlisted has the warning about each kind that could not be listed.
@@ -61,12 +62,7 @@ func Connect(ctx context.Context, given *rest.Config) (*Cluster, error) {
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, fmt.Errorf("cannot read the cluster at %s: %w", config.Host, err)
 	}
-	switch runs, err := utilversion.ParseGeneric(info.GitVersion); {
-	case err != nil:
-		c.warn("the cluster does not tell its release; berth decides as Kubernetes %s does, so scores may differ", release.Newest.String())
-	case fmt.Sprintf("%d.%d", runs.Major(), runs.Minor()) != release.Newest.String():
-		c.warn("the cluster runs Kubernetes %d.%d and berth decides as %s does, so scores may differ", runs.Major(), runs.Minor(), release.Newest.String())
-	}
+	c.Kubernetes, _ = release.ParseNumber(info.GitVersion) // Without it, the kubelets tell.
 	return c, nil
 }
 

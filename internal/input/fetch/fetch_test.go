@@ -143,14 +143,6 @@ func TestWhatIsAWarningAndWhatIsAnError(t *testing.T) {
 		server server
 		want   string
 	}{
-		"another release": {
-			server{"/version": version("v1.20.4-eks-1")},
-			"the cluster runs Kubernetes 1.20 and berth decides as " + release.Newest.String() + " does, so scores may differ",
-		},
-		"a hidden release": {
-			server{"/version": forbidden},
-			"the cluster does not tell its release; berth decides as Kubernetes " + release.Newest.String() + " does, so scores may differ",
-		},
 		"a denied kind": {
 			server{budgets: forbidden},
 			"you may not list poddisruptionbudgets, so the plan cannot know whether a budget blocks a drain or steers a preemption",
@@ -192,5 +184,15 @@ func TestAServerThatRefusesTheCredentialsIsNamed(t *testing.T) {
 	_, _, err := server{"/version": refuse(apierrors.NewUnauthorized("who are you"))}.connect(t)
 	if !apierrors.IsUnauthorized(err) || !strings.HasPrefix(err.Error(), "cannot read the cluster at http://") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheServerTellsItsRelease(t *testing.T) {
+	forbidden := refuse(apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("not for you")))
+	for want, handler := range map[release.Number]http.HandlerFunc{{Major: 1, Minor: 20}: version("v1.20.4-eks-1"), {}: forbidden} {
+		cluster, _, err := server{"/version": handler}.connect(t)
+		if err != nil || cluster.Kubernetes != want || len(cluster.Warnings) > 0 {
+			t.Errorf("got %+v and %v, want the release %v", cluster, err, want)
+		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/berth-sched/berth/internal/input/manifest/yamljson"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/kube/strip"
 )
 
@@ -46,6 +47,9 @@ type collector struct {
 	fileHasChunks bool
 	emptyFiles    int
 	files         int
+
+	recorded, kubelets release.Number
+	lastKubelet        string
 
 	// What is known of the list that is being collected. A chunk that needed its anchors or its kind is parsed again.
 	parser  *parser
@@ -151,7 +155,7 @@ func (c *collector) take(p *parsedChunk) {
 		if e.config != nil {
 			c.configs[*e.config] = true
 		}
-		if s := e.skipped; s.Unjudged != "" {
+		if s := e.skipped; s.Unjudged != "" || !s.introduced.IsZero() {
 			c.input.Skipped = append(c.input.Skipped, s)
 		} else if s.Kind != "" {
 			s.Count += c.skipped[s.Kind].Count
@@ -178,8 +182,9 @@ func (c *collector) stop(source Source, err error) {
 
 func (c *collector) keep(o *Object) {
 	key := keyOf(o)
-	if o.Kind == kinds.Node {
+	if node, isNode := o.Object.(*v1.Node); isNode {
 		c.nodes++
+		c.noteRelease(o, node)
 	}
 	if !o.Fact {
 		if earlier := c.applied[key]; earlier != nil && key.name != "" && earlier.Source != o.Source {
@@ -263,6 +268,7 @@ func (c *collector) finish() (*Input, error) {
 	}
 
 	c.linkUnread()
+	c.input.Kubernetes = cmp.Or(c.recorded, c.kubelets)
 	if hidden := c.warningCount - limits.Warnings; hidden > 0 {
 		c.input.Warnings = append(c.input.Warnings, fmt.Sprintf("and %d more warnings", hidden))
 	}

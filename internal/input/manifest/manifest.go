@@ -14,6 +14,7 @@ import (
 	"github.com/berth-sched/berth/internal/input/manifest/limits"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/release"
 )
 
 // MaxNodes is the most nodes that an input may have.
@@ -45,6 +46,8 @@ type Input struct {
 	Skipped  []Skipped  // by kind, and then in input order
 	CronJobs []*CronJob // in input order; they count as skipped too
 	Warnings []string   // one printable line each
+	// Kubernetes is the release that a snapshot or a saved plan recorded, or else that of the newest kubelet, or zero.
+	Kubernetes release.Number
 }
 
 // An Object is an API object and its origin. It has its apiVersion, kind and namespace filled in.

@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/berth-sched/berth/internal/kube/kinds"
@@ -23,7 +22,7 @@ type Skipped struct {
 	Count int
 	// NotPlayed is true of the built-in kinds that make or scale pods as time goes by or load changes.
 	NotPlayed bool
-	// Unjudged says why an object may bring pods that a plan lacks. If it is empty, so are the fields below.
+	// Unjudged says why an object may bring pods that a plan lacks. If it is empty, so as a rule are the fields below.
 	Unjudged string
 
 	GroupKind       schema.GroupKind
@@ -31,6 +30,18 @@ type Skipped struct {
 	Fact            bool
 	// Labels are its own. They are nil if they are not known, and empty if it has none.
 	Labels map[string]string
+
+	// introduced is set for a manifest whose kind and apiVersion some release that berth matches does not serve yet.
+	introduced release.Number
+	apiVersion string
+}
+
+// In returns what it means in one release that the object is not read.
+func (s Skipped) In(r release.Release) Skipped {
+	if s.introduced.Compare(r.Number()) > 0 {
+		s.Unjudged = fmt.Sprintf("Kubernetes %s serves no %s in %s, which came with %s, and so refuses the manifest", r, s.GroupKind.Kind, s.apiVersion, s.introduced)
+	}
+	return s
 }
 
 // IsOfKind reports whether an object that is not judged is of a KIND or KIND.GROUP, in any letter case.
@@ -127,7 +138,19 @@ func isRemoved(gvk schema.GroupVersionKind) bool {
 		return false
 	}
 	major, minor := prerelease.APILifecycleRemoved()
-	return version.MustParse(release.Newest.String()).AtLeast(version.MajorMinor(uint(major), uint(minor)))
+	return release.Newest.Number().Compare(release.Number{Major: uint(major), Minor: uint(minor)}) >= 0
+}
+
+// introducedIn returns the first release to serve a kind of Kubernetes' own, or zero if the oldest that berth matches does.
+func introducedIn(gvk schema.GroupVersionKind) release.Number {
+	obj, _ := scheme.Scheme.New(gvk) // Any other kind gives nil.
+	if dated, ok := obj.(interface{ APILifecycleIntroduced() (major, minor int) }); ok {
+		major, minor := dated.APILifecycleIntroduced()
+		if first := (release.Number{Major: uint(major), Minor: uint(minor)}); first.Compare(release.Oldest.Number()) > 0 {
+			return first
+		}
+	}
+	return release.Number{}
 }
 
 // skip says what it means that an object is not read.
@@ -139,10 +162,15 @@ func skip(head header, namespace string) Skipped {
 	listed, known := makeNoPods[gk.Group]
 	switch builtIn := builtInGroups()[gk.Kind]; {
 	case !head.hasUID && isRemoved(schema.FromAPIVersionAndKind(head.APIVersion, head.Kind)):
-		s.Unjudged = fmt.Sprintf("Kubernetes %s serves no %s in %s, and a cluster that does not refuses the manifest", release.Newest.String(), gk.Kind, head.APIVersion)
+		s.Unjudged = fmt.Sprintf("Kubernetes %s serves no %s in %s, and a cluster that does not refuses the manifest", release.Newest, gk.Kind, head.APIVersion)
 	case slices.Contains(builtIn, gk.Group):
 		s.NotPlayed = gk.Kind == cronJobKind || gk.Kind == "HorizontalPodAutoscaler"
-		return s
+		if !head.hasUID {
+			s.introduced, s.apiVersion = introducedIn(schema.FromAPIVersionAndKind(head.APIVersion, head.Kind)), head.APIVersion
+		}
+		if s.introduced.IsZero() {
+			return s
+		}
 	case known && (listed == nil || slices.Contains(listed, gk.Kind)):
 		return s
 	case slices.Contains(gitOpsPointers, gk):

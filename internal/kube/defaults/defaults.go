@@ -1,4 +1,4 @@
-// Package defaults gives objects the values that an API server of Kubernetes 1.37 gives to omitted fields.
+// Package defaults gives objects the values that the newest API server gives to omitted fields.
 package defaults
 
 import (

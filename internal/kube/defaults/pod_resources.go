@@ -16,17 +16,9 @@ func SetPodLevelResources(pod *v1.Pod) (fromLimits []v1.ResourceName) {
 	if own == nil || len(own.Requests)+len(own.Limits) == 0 {
 		return nil
 	}
-	requests := podresource.AggregateContainerRequests(pod, podresource.PodResourcesOptions{})
+	fillHugePageLimits(pod)
+	fromLimits = fillPodRequests(pod)
 	limits := podresource.AggregateContainerLimits(pod, podresource.PodResourcesOptions{})
-
-	kube.FillResources(&own.Limits, only(limits, func(name v1.ResourceName) bool {
-		_, requested := own.Requests[name]
-		return kube.IsHugePages(name) && !requested
-	}))
-	kube.FillResources(&own.Requests, only(requests, func(name v1.ResourceName) bool {
-		return podresource.IsSupportedPodLevelResource(name) && kube.MayOvercommit(name)
-	}))
-	fromLimits = kube.FillResources(&own.Requests, only(own.Limits, podresource.IsSupportedPodLevelResource))
 	for name, request := range own.Requests {
 		if _, limited := own.Limits[name]; !limited && podresource.IsSupportedPodLevelResource(name) && allContainersLimit(&pod.Spec, name) {
 			limit := limits[name]
@@ -37,6 +29,35 @@ func SetPodLevelResources(pod *v1.Pod) (fromLimits []v1.ResourceName) {
 		}
 	}
 	return fromLimits
+}
+
+// SetPodLevelRequests is what the releases without LatePodLevelDefaults do in place of
+// [SetPodLevelResources]. They complete the requests only of a pod that has a limit of its own.
+func SetPodLevelRequests(pod *v1.Pod) (fromLimits []v1.ResourceName) {
+	own := pod.Spec.Resources
+	if own == nil || len(own.Requests)+len(own.Limits) == 0 {
+		return nil
+	}
+	if fillHugePageLimits(pod); len(own.Limits) == 0 {
+		return nil
+	}
+	return fillPodRequests(pod)
+}
+
+func fillHugePageLimits(pod *v1.Pod) {
+	own := pod.Spec.Resources
+	kube.FillResources(&own.Limits, only(podresource.AggregateContainerLimits(pod, podresource.PodResourcesOptions{}), func(name v1.ResourceName) bool {
+		_, requested := own.Requests[name]
+		return kube.IsHugePages(name) && !requested
+	}))
+}
+
+func fillPodRequests(pod *v1.Pod) (fromLimits []v1.ResourceName) {
+	own := pod.Spec.Resources
+	kube.FillResources(&own.Requests, only(podresource.AggregateContainerRequests(pod, podresource.PodResourcesOptions{}), func(name v1.ResourceName) bool {
+		return podresource.IsSupportedPodLevelResource(name) && kube.MayOvercommit(name)
+	}))
+	return kube.FillResources(&own.Requests, only(own.Limits, podresource.IsSupportedPodLevelResource))
 }
 
 func only(list v1.ResourceList, keep func(v1.ResourceName) bool) v1.ResourceList {

@@ -10,24 +10,34 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/pod-security-admission/api"
 	"k8s.io/pod-security-admission/policy"
+
+	"github.com/berth-sched/berth/internal/kube/release"
 )
 
 // A Standard is a level at a version, such as restricted:latest.
-type Standard = api.LevelVersion
+type Standard struct {
+	api.LevelVersion
+	// checked is the version whose checks apply, since no API server has those of a later release.
+	checked api.Version
+}
 
 // EnforceLabel is the label of a namespace that names its level.
 const EnforceLabel = api.EnforceLevelLabel
 
 // unlabelled is the policy of an API server that has no admission configuration.
 var unlabelled = func() api.Policy {
-	privileged := Standard{Level: api.LevelPrivileged, Version: api.LatestVersion()}
+	privileged := api.LevelVersion{Level: api.LevelPrivileged, Version: api.LatestVersion()}
 	return api.Policy{Enforce: privileged, Audit: privileged, Warn: privileged}
 }()
 
 // Enforced returns the standard that a namespace with these labels enforces, and whether that refuses anything.
-func Enforced(labels map[string]string) (Standard, bool) {
+func Enforced(labels map[string]string, r release.Release) (Standard, bool) {
 	p, _ := api.PolicyToEvaluate(labels, unlabelled) // A label that cannot be read counts as the strictest.
-	return p.Enforce, p.Enforce.Level != api.LevelPrivileged
+	checked := api.MajorMinorVersion(int(r.Number().Major), int(r.Number().Minor))
+	if p.Enforce.Version.Older(checked) {
+		checked = p.Enforce.Version
+	}
+	return Standard{p.Enforce, checked}, p.Enforce.Level != api.LevelPrivileged
 }
 
 // ValidateLabels finds the levels and versions in a namespace's labels that the API server refuses.
@@ -56,7 +66,7 @@ var evaluator = sync.OnceValue(func() policy.Evaluator {
 
 // Check returns nil if a pod or a template meets the standard.
 func Check(standard Standard, meta *metav1.ObjectMeta, spec *v1.PodSpec) *Violation {
-	result := policy.AggregateCheckResults(evaluator().EvaluatePod(standard, meta, spec))
+	result := policy.AggregateCheckResults(evaluator().EvaluatePod(api.LevelVersion{Level: standard.Level, Version: standard.checked}, meta, spec))
 	if result.Allowed {
 		return nil
 	}

@@ -28,11 +28,3 @@ func (n Number) IsZero() bool { return n == Number{} }
 func (n Number) Compare(other Number) int {
 	return cmp.Or(cmp.Compare(n.Major, other.Major), cmp.Compare(n.Minor, other.Minor))
 }
-
-// Mismatch returns a warning if berth does not match the release with this number, and otherwise "".
-func (n Number) Mismatch() string {
-	if nearest := Nearest(n); nearest.number != n {
-		return fmt.Sprintf("berth matches Kubernetes %s to %s, and not %s; it decides as %s does, so results may differ", Oldest, Newest, n, nearest)
-	}
-	return ""
-}

@@ -6,6 +6,7 @@ package release
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 )
 
@@ -29,6 +30,14 @@ var All = func() (all []Release) {
 
 // The ends of the range.
 var Oldest, Newest = All[0], All[len(All)-1]
+
+// Names returns the numbers of all, as text.
+func Names() (names []string) {
+	for _, r := range All {
+		names = append(names, r.String())
+	}
+	return names
+}
 
 // Nearest returns the release that has the number, or else the end of the range that is nearest to it.
 func Nearest(n Number) Release {
@@ -69,9 +78,17 @@ func (r Release) Changes() []Behaviour {
 	return slices.Concat(table[at].starts, table[at].ends)
 }
 
-// ReadingStoredFields returns the release for a cluster that runs it. With the default feature gates such a cluster
-// stores none of the fields that these behaviours read. One that does has the gate on, and to ignore the field
-// there would overfill its nodes.
-func (r Release) ReadingStoredFields() Release {
-	return r.With(InPlaceResize, PodLevelResources, PodLevelResize, MissingDriverRefuses)
+// Choose returns the release to decide as: the one that the user asked for, or else the cluster's, or else
+// the newest. Either number may be zero. The warning is "" unless berth does not match that release.
+func Choose(asked, cluster Number) (r Release, warning string) {
+	wanted := cmp.Or(asked, cluster, Newest.number)
+	if r = Nearest(wanted); r.number != wanted {
+		warning = fmt.Sprintf("berth matches Kubernetes %s to %s, and not %s; it decides as %s does, so results may differ", Oldest, Newest, wanted, r)
+	}
+	if wanted == cluster {
+		// With the default feature gates a cluster stores none of the fields that these read. One that
+		// does has the gate on, and to ignore the field there would put pods where they do not fit.
+		r = r.With(InPlaceResize, PodLevelResources, PodLevelResize, MissingDriverRefuses)
+	}
+	return r, warning
 }

@@ -4,8 +4,8 @@ package release
 type row struct {
 	number       Number
 	starts, ends []Behaviour
-	// knows are the fields that its API server is the first to have, and keeps those that it is the first not to drop.
-	knows, keeps []Field
+	// These are the fields that its API server is the first to have, the first not to forbid, and the first not to drop.
+	knows, allows, keeps []Field
 }
 
 // table is all that berth knows of the differences between releases. conformance/ holds it to the real ones.
@@ -16,6 +16,11 @@ var table = []row{
 	{
 		number: Number{1, 33},
 		starts: []Behaviour{InPlaceResize, SidecarHostPorts, BalanceSkipsNoRequests, VolumeAffinityWording},
+		knows:  []Field{"Lifecycle.stopSignal", "CSIDriverSpec.nodeAllocatableUpdatePeriodSeconds"},
+		keeps: []Field{
+			"Container.resizePolicy", "EphemeralContainerCommon.resizePolicy", "PodSpec.hostUsers", "SecurityContext.procMount",
+			"PodSecurityContext.supplementalGroupsPolicy", "PodSecurityContext.seLinuxChangePolicy",
+		},
 	},
 	{
 		number: Number{1, 34},
@@ -23,15 +28,31 @@ var table = []row{
 			PodLevelResources, TooLargeIsUnresolvable, NegatedNamespaceSelectorMatchesAll, DynamicResources,
 			UnnamedTaints, ClaimInUseWording, ClaimsRemark, MergesSpreadKeys,
 		},
+		knows: []Field{
+			"Container.restartPolicyRules", "EphemeralContainerCommon.restartPolicyRules", "EnvVarSource.fileKeyRef",
+			"PodSpec.hostnameOverride", "VolumeProjection.podCertificate",
+		},
+		allows: []Field{"Container.restartPolicy", "EphemeralContainerCommon.restartPolicy"}, // other than a sidecar's
+		keeps: []Field{
+			"PodSpec.resources", "PodSpec.resourceClaims", "ResourceRequirements.claims",
+			"PersistentVolumeClaimSpec.volumeAttributesClassName", "PersistentVolumeSpec.volumeAttributesClassName",
+		},
 	},
 	{
 		number: Number{1, 35},
 		starts: []Behaviour{BindingClearsNomination},
 		ends:   []Behaviour{NegatedNamespaceSelectorMatchesAll},
+		knows:  []Field{"PodCertificateProjection.userAnnotations", "CSIDriverSpec.serviceAccountTokenInSecrets"},
+		keeps: []Field{
+			"VolumeSource.image", "Container.restartPolicy", "EphemeralContainerCommon.restartPolicy",
+			"Container.restartPolicyRules", "EphemeralContainerCommon.restartPolicyRules", "EnvVarSource.fileKeyRef",
+			"PodSpec.hostnameOverride", "CSIDriverSpec.nodeAllocatableUpdatePeriodSeconds",
+		},
 	},
 	{
 		number: Number{1, 36},
 		starts: []Behaviour{BalanceScoresChange, ImageVolumesScore, DeclaredFeatures, PodLevelResize, DeviceClassResources},
+		knows:  []Field{"PodSpec.schedulingGroup", "CSIDriverSpec.preventPodSchedulingIfMissing"},
 	},
 	{
 		number: Number{1, 37},
@@ -39,9 +60,23 @@ var table = []row{
 			ResizeByTotals, ImageVolumesRaiseCeiling, StorageCapacityScore, MissingDriverRefuses, BindMountOptionsFeature,
 			GatedNominationHoldsRoom, PlacementRemark, LatePodLevelDefaults, StatefulSetMaxUnavailable,
 		},
-		ends: []Behaviour{ClaimsRemark},
+		ends:  []Behaviour{ClaimsRemark},
+		knows: newIn137,
+		keeps: []Field{
+			"RollingUpdateStatefulSetStrategy.maxUnavailable", "CSIDriverSpec.preventPodSchedulingIfMissing",
+			"VolumeProjection.clusterTrustBundle", "VolumeProjection.podCertificate",
+		},
 	},
 }
 
-// A Field is named by the Go type that has it and by its JSON name, as in "PodSpec.resources".
-type Field string
+// notYetKept are the fields that the newest release knows, and drops.
+//
+// It drops PodSpec.schedulingGroup too, but a pod that needs its group is better left unjudged than placed without it.
+var notYetKept = append([]Field{"Lifecycle.stopSignal"}, newIn137...)
+
+var newIn137 = []Field{
+	"PodSpec.evictionResponders", "JobSpec.scheduling", "NodeSpec.podPreemptionPolicy",
+	"VolumeMount.bindMountOptions", "EmptyDirVolumeSource.mode", "GRPCAction.mode", "HTTPGetAction.protocol",
+	"ConfigMapVolumeSource.defaultUser", "SecretVolumeSource.defaultUser", "DownwardAPIVolumeSource.defaultUser", "ProjectedVolumeSource.defaultUser",
+	"KeyToPath.user", "DownwardAPIVolumeFile.user", "ServiceAccountTokenProjection.user", "ClusterTrustBundleProjection.user", "PodCertificateProjection.user",
+}

@@ -1,4 +1,4 @@
-// Package validation finds what an API server of Kubernetes 1.37 would object to in an object, in the
+// Package validation finds what the newest API server would object to in an object, in the
 // server's words, and what is past berth's own limits. It covers the fields that placement reads.
 package validation
 

@@ -70,6 +70,9 @@ func UnjudgedName(u trial.Unjudged) string {
 	return u.Kind + "/" + u.Name + " in " + u.Namespace
 }
 
+// DecidedAs names the release of Kubernetes that an answer holds for.
+func DecidedAs(kubernetes string) string { return "Decided as Kubernetes " + kubernetes + " does." }
+
 // NotPlayedNote warns of the skipped kinds that would have made pods.
 func NotPlayedNote(counts []string) string {
 	return "Not played, so the pods that they would add or remove are not in this plan: " + strings.Join(counts, ", ") + "."

@@ -37,6 +37,7 @@ func Write(w io.Writer, p *plan.Plan, timeline Timeline) error {
 		timeline.Notes = append(timeline.Notes, "Likely mistake: "+digest.Mistake(m))
 	}
 	timeline.Notes = printableLines(append(timeline.Notes, p.Cluster.Warnings()...))
+	timeline.Notes = append(timeline.Notes, digest.DecidedAs(p.Cluster.Kubernetes().String()))
 
 	policy := fmt.Sprintf("default-src 'none'; img-src data:; style-src %s; script-src %s", allowByHash(pageCSS), allowByHash(pageJS))
 	page := strings.NewReplacer("{{policy}}", policy, "{{style}}", pageCSS, "{{script}}", pageJS).Replace(pageHTML)

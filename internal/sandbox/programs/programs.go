@@ -72,11 +72,14 @@ func Supported() error {
 	return nil
 }
 
-// ParseVersion checks the name of a release and drops its optional "v".
+// packagedPatches are the newest patch releases that conda-forge has of each minor release.
+var packagedPatches = map[string]string{"1.32": "1.32.3", "1.33": "1.33.4", "1.34": DefaultVersion}
+
+// ParseVersion checks the name of a release, drops its optional "v", and completes a minor release that it knows a patch of.
 func ParseVersion(text string) (string, error) {
 	version := strings.TrimPrefix(cmp.Or(text, DefaultVersion), "v")
-	if !releasePattern.MatchString(version) {
-		return "", fmt.Errorf("%q is not a Kubernetes release such as %s", text, DefaultVersion)
+	if version = cmp.Or(packagedPatches[version], version); !releasePattern.MatchString(version) {
+		return "", fmt.Errorf("%q is not a Kubernetes release with its patch, such as %s", text, DefaultVersion)
 	}
 	return version, nil
 }

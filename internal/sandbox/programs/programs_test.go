@@ -203,7 +203,7 @@ func TestOrderOfSources(t *testing.T) {
 }
 
 func TestParseVersion(t *testing.T) {
-	for text, want := range map[string]string{"": DefaultVersion, "v1.29.4": "1.29.4", "1.35.0": "1.35.0", "1.34": "", "latest": "", "../1.2.3": ""} {
+	for text, want := range map[string]string{"": DefaultVersion, "v1.29.4": "1.29.4", "1.35.0": "1.35.0", "1.34": DefaultVersion, "1.20": "", "latest": "", "../1.2.3": ""} {
 		if got, err := ParseVersion(text); got != want || (err != nil) != (want == "") {
 			t.Errorf("ParseVersion(%q) = %q, %v", text, got, err)
 		}

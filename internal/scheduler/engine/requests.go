@@ -152,7 +152,7 @@ func (r *resourceNames) amounts(list corev1.ResourceList) amounts {
 			a.put(id, quantity.Value())
 		}
 	}
-	// Blockers are listed by id, so ids must not follow the order of a map.
+	// The same input is to give the same ids, so they must not follow the order of a map.
 	slices.Sort(unknown)
 	for _, name := range unknown {
 		if id, counted := r.id(name); counted {

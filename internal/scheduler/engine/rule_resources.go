@@ -68,6 +68,10 @@ func needsOf(a *attempt) (needs []need) {
 		}
 		needs = append(needs, need{a.layout.column(id), id, amount, reason})
 	}
+	// The ids of the other resources follow the order in which objects came, which is not to show in the blockers.
+	if at := slices.IndexFunc(needs, func(n need) bool { return n.id >= firstScalar }); at >= 0 {
+		slices.SortFunc(needs[at:], func(a, b need) int { return strings.Compare(a.reason, b.reason) })
+	}
 	return needs
 }
 

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/kube/validation"
 	"github.com/berth-sched/berth/internal/sim/admission"
 )
@@ -44,7 +45,7 @@ func pod(t testing.TB, text string) *v1.Pod {
 
 func chain(t testing.TB, policies ...kinds.Object) *admission.Chain {
 	t.Helper()
-	c := admission.New(func(string) iter.Seq[runtime.Object] { return slices.Values([]runtime.Object{}) })
+	c := admission.New(release.Newest, func(string) iter.Seq[runtime.Object] { return slices.Values([]runtime.Object{}) })
 	for _, obj := range policies {
 		if err := c.Create(obj); err != nil {
 			t.Fatal(err)

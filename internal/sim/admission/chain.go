@@ -20,6 +20,7 @@ import (
 	"github.com/berth-sched/berth/internal/kube/accounts"
 	"github.com/berth-sched/berth/internal/kube/defaults"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/kube/validation"
 )
 
@@ -32,6 +33,7 @@ type Chain struct {
 	// since Remove is also how a creation is undone.
 	DeletedAccounts map[types.NamespacedName]bool
 
+	release  release.Release
 	contents func(namespace string) iter.Seq[runtime.Object]
 
 	priorityClasses map[string]*schedulingv1.PriorityClass
@@ -46,10 +48,10 @@ type Chain struct {
 	revision uint64
 }
 
-// New returns a Chain that knows of no object. When a namespace gets its first ResourceQuota,
+// New returns the Chain of a release, which knows of no object. When a namespace gets its first ResourceQuota,
 // the Chain calls contents to count what is already there.
-func New(contents func(namespace string) iter.Seq[runtime.Object]) *Chain {
-	return &Chain{DeletedAccounts: map[types.NamespacedName]bool{}, contents: contents, limitRanges: map[string]map[string]*v1.LimitRange{}, revision: 1}
+func New(r release.Release, contents func(namespace string) iter.Seq[runtime.Object]) *Chain {
+	return &Chain{DeletedAccounts: map[types.NamespacedName]bool{}, release: r, contents: contents, limitRanges: map[string]map[string]*v1.LimitRange{}, revision: 1}
 }
 
 // Set records that obj was stored. It is idempotent, and keeps obj, which must not change afterwards.

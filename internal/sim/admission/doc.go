@@ -1,4 +1,4 @@
-// Package admission does to an object what an API server of Kubernetes 1.37 does before it stores it.
+// Package admission does to an object what an API server does before it stores it.
 //
 // Defaults and validation need only the object, and are in kube/defaults and kube/validation. A [Chain] runs
 // them in the server's order, around the admission plugins, and holds what those read: priority, runtime and

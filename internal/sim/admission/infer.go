@@ -29,7 +29,7 @@ type securedNamespace struct {
 // Infer learns from a cluster's own objects where Pod Security lets pass what it otherwise would refuse.
 // A pod that breaks its namespace's level shows nothing by itself, since it may be older than the label.
 func (c *Chain) Infer(facts []kinds.Object) (inferences []Inference) {
-	secured := securedNamespaces(facts)
+	secured := c.securedNamespaces(facts)
 	if len(secured) == 0 {
 		return nil
 	}
@@ -60,10 +60,10 @@ func (c *Chain) Infer(facts []kinds.Object) (inferences []Inference) {
 	return inferences
 }
 
-func securedNamespaces(facts []kinds.Object) (secured map[string]securedNamespace) {
+func (c *Chain) securedNamespaces(facts []kinds.Object) (secured map[string]securedNamespace) {
 	for _, obj := range facts {
 		if namespace, ok := obj.(*v1.Namespace); ok {
-			if standard, refuses := podsecurity.Enforced(namespace.Labels); refuses {
+			if standard, refuses := podsecurity.Enforced(namespace.Labels, c.release); refuses {
 				put(&secured, namespace.Name, securedNamespace{standard, lastWritten(namespace)})
 			}
 		}

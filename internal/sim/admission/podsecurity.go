@@ -46,7 +46,7 @@ func (s *podSecurity) exempts(pod *v1.Pod) bool {
 
 // enforce takes note of a namespace's labels.
 func (c *Chain) enforce(namespace string, labels map[string]string) {
-	standard, refuses := podsecurity.Enforced(labels)
+	standard, refuses := podsecurity.Enforced(labels, c.release)
 	switch before, refused := c.security.enforced[namespace]; {
 	case refuses && standard != before:
 		put(&c.security.enforced, namespace, standard)

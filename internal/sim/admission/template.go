@@ -14,6 +14,7 @@ import (
 	"github.com/berth-sched/berth/internal/kube/defaults"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/kube/podsecurity"
+	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/kube/validation"
 )
 
@@ -28,11 +29,12 @@ type Template struct {
 
 // A prototype is what admission makes of a template. Its pods share its maps and slices.
 type prototype struct {
-	pod        *v1.Pod
-	mergedKeys []string    // the matchLabelKeys and mismatchLabelKeys, which are merged into the selectors
-	unmerged   *v1.PodSpec // before that, if there are any
-	added      labels.Set  // annotations that admission adds
-	origins    []Origin
+	pod          *v1.Pod
+	mergedKeys   []string    // the matchLabelKeys and mismatchLabelKeys, which are merged into the selectors
+	unmerged     *v1.PodSpec // before that, if there are any
+	mergesSpread bool        // those of spread constraints are among them
+	added        labels.Set  // annotations that admission adds
+	origins      []Origin
 
 	// At most one of these is set.
 	unresolved *denial         // a class is missing or contradicts the pod
@@ -92,7 +94,7 @@ func (d *prototype) relabel(pod *v1.Pod) field.ErrorList {
 		value, has := pod.Labels[key]
 		if typical, had := d.pod.Labels[key]; has != had || value != typical {
 			pod.Spec = *d.unmerged
-			mergeLabelKeys(pod)
+			d.mergeLabelKeys(pod)
 			break
 		}
 	}
@@ -119,12 +121,16 @@ func (c *Chain) prepare(written *v1.Pod) prototype {
 	pod := defaults.Copy(written)
 	pod.TypeMeta = metav1.TypeMeta{APIVersion: kinds.Pod.APIVersion, Kind: kinds.Pod.Name}
 	pod.Status = v1.PodStatus{Phase: v1.PodPending}
-	d := prototype{pod: pod}
+	d := prototype{pod: pod, mergesSpread: c.release.Has(release.MergesSpreadKeys)}
 	if d.errs = validation.CheckLimits(pod); len(d.errs) > 0 {
 		return d
 	}
 	defaults.Set(pod)
 	d.origins = originsOfDefaults(&written.Spec, &pod.Spec)
+	lateDefaults := c.release.Has(release.LatePodLevelDefaults)
+	if !lateDefaults {
+		d.notePodLimits(defaults.SetPodLevelRequests(pod))
+	}
 	c.applyLimitRanges(&d)
 	if d.unresolved = c.applyPriority(&d); d.unresolved != nil {
 		return d
@@ -140,12 +146,12 @@ func (c *Chain) prepare(written *v1.Pod) prototype {
 	if d.errs = validation.CheckLimits(pod); len(d.errs) > 0 {
 		return d
 	}
-	for _, name := range defaults.SetPodLevelResources(pod) {
-		d.origins = append(d.origins, requestFromLimit("the pod", pod.Spec.Resources.Limits, name))
+	if lateDefaults {
+		d.notePodLimits(defaults.SetPodLevelResources(pod))
 	}
 	if d.mergedKeys = labelKeys(&pod.Spec); len(d.mergedKeys) > 0 {
 		d.unmerged = new(pod.Spec)
-		mergeLabelKeys(pod)
+		d.mergeLabelKeys(pod)
 	}
 	pod.Status.QOSClass = kube.QOSClass(pod)
 	if len(pod.Spec.SchedulingGates) > 0 {
@@ -165,8 +171,15 @@ func (c *Chain) prepare(written *v1.Pod) prototype {
 	return d
 }
 
+// notePodLimits notes the pod-level requests that were taken from the pod's own limits.
+func (d *prototype) notePodLimits(names []v1.ResourceName) {
+	for _, name := range names {
+		d.origins = append(d.origins, requestFromLimit("the pod", d.pod.Spec.Resources.Limits, name))
+	}
+}
+
 // mergeLabelKeys adds the pod's values for matchLabelKeys and mismatchLabelKeys to copies of its selectors.
-func mergeLabelKeys(pod *v1.Pod) {
+func (d *prototype) mergeLabelKeys(pod *v1.Pod) {
 	spec := &pod.Spec
 	spec.Affinity = spec.Affinity.DeepCopy()
 	spec.TopologySpreadConstraints = (&v1.PodSpec{TopologySpreadConstraints: spec.TopologySpreadConstraints}).DeepCopy().TopologySpreadConstraints
@@ -183,7 +196,9 @@ func mergeLabelKeys(pod *v1.Pod) {
 		merge(term.LabelSelector, metav1.LabelSelectorOpNotIn, term.MismatchLabelKeys)
 	}
 	for _, constraint := range spec.TopologySpreadConstraints {
-		merge(constraint.LabelSelector, metav1.LabelSelectorOpIn, constraint.MatchLabelKeys)
+		if d.mergesSpread {
+			merge(constraint.LabelSelector, metav1.LabelSelectorOpIn, constraint.MatchLabelKeys)
+		}
 	}
 }
 
@@ -201,8 +216,11 @@ func labelKeys(spec *v1.PodSpec) (keys []string) {
 func readmitPod(old, pod *v1.Pod) {
 	pod.Spec.Priority = cmp.Or(pod.Spec.Priority, old.Spec.Priority)
 	pod.Spec.PreemptionPolicy = cmp.Or(pod.Spec.PreemptionPolicy, old.Spec.PreemptionPolicy)
-	if !same(old.Spec.Resources, pod.Spec.Resources) {
-		defaults.SetPodLevelResources(pod)
+	// The stored pod has the defaults of whichever release made it.
+	for _, complete := range []func(*v1.Pod) []v1.ResourceName{defaults.SetPodLevelRequests, defaults.SetPodLevelResources} {
+		if !same(old.Spec.Resources, pod.Spec.Resources) {
+			complete(pod)
+		}
 	}
 	if !same(old.Spec.Tolerations, pod.Spec.Tolerations) {
 		addDefaultTolerations(&pod.Spec)

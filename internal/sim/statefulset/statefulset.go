@@ -16,7 +16,9 @@ import (
 
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/kube/templatehash"
+	"github.com/berth-sched/berth/internal/sim/index"
 	"github.com/berth-sched/berth/internal/sim/store"
 	"github.com/berth-sched/berth/internal/sim/workload"
 )
@@ -188,12 +190,29 @@ func (s statefulSet) update() {
 	if rolling := s.object.Spec.UpdateStrategy.RollingUpdate; rolling != nil {
 		limit = max(kube.Scaled(rolling.MaxUnavailable, s.end-s.start, kube.RoundDown), 1)
 	}
+	if limit == 1 && !s.store.Engine.Kubernetes().Has(release.StatefulSetMaxUnavailable) {
+		s.updateHighest()
+		return
+	}
 	replaced := slices.Concat(
 		highest(s.outdatedUnavailable, s.firstUpdated(), math.MaxInt), // only a parallel set gets here with any
 		highest(s.outdated, s.firstUpdated(), limit-s.unavailable.Len()),
 	)
 	for _, i := range replaced {
 		s.store.DeletePod(s.pods[i], nil)
+	}
+}
+
+// updateHighest deletes the highest outdated pod, once every pod above it is available. Those below do not count.
+func (s statefulSet) updateHighest() {
+	next := -1
+	for _, ordinals := range []index.Ordered[int]{s.outdated, s.unavailable, s.missing} {
+		if i, found := ordinals.Max(); found {
+			next = max(next, i)
+		}
+	}
+	if next >= s.firstUpdated() && (s.outdated.Has(next) || s.outdatedUnavailable.Has(next)) {
+		s.store.DeletePod(s.pods[next], nil)
 	}
 }
 

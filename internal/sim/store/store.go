@@ -63,7 +63,7 @@ func New(e *engine.Engine, l Limits) *Store {
 		clock:         clock{epoch: defaultEpoch},
 		timers:        index.NewOrdered(compareTimers),
 	}
-	s.Admission = admission.New(s.chargeable)
+	s.Admission = admission.New(s.Engine.Kubernetes(), s.chargeable)
 	for _, kind := range kinds.All {
 		s.objects[kind], s.byKind[kind] = table[kinds.Object]{}, &kindSubscriptions{}
 	}
