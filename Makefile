@@ -26,7 +26,7 @@ test-unit: ## Run the tests that need no control plane (the race detector needs 
 	CGO_ENABLED=1 go test -race -timeout 30m ./cmd/... ./internal/...
 
 .PHONY: test-conformance
-test-conformance: ## Compare a few thousand decisions with the linked kube-scheduler's
+test-conformance: ## Compare a few thousand decisions with those of each release's kube-scheduler
 	cd conformance && go test -timeout 30m ./...
 
 # One package at a time, since each starts control planes of its own.
@@ -41,13 +41,17 @@ test-scenarios: ## Play every scenario through real kubectl in a sandbox
 
 .PHONY: test-long
 test-long: ## Run the random tests at length, with clusters of thousands of nodes
-	cd conformance && go test -count 1 -timeout 3h -v -run SameDecisions -clusters 2000 -large
+	cd conformance && go test -count 1 -timeout 6h -v -run 'SameDecisions|SameObjects' -build -clusters 2000 -large
 	go test -count 1 -timeout 1h ./internal/scheduler/engine -run CachesChangeOnlySpeed -clusters 2000 -large
 	go test -count 1 -timeout 1h ./internal/scheduler/queue -run NoPodIsForgotten -clusters 2000
 	go test -count 1 -timeout 1h ./internal/sim -run WakingChangesOnlySpeed -seeds 1000
 	go test -count 1 -timeout 1h ./internal/cli -run 'RandomClusters|DoNoHarm' -clusters 800
 	go test -count 1 -timeout 1h ./e2e/whatif -run RandomSteps -seed 1 -steps 30 -clusters 20 -parallel 5
 	go test -count 1 -timeout 1h ./e2e/helm -charts 20 -revisions 5
+
+.PHONY: record-judges
+record-judges: ## Build kube-scheduler of each older release, and record its answers for test-conformance
+	cd conformance && go test -count 1 -timeout 2h -run 'TestRecord$$' -build -record
 
 FUZZTIME ?= 1m
 .PHONY: fuzz

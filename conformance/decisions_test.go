@@ -27,7 +27,8 @@ func TestSameDecisions(t *testing.T) {
 	forEachJudge(t, func(t *testing.T, r release.Release, ask judgeFunc) {
 		seen, unproven := coverage{}, schedulerChanges(r)
 		for seed := *firstSeed; seed < *firstSeed+uint64(*clusters); seed++ {
-			c, exchanges := playCase(t, seed, r, ask, seen)
+			c := newCase(t, seed)
+			exchanges := playCase(t, c, r, ask, seen)
 			if c.Nodes >= 1000 {
 				seen["clusters of 1,000 nodes or more"]++
 			} else {
@@ -67,19 +68,23 @@ func withoutProven(behaviours []release.Behaviour, r release.Release, exchanges 
 	})
 }
 
-// playCase has berth and the judge play the seed's cluster, and fails at the first difference.
-func playCase(t *testing.T, seed uint64, r release.Release, ask judgeFunc, seen coverage) (randomcluster.Case, []exchange) {
+func newCase(t *testing.T, seed uint64) randomcluster.Case {
 	c, err := randomcluster.NewCase(seed, *large)
 	must(t, err)
+	return c
+}
+
+// playCase has berth and the judge play a cluster, and fails at the first difference.
+func playCase(t *testing.T, c randomcluster.Case, r release.Release, ask judgeFunc, seen coverage) []exchange {
 	if c.ConfigName == "volume-curve.yaml" && !r.Has(release.StorageCapacityScore) {
-		return c, nil // Its kube-scheduler refuses the setting.
+		return nil // Its kube-scheduler refuses the setting.
 	}
 	p := &pair{t: t, ask: ask, comparison: comparison{release: r, seen: seen}, failed: func(err error) {
-		t.Fatalf("%v\n%s; replay: go test -C conformance -run SameDecisions/%s -build -seed %d -clusters 1 -large=%t", err, c, r, seed, *large)
+		t.Fatalf("%v\n%s; replay: go test -C conformance -run SameDecisions/%s -build -seed %d -clusters 1 -large=%t", err, c, r, c.Seed, *large)
 	}}
 	p.send(judge.Request{Verb: judge.Start, Configuration: string(c.Config)})
 	c.Play(p)
-	return c, p.exchanges
+	return p.exchanges
 }
 
 // A pair is berth and a judge, as the one subject of a random cluster.

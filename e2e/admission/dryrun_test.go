@@ -116,19 +116,12 @@ func TestNewMutantsGetTheServersVerdict(t *testing.T) {
 	forMutants(t, load(t, "valid.yaml"), func(random *rand.Rand, _ int, mutant document) (tried, accepted bool, _ error) {
 		obj, err := typed(mutant, pick(random, []string{"plain", "plain", "ranged"}))
 		// The server makes up a name for a LimitRange, but kubectl would not send one that has none.
-		if pod, ok := obj.(*v1.Pod); err != nil || obj.GetName() == "" || ok && defaultedDifferently(pod) {
+		if err != nil || obj.GetName() == "" {
 			return false, false, nil //nolint:nilerr // such a mutant is not admission's to judge
 		}
 		accepted, err = w.compareCreate(t, obj)
 		return true, accepted, err
 	})
-}
-
-// defaultedDifferently is true of the pods whose pod-level resources 1.37 completes otherwise than the
-// server here: it does so after a LimitRange, from requests alone too, and it derives limits.
-func defaultedDifferently(pod *v1.Pod) bool {
-	own := pod.Spec.Resources
-	return own != nil && (pod.Namespace == "ranged" || own.Limits.Cpu().IsZero() || own.Limits.Memory().IsZero())
 }
 
 func TestChangedMutantsGetTheServersVerdict(t *testing.T) {

@@ -37,7 +37,7 @@ func TestMain(m *testing.M) {
 			programs.APIServer: {
 				// berth plays none of these.
 				"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection",
-				// These are on by default in the release that berth matches.
+				// These are on by default in the newest release, whose validation berth has.
 				"--feature-gates=ContainerRestartRules=true,EnvFiles=true,ImageVolume=true,MaxUnavailableStatefulSet=true,MutableCSINodeAllocatableCount=true",
 			},
 			programs.ControllerManager: {"--controllers=resourcequota-controller"},
@@ -146,7 +146,7 @@ type mirroredChain struct {
 func newMirroredChain(t *testing.T) *mirroredChain {
 	t.Helper()
 	w := &mirroredChain{}
-	w.Chain = admission.New(func(namespace string) iter.Seq[runtime.Object] {
+	w.Chain = admission.New(harness.Release(), func(namespace string) iter.Seq[runtime.Object] {
 		return slices.Values(slices.DeleteFunc(slices.Clone(w.stored), func(obj runtime.Object) bool { return obj.(kinds.Object).GetNamespace() != namespace }))
 	})
 	for _, doc := range load(t, "policies.yaml") {

@@ -22,9 +22,9 @@ import (
 	"github.com/berth-sched/berth/internal/sim/admission"
 )
 
-// securedNamespaces have these labels. All but one name a version, since the server's latest is older than berth's.
+// securedNamespaces have these labels.
 var securedNamespaces = []string{
-	"", "enforce: privileged", "warn: restricted", "enforce: baseline, enforce-version: v1.34", "enforce: baseline, enforce-version: v1.26",
+	"", "enforce: privileged", "warn: restricted", "enforce: baseline", "enforce: baseline, enforce-version: v1.36", "enforce: baseline, enforce-version: v1.26",
 	"enforce: restricted", "enforce: restricted, enforce-version: v1.21", "enforce: restricted, enforce-version: v1.7",
 }
 
@@ -66,7 +66,7 @@ func useServerWithAccounts(t *testing.T) {
 // Pod Security and missing service accounts refuse the same pods in the same words, and in the server's order among the other plugins.
 func TestPodSecurityAndServiceAccountsRefuseAsTheServers(t *testing.T) {
 	useServerWithAccounts(t)
-	w := &mirroredChain{Chain: admission.New(func(string) iter.Seq[runtime.Object] { return slices.Values([]runtime.Object{}) })}
+	w := &mirroredChain{Chain: admission.New(harness.Release(), func(string) iter.Seq[runtime.Object] { return slices.Values([]runtime.Object{}) })}
 	for i, labels := range securedNamespaces {
 		labels = strings.NewReplacer("enforce", "pod-security.kubernetes.io/enforce", "warn", "pod-security.kubernetes.io/warn").Replace(labels)
 		for _, doc := range parse(t, fmt.Sprintf(`---

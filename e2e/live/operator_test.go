@@ -98,16 +98,14 @@ func (c *cluster) bindAndPreempt(scheduler string) []string {
 
 	var lines []string
 	neutral := strings.NewReplacer(scheduler, "SCHEDULER", string(waiting.UID), "UID")
-	// The rest of a failure's message differs from one release to the next, and conformance/ compares it with 1.37's.
-	firstSentence := func(message string) string { return strings.SplitAfter(message, "selector.")[0] }
 	for _, cond := range []v1.PodCondition{condition(waiting, v1.PodScheduled), condition(evicted, v1.DisruptionTarget)} {
-		lines = append(lines, neutral.Replace(fmt.Sprintln(cond.Type, cond.Status, cond.Reason, firstSentence(cond.Message),
+		lines = append(lines, neutral.Replace(fmt.Sprintln(cond.Type, cond.Status, cond.Reason, cond.Message,
 			cond.ObservedGeneration, cond.LastProbeTime.IsZero(), cond.LastTransitionTime.IsZero())))
 	}
 	for _, about := range [][2]string{{victim, "Scheduled"}, {urgent, "FailedScheduling"}, {victim, "Preempted"}} {
 		e := c.awaitEvent(about[0], about[1], "")
 		related := e.Related != nil && e.Related.UID == waiting.UID
-		lines = append(lines, neutral.Replace(fmt.Sprintln(e.Type, e.Reason, e.Action, firstSentence(e.Note),
+		lines = append(lines, neutral.Replace(fmt.Sprintln(e.Type, e.Reason, e.Action, e.Note,
 			e.ReportingController, e.ReportingInstance, e.Regarding.APIVersion, e.Regarding.Kind, e.Regarding.Name, related)))
 	}
 	c.removePod(victim)

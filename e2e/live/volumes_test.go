@@ -4,7 +4,6 @@ package live
 
 import (
 	"fmt"
-	"net/http"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
@@ -218,12 +217,7 @@ func TestPodThatWaitsForAVolumeYieldsWithoutBeingDeleted(t *testing.T) {
 func TestNominatesAPodThatWaitsForAVolume(t *testing.T) {
 	c := newCluster(t)
 	p := c.startProxy()
-	p.inject(func(w http.ResponseWriter, r *http.Request) bool {
-		if r.URL.Path == "/version" {
-			fmt.Fprint(w, `{"gitVersion":"v1.35.0-vendor.1"}`)
-		}
-		return r.URL.Path == "/version"
-	})
+	p.claimVersion("v1.35.0-vendor.1")
 	c.awaitingVolume(p.flag)
 	c.awaitNominated("db", "a")
 	c.provisionData("a")

@@ -14,8 +14,7 @@ const curedImage = "cured"
 func (w *randomCluster) brokenWorkload() string {
 	kind, fields := "Deployment", w.strategy()
 	if w.IntN(3) == 0 {
-		// Not a parallel one: 1.37 replaces all its outdated pods that are down, and the sandbox's release only the last.
-		kind, fields = "StatefulSet", ""
+		kind, fields = "StatefulSet", w.pick("", "podManagementPolicy: Parallel, ")
 	}
 	w.broken = strings.ToLower(kind) + "/broken"
 	reason := w.pick("ImagePullBackOff", "ImagePullBackOff", "CrashLoopBackOff")

@@ -17,10 +17,10 @@ const longestBackOff = 20 * time.Second
 
 // fairStep draws a step after which the real cluster soon reaches an end that no race decides. It passes over most
 // of those that change no object.
-func (w *randomCluster) fairStep(t *testing.T, p plan, mustMove bool) string {
+func (w *randomCluster) fairStep(t *testing.T, p plan, draw func() string, mustMove bool) string {
 	t.Helper()
 	for range 1000 {
-		command := w.step()
+		command := draw()
 		if e := p.try(t, command); e.fair && (e.changes || w.IntN(8) == 0) && (e.moves || !mustMove) {
 			return command
 		}
@@ -42,7 +42,7 @@ func (p plan) try(t *testing.T, command string) effect {
 		return d.Workload.Kind == "Job" && d.At-result.Start > longestBackOff
 	})
 	return effect{
-		fair:    !slow && !racesForVolume(before, p.podsOf("store"), result.Decisions),
+		fair:    !slow && !racesForVolume(before, p.podsOf("store"), result.Decisions) && !leavesScoresToChance(*p.scored, result.Decisions),
 		changes: !slices.Equal(objects, p.stored()),
 		moves:   p.state() != state,
 	}

@@ -6,13 +6,15 @@ import (
 	"strings"
 )
 
-// A randomCluster is one in which no tie, score or race can change where pods end up:
+// A randomCluster is one in which no tie or race can change where pods end up:
 //   - each workload asks for a resource of its own, so that none takes another's room, but for vip, which preempts filler,
 //     or for one of which there is plenty;
-//   - each template can run on one node only, but for agent and herd, which fill every node that they can;
-//   - a step after which two nodes would race for the volume is drawn again.
+//   - each template can run on one node only, but for agent and herd, which fill every node that they can,
+//     and roaming, which the scores place;
+//   - a step after which two nodes would race for the volume, or tie for a roaming pod, is drawn again.
 type randomCluster struct {
 	*rand.Rand
+	scored   scoredParts
 	revision int
 	family   func() string
 	// broken is the kind and name of the workload whose pods do not run.
@@ -36,8 +38,8 @@ func (w *randomCluster) cluster() string {
 	}
 	for _, name := range nodeNames {
 		docs = append(docs, fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: %s, labels: {home: %[1]s, open: "yes"}}, status: {capacity: {
-  cpu: 64, memory: 64Gi, pods: 110, x.io/web: %d, x.io/db: %d, x.io/api: 20, x.io/render: 20, x.io/filler: 3, x.io/herd: %d, x.io/agent: 2, x.io/lone: 1, x.io/plenty: 99}}}`,
-			name, 3+w.IntN(4), 2+w.IntN(3), 1+w.IntN(2)))
+  %s, pods: 110, x.io/web: %d, x.io/db: %d, x.io/api: 20, x.io/render: 20, x.io/filler: 3, x.io/herd: %d, x.io/agent: 2, x.io/lone: 1, x.io/plenty: 99}}}`,
+			name, w.scored.nodeSize(), 3+w.IntN(4), 2+w.IntN(3), 1+w.IntN(2)))
 	}
 	return strings.Join(docs, "\n---\n")
 }
@@ -80,6 +82,7 @@ func (w *randomCluster) workloads() string {
 		`{apiVersion: v1, kind: Pod, metadata: {name: lone, labels: {app: lone}}, spec: ` + w.podSpec("lone", w.node(), "") + `}`,
 		fmt.Sprintf(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: herd}, spec: {minAvailable: %d, selector: {matchLabels: {app: herd}}}}`, 1+w.IntN(4)),
 		w.storeWorkload(),
+		w.scored.workload(),
 		w.guardedWorkloads(),
 	}, "\n---\n")
 }

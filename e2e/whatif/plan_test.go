@@ -21,16 +21,31 @@ import (
 	"github.com/berth-sched/berth/e2e/harness"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 	"github.com/berth-sched/berth/internal/scheduler/profile"
 	"github.com/berth-sched/berth/internal/sim"
 	"github.com/berth-sched/berth/internal/sim/step"
 )
 
-type plan struct{ *sim.Cluster }
+type plan struct {
+	*sim.Cluster
+	// scored are the decisions of the last step in which a roaming pod had several nodes to choose from.
+	scored *[]engine.Decision
+}
 
-func newPlan() plan {
-	return plan{sim.New(sim.Options{Engine: engine.Options{Profiles: profile.Defaults(v1.DefaultSchedulerName)}})}
+func newPlan() plan { return newPlanOf(harness.Release()) }
+
+func newPlanOf(r release.Release) plan {
+	scored := new([]engine.Decision)
+	return plan{sim.New(sim.Options{
+		Engine: engine.Options{Release: r, Profiles: profile.Defaults(v1.DefaultSchedulerName)},
+		BeforeBind: func(_ *engine.Pod, workload kube.Ref, d engine.Decision) {
+			if workload.Name == roaming && d.Feasible > 1 {
+				*scored = append(*scored, d)
+			}
+		},
+	}), scored}
 }
 
 func (p plan) play(t *testing.T, line string) sim.Result {
@@ -44,6 +59,7 @@ func (p plan) play(t *testing.T, line string) sim.Result {
 
 func (p plan) run(t *testing.T, s *step.Step) sim.Result {
 	t.Helper()
+	*p.scored = nil
 	result, err := p.Run(t.Context(), s)
 	if err != nil {
 		t.Fatal(err)

@@ -19,11 +19,13 @@ import (
 	"github.com/berth-sched/berth/internal/sim/admission"
 )
 
+// Within these steps this seed meets a volume in use, a missing image and a missing account.
+const defaultSeed, defaultSteps = 6, 12
+
 var (
-	// Within its first steps this seed meets a volume in use, a missing image and a missing account.
-	firstSeed = flag.Uint64("seed", 6, "the seed of the first random cluster")
+	firstSeed = flag.Uint64("seed", defaultSeed, "the seed of the first random cluster")
 	clusters  = flag.Uint64("clusters", 1, "how many random clusters to play")
-	stepCount = flag.Int("steps", 12, "how many random steps to play on each")
+	stepCount = flag.Int("steps", defaultSteps, "how many random steps to play on each")
 )
 
 func TestRandomStepsEndAsInASandbox(t *testing.T) {
@@ -44,10 +46,12 @@ type game struct {
 	story          string
 	// met has the ways of being stuck that the steps have led to.
 	met sets.Set[string]
+	// scored counts the pods whose node the scores chose.
+	scored int
 }
 
 func playRandomSteps(t *testing.T, seed uint64) {
-	w := &randomCluster{Rand: rand.New(rand.NewPCG(seed, 0)), accountFile: writeFile(t, "account.yaml", account)}
+	w := &randomCluster{Rand: rand.New(rand.NewPCG(seed, 0)), scored: scoredParts{rand.New(rand.NewPCG(seed, 1))}, accountFile: writeFile(t, "account.yaml", account)}
 	cluster, broken, shards := w.cluster(), w.brokenWorkload(), w.shardsJob()
 	w.shardsFile = writeFile(t, "shards.yaml", shards)
 	workloads := w.pick("", account+"\n---\n", account+"\n---\n") + w.workloads() + "\n---\n" + shards
@@ -62,8 +66,11 @@ func playRandomSteps(t *testing.T, seed uint64) {
 	moves, snapshots, resumes := 0, 0, 0
 	for i := range *stepCount {
 		// At least one step in three moves a pod.
-		if g.playStep(t, w.fairStep(t, g.first, moves < (i+1)/3)) {
+		if g.playStep(t, w.fairStep(t, g.first, w.step, moves < (i+1)/3)) {
 			moves++
+		}
+		if i%3 == 0 {
+			g.playStep(t, w.fairStep(t, g.first, w.scored.step, false))
 		}
 		if w.IntN(3) > 0 && i < *stepCount-1 {
 			continue
@@ -76,8 +83,11 @@ func playRandomSteps(t *testing.T, seed uint64) {
 			g.story += "\n# a plan goes on from a snapshot"
 		}
 	}
-	t.Logf("seed %d: %d steps moved a pod, %d snapshots were planned, and %d plans went on from one; they met %s",
-		seed, moves, snapshots, resumes, strings.Join(sets.List(g.met), ", "))
+	t.Logf("seed %d: %d steps moved a pod, scores placed %d pods, %d snapshots were planned, and %d plans went on from one; they met %s",
+		seed, moves, g.scored, snapshots, resumes, strings.Join(sets.List(g.met), ", "))
+	if seed == defaultSeed && *stepCount >= defaultSteps && g.scored == 0 {
+		t.Error("no score has decided anything")
+	}
 }
 
 // start has the first plan begin with a snapshot, from which it learns which service accounts exist and which pods fail.
@@ -104,6 +114,7 @@ func (g *game) playStep(t *testing.T, command string) (changed bool) {
 	t.Helper()
 	before := g.first.state()
 	ours := g.first.play(t, command)
+	g.scored += len(*g.first.scored)
 	refused, limit := len(ours.Refusals) > 0, ""
 	// A plan sees that a drain is stuck for good; kubectl has to be told when to give up.
 	if strings.HasPrefix(command, "drain") {

@@ -14,6 +14,7 @@ import (
 	askplan "github.com/berth-sched/berth/internal/ask/plan"
 	"github.com/berth-sched/berth/internal/input/manifest"
 	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/sim"
 )
 
@@ -82,7 +83,7 @@ func loadSnapshot(t *testing.T, snapshot string, age time.Duration) (plan, *askp
 			o.Object = node
 		}
 	}
-	p := newPlan()
+	p := newPlanOf(release.Nearest(input.Kubernetes))
 	result, err := p.Load(t.Context(), input.Objects)
 	if err != nil {
 		t.Fatal(err)

@@ -1,0 +1,39 @@
+package whatif_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/berth-sched/berth/internal/scheduler/engine"
+	"github.com/berth-sched/berth/internal/sim"
+)
+
+// roaming is the workload that may run on any node, so that scores place it. Its pods come and go one at a time.
+const roaming = "roaming"
+
+// scoredParts draws what only scores read. It has random numbers of its own, so that it changes no other choice of a seed.
+type scoredParts struct{ *rand.Rand }
+
+// nodeSize has room for every pod's cpu, so that the roaming pods take nobody's.
+func (s scoredParts) nodeSize() string {
+	return fmt.Sprintf("cpu: %d, memory: %dGi", 44+s.IntN(50), 40+s.IntN(200))
+}
+
+func (s scoredParts) workload() string {
+	return workload("StatefulSet", "default", roaming, "replicas: 0, ", `{nodeSelector: {open: "yes"}, containers: [{name: app, image: app}]}`)
+}
+
+func (s scoredParts) step() string {
+	if s.IntN(3) == 0 {
+		return fmt.Sprintf("scale sts/%s --replicas=%d", roaming, 2+s.IntN(5))
+	}
+	return fmt.Sprintf(`patch sts/%s -p '{"spec":{"template":{"spec":{"containers":[{"name":"app","resources":{"requests":{"cpu":"%dm","memory":"%dGi"}}}]}}}}'`,
+		roaming, 500+s.IntN(4500), 1+s.IntN(30))
+}
+
+// leavesScoresToChance reports whether scores placed a roaming pod at a tie, or in a race with the pods of others.
+func leavesScoresToChance(scored []engine.Decision, decisions []sim.Decision) bool {
+	return slices.ContainsFunc(scored, func(d engine.Decision) bool { return d.Ties > 1 }) ||
+		len(scored) > 0 && slices.ContainsFunc(decisions, func(d sim.Decision) bool { return d.Workload.Name != roaming && d.Outcome == sim.Scheduled })
+}
