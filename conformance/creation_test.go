@@ -41,7 +41,7 @@ func TestSameObjectsAreStored(t *testing.T) {
 // apiServerChanges returns what the release's row of the table says of how an object is stored.
 func apiServerChanges(r release.Release) []release.Behaviour {
 	return slices.DeleteFunc(r.Changes(), func(b release.Behaviour) bool {
-		return b != release.MergesSpreadKeys && b != release.LatePodLevelDefaults
+		return !slices.Contains([]release.Behaviour{release.MergesSpreadKeys, release.LatePodLevelDefaults, release.EmptyResourcesAreBestEffort}, b)
 	})
 }
 
@@ -90,7 +90,7 @@ func oneFieldEach[T any](whole T) (parts []T) {
 // leftUnset are the fields that berth knowingly treats otherwise than the server.
 var leftUnset = []string{
 	"TypeMeta", "ObjectMeta", "Status",
-	"SchedulingGroup",             // Such a pod is left unjudged.
+	"SchedulingGroup",                             // Such a pod is left unjudged.
 	"ConfigSource", "DataSourceRef", "DataSource", // Every release drops them, or some of their values, and placement does not read them.
 }
 
@@ -133,7 +133,7 @@ func setEveryField(value reflect.Value) {
 
 // podsToComplete are valid pods, to which the server adds what the scheduler reads.
 func podsToComplete(t *testing.T) (pods []kinds.Object) {
-	ownResources := []string{"null", "{requests: {cpu: 3}}", "{limits: {cpu: 4}}", "{requests: {memory: 3Gi}, limits: {cpu: 4}}", "{limits: {cpu: 4, memory: 4Gi}}"}
+	ownResources := []string{"null", "{}", "{requests: {cpu: 3}}", "{limits: {cpu: 4}}", "{requests: {memory: 3Gi}, limits: {cpu: 4}}", "{limits: {cpu: 4, memory: 4Gi}}"}
 	containerResources := []string{
 		"{}", "{requests: {cpu: 1, memory: 1Gi}}", "{limits: {cpu: 2, memory: 2Gi}}", "{requests: {memory: 1Gi}, limits: {hugepages-2Mi: 2Mi}}",
 	}
@@ -184,6 +184,7 @@ func (c *comparison) compareCreation(x exchange) {
 			c.disagree("berth refuses the pod, or the judge's is not one")
 		}
 		same(c, "pod-level resources", pod.Spec.Resources, stored.Spec.Resources)
+		same(c, "class of service", pod.Status.QOSClass, stored.Status.QOSClass)
 		same(c, "spread constraints", pod.Spec.TopologySpreadConstraints, stored.Spec.TopologySpreadConstraints)
 	}
 }

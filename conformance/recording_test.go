@@ -26,8 +26,10 @@ func recordingOf(r release.Release) string { return filepath.Join("testdata", r.
 func changesAround(r release.Release) []release.Behaviour {
 	next := release.All[slices.Index(release.All, r)+1]
 	changes := slices.Concat(schedulerChanges(r), apiServerChanges(r), schedulerChanges(next), apiServerChanges(next))
-	// Without the plugin, nothing could make its remark.
-	return slices.DeleteFunc(changes, func(b release.Behaviour) bool { return b == release.ClaimsRemark && !r.Has(release.DynamicResources) })
+	// Some could show only together with another.
+	return slices.DeleteFunc(changes, func(b release.Behaviour) bool {
+		return b == release.ClaimsRemark && !r.Has(release.DynamicResources) || b == release.EmptyResourcesAreBestEffort && !r.Has(release.PodLevelResources)
+	})
 }
 
 func TestRecordedReleases(t *testing.T) {

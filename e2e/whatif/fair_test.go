@@ -17,10 +17,10 @@ const longestBackOff = 20 * time.Second
 
 // fairStep draws a step after which the real cluster soon reaches an end that no race decides. It passes over most
 // of those that change no object.
-func (w *randomCluster) fairStep(t *testing.T, p plan, draw func() string, mustMove bool) string {
+func (w *randomCluster) fairStep(t *testing.T, p plan, mustMove bool) string {
 	t.Helper()
 	for range 1000 {
-		command := draw()
+		command := w.step()
 		if e := p.try(t, command); e.fair && (e.changes || w.IntN(8) == 0) && (e.moves || !mustMove) {
 			return command
 		}

@@ -82,7 +82,7 @@ func (w *randomCluster) workloads() string {
 		`{apiVersion: v1, kind: Pod, metadata: {name: lone, labels: {app: lone}}, spec: ` + w.podSpec("lone", w.node(), "") + `}`,
 		fmt.Sprintf(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: herd}, spec: {minAvailable: %d, selector: {matchLabels: {app: herd}}}}`, 1+w.IntN(4)),
 		w.storeWorkload(),
-		w.scored.workload(),
+		roamingWorkload,
 		w.guardedWorkloads(),
 	}, "\n---\n")
 }

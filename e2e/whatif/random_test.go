@@ -66,11 +66,11 @@ func playRandomSteps(t *testing.T, seed uint64) {
 	moves, snapshots, resumes := 0, 0, 0
 	for i := range *stepCount {
 		// At least one step in three moves a pod.
-		if g.playStep(t, w.fairStep(t, g.first, w.step, moves < (i+1)/3)) {
+		if g.playStep(t, w.fairStep(t, g.first, moves < (i+1)/3)) {
 			moves++
 		}
 		if i%3 == 0 {
-			g.playStep(t, w.fairStep(t, g.first, w.scored.step, false))
+			g.playScoredStep(t, w)
 		}
 		if w.IntN(3) > 0 && i < *stepCount-1 {
 			continue

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"testing"
 
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 	"github.com/berth-sched/berth/internal/sim"
@@ -20,20 +21,26 @@ func (s scoredParts) nodeSize() string {
 	return fmt.Sprintf("cpu: %d, memory: %dGi", 44+s.IntN(50), 40+s.IntN(200))
 }
 
-func (s scoredParts) workload() string {
-	return workload("StatefulSet", "default", roaming, "replicas: 0, ", `{nodeSelector: {open: "yes"}, containers: [{name: app, image: app}]}`)
-}
+var roamingWorkload = workload("StatefulSet", "default", roaming, "replicas: 0, ", `{nodeSelector: {open: "yes"}, containers: [{name: app, image: app}]}`)
 
 func (s scoredParts) step() string {
-	if s.IntN(3) == 0 {
-		return fmt.Sprintf("scale sts/%s --replicas=%d", roaming, 2+s.IntN(5))
-	}
-	return fmt.Sprintf(`patch sts/%s -p '{"spec":{"template":{"spec":{"containers":[{"name":"app","resources":{"requests":{"cpu":"%dm","memory":"%dGi"}}}]}}}}'`,
-		roaming, 500+s.IntN(4500), 1+s.IntN(30))
+	return fmt.Sprintf(`patch sts/%s -p '{"spec":{"replicas":%d,"template":{"spec":{"containers":[{"name":"app","resources":{"requests":{"cpu":"%dm","memory":"%dGi"}}}]}}}}'`,
+		roaming, 2+s.IntN(4), 500+s.IntN(4500), 1+s.IntN(30))
 }
 
 // leavesScoresToChance reports whether scores placed a roaming pod at a tie, or in a race with the pods of others.
 func leavesScoresToChance(scored []engine.Decision, decisions []sim.Decision) bool {
 	return slices.ContainsFunc(scored, func(d engine.Decision) bool { return d.Ties > 1 }) ||
 		len(scored) > 0 && slices.ContainsFunc(decisions, func(d sim.Decision) bool { return d.Workload.Name != roaming && d.Outcome == sim.Scheduled })
+}
+
+// playScoredStep plays a step in which scores place a pod, if one is found. With at most one node open, there is none.
+func (g *game) playScoredStep(t *testing.T, w *randomCluster) {
+	t.Helper()
+	for range 20 {
+		if command := w.scored.step(); g.first.try(t, command).fair && len(*g.first.scored) > 0 {
+			g.playStep(t, command)
+			return
+		}
+	}
 }

@@ -63,6 +63,8 @@ const (
 	MergesSpreadKeys Behaviour = firstOutsideScheduler + iota
 	// LatePodLevelDefaults completes spec.resources after admission and not before, from requests alone too, and derives limits.
 	LatePodLevelDefaults
+	// EmptyResourcesAreBestEffort is a fault: a pod with an empty spec.resources is BestEffort, whatever its containers request.
+	EmptyResourcesAreBestEffort
 	// BindingClearsNomination clears a pod's nominatedNodeName when it is bound.
 	BindingClearsNomination
 	// StatefulSetMaxUnavailable updates a StatefulSet's pods by how many are down. Without it they go one by one, from the top.
@@ -100,6 +102,7 @@ var behaviourNames = [...]string{
 	PlacementRemark:                    "PlacementRemark",
 	MergesSpreadKeys:                   "MergesSpreadKeys",
 	LatePodLevelDefaults:               "LatePodLevelDefaults",
+	EmptyResourcesAreBestEffort:        "EmptyResourcesAreBestEffort",
 	BindingClearsNomination:            "BindingClearsNomination",
 	StatefulSetMaxUnavailable:          "StatefulSetMaxUnavailable",
 }

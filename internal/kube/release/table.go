@@ -26,7 +26,7 @@ var table = []row{
 		number: Number{1, 34},
 		starts: []Behaviour{
 			PodLevelResources, TooLargeIsUnresolvable, NegatedNamespaceSelectorMatchesAll, DynamicResources,
-			UnnamedTaints, ClaimInUseWording, ClaimsRemark, MergesSpreadKeys,
+			UnnamedTaints, ClaimInUseWording, ClaimsRemark, MergesSpreadKeys, EmptyResourcesAreBestEffort,
 		},
 		knows: []Field{
 			"Container.restartPolicyRules", "EphemeralContainerCommon.restartPolicyRules", "EnvVarSource.fileKeyRef",
@@ -60,7 +60,7 @@ var table = []row{
 			ResizeByTotals, ImageVolumesRaiseCeiling, StorageCapacityScore, MissingDriverRefuses, BindMountOptionsFeature,
 			GatedNominationHoldsRoom, PlacementRemark, LatePodLevelDefaults, StatefulSetMaxUnavailable,
 		},
-		ends:  []Behaviour{ClaimsRemark},
+		ends:  []Behaviour{ClaimsRemark, EmptyResourcesAreBestEffort},
 		knows: newIn137,
 		keeps: []Field{
 			"RollingUpdateStatefulSetStrategy.maxUnavailable", "CSIDriverSpec.preventPodSchedulingIfMissing",

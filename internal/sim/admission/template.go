@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	podresource "k8s.io/component-helpers/resource"
 
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/defaults"
@@ -154,6 +155,9 @@ func (c *Chain) prepare(written *v1.Pod) prototype {
 		d.mergeLabelKeys(pod)
 	}
 	pod.Status.QOSClass = kube.QOSClass(pod)
+	if pod.Spec.Resources != nil && !podresource.IsPodLevelResourcesSet(pod) && c.release.Has(release.EmptyResourcesAreBestEffort) {
+		pod.Status.QOSClass = v1.PodQOSBestEffort
+	}
 	if len(pod.Spec.SchedulingGates) > 0 {
 		pod.Status.Conditions = []v1.PodCondition{{
 			Type: v1.PodScheduled, Status: v1.ConditionFalse, Reason: v1.PodReasonSchedulingGated,
