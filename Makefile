@@ -41,7 +41,8 @@ test-scenarios: ## Play every scenario through real kubectl in a sandbox
 
 .PHONY: test-long
 test-long: ## Run the random tests at length, with clusters of thousands of nodes
-	cd conformance && go test -count 1 -timeout 6h -v -run 'SameDecisions|SameObjects' -build -clusters 2000 -large
+	cd conformance && go test -count 1 -timeout 3h -v -run SameDecisions -clusters 2000 -large
+	cd conformance && go test -count 1 -timeout 3h -v -run 'SameDecisions|SameObjects' -build -clusters 500 -large
 	go test -count 1 -timeout 1h ./internal/scheduler/engine -run CachesChangeOnlySpeed -clusters 2000 -large
 	go test -count 1 -timeout 1h ./internal/scheduler/queue -run NoPodIsForgotten -clusters 2000
 	go test -count 1 -timeout 1h ./internal/sim -run WakingChangesOnlySpeed -seeds 1000

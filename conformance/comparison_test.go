@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -91,7 +92,7 @@ func (c *comparison) change(request judge.Request) {
 }
 
 func same[T any](c *comparison, what string, berth, upstream T) {
-	if diff := cmp.Diff(berth, upstream); diff != "" {
+	if diff := cmp.Diff(berth, upstream, cmpopts.EquateEmpty()); diff != "" {
 		c.disagree("%s (-berth +kubernetes):\n%s", what, diff)
 	}
 }

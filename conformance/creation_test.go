@@ -46,7 +46,7 @@ func apiServerChanges(r release.Release) []release.Behaviour {
 }
 
 func createAll(t *testing.T, ask judgeFunc) (exchanges []exchange) {
-	for _, obj := range slices.Concat(objectsWithEveryField(), podsToComplete(t)) {
+	for _, obj := range slices.Concat(objectsWithEveryField(), podsToComplete(t), podsThatSomeRefuse(t)) {
 		request := judge.Request{Verb: judge.Create, Object: encode(t, obj)}
 		exchanges = append(exchanges, exchange{request, ask(request)})
 	}
@@ -154,12 +154,43 @@ spec:
 	return pods
 }
 
+func podsThatSomeRefuse(t *testing.T) (pods []kinds.Object) {
+	const spread = "topologySpreadConstraints: [{topologyKey: zone, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, matchLabelKeys: [%s], labelSelector: %s}]"
+	for _, parts := range [][2]string{
+		{fmt.Sprintf(spread, "app", "{matchLabels: {app: web}}"), ""},
+		{fmt.Sprintf(spread, "absent", "{matchExpressions: [{key: absent, operator: Exists}]}"), ""},
+		{"hostUsers: false, hostNetwork: true", ""},
+		{"hostUsers: false, hostPID: true", ""},
+		{"hostUsers: false, hostIPC: true", ""},
+		{"hostUsers: false", "securityContext: {procMount: Unmasked}"},
+		{"hostUsers: true", "securityContext: {procMount: Unmasked}"},
+		{"hostnameOverride: other", ""},
+		{"os: {name: linux}", "lifecycle: {stopSignal: SIGINT}"},
+		{"restartPolicy: Never", "restartPolicy: Always"},
+		{"initContainers: [{name: once, image: once, restartPolicy: Never}]", ""},
+		{"initContainers: [{name: sidecar, image: sidecar, restartPolicy: Always}]", ""},
+		{"resourceClaims: [{name: gpu, resourceClaimName: gpu}]", "resources: {claims: [{name: gpu}]}"},
+		{"volumes: [{name: data, image: {reference: model}}]", "volumeMounts: [{name: data, mountPath: /data}]"},
+		{"volumes: [{name: data, emptyDir: {}}]", "env: [{name: A, valueFrom: {fileKeyRef: {volumeName: data, path: env, key: A}}}]"},
+	} {
+		pod := &corev1.Pod{}
+		must(t, yaml.UnmarshalStrict(fmt.Appendf(nil,
+			"{metadata: {name: web, namespace: default, labels: {app: web}}, spec: {%s, containers: [{name: web, image: web, %s}]}}", parts[0], parts[1]), pod))
+		pods = append(pods, pod)
+	}
+	return pods
+}
+
 func (c *comparison) compareCreation(x exchange) {
 	decoded, err := runtime.Decode(scheme.Codecs.UniversalDeserializer(), x.Request.Object)
 	if c.err = err; err != nil {
 		return
 	}
 	obj := decoded.(kinds.Object)
+	if pod, isPod := obj.(*corev1.Pod); isPod && pod.Name != "" {
+		c.comparePod(pod, x.Created)
+		return
+	}
 	var unknown []string
 	for _, loss := range prune.New(c.release).Prune(obj, nil) {
 		if loss.Treatment == release.Unknown {
@@ -176,13 +207,23 @@ func (c *comparison) compareCreation(x exchange) {
 		return
 	}
 	same(c, "fields that a "+kind+" loses", lostFields(x.Request.Object, pruned), lostFields(x.Request.Object, x.Created.Object))
+}
 
-	if pod, isPod := obj.(*corev1.Pod); isPod && pod.Name != "" {
-		var stored corev1.Pod
-		chain := admission.New(c.release, func(string) iter.Seq[runtime.Object] { return slices.Values([]runtime.Object{}) })
-		if c.pod = pod.DeepCopy(); chain.Create(pod) != nil || json.Unmarshal(x.Created.Object, &stored) != nil {
-			c.disagree("berth refuses the pod, or the judge's is not one")
-		}
+func (c *comparison) comparePod(pod *corev1.Pod, created *judge.Created) {
+	c.pod = pod.DeepCopy()
+	chain := admission.New(c.release, func(string) iter.Seq[runtime.Object] { return slices.Values([]runtime.Object{}) })
+	_, refusal := chain.Receive(pod, nil)
+	if refusal == nil {
+		refusal = chain.Create(pod)
+	}
+	if refused := created.Invalid != "" || len(created.Unknown) > 0; refused != (refusal != nil) {
+		c.disagree("berth says: %v\nthe server says: %s %s", refusal, created.Invalid, created.Unknown)
+	}
+	var stored corev1.Pod
+	if err := json.Unmarshal(created.Object, &stored); err != nil {
+		c.err = err
+	} else if refusal == nil {
+		same(c, "containers", pod.Spec.Containers, stored.Spec.Containers)
 		same(c, "pod-level resources", pod.Spec.Resources, stored.Spec.Resources)
 		same(c, "class of service", pod.Status.QOSClass, stored.Status.QOSClass)
 		same(c, "spread constraints", pod.Spec.TopologySpreadConstraints, stored.Spec.TopologySpreadConstraints)

@@ -9,6 +9,7 @@ import (
 	"k8s.io/kubernetes/pkg/api/legacyscheme"
 	_ "k8s.io/kubernetes/pkg/apis/apps/install" // Each adds its kinds to legacyscheme.
 	_ "k8s.io/kubernetes/pkg/apis/batch/install"
+	"k8s.io/kubernetes/pkg/apis/core"
 	_ "k8s.io/kubernetes/pkg/apis/core/install"
 	_ "k8s.io/kubernetes/pkg/apis/node/install"
 	_ "k8s.io/kubernetes/pkg/apis/policy/install"
@@ -28,11 +29,13 @@ import (
 	"k8s.io/kubernetes/pkg/registry/storage/csidriver"
 )
 
-// Created is what the API server makes of a new object, without its admission plugins and its validation.
+// Created is what the API server makes of a new object, without its admission plugins.
 type Created struct {
 	// Unknown has an error for each field that the release lacks. kubectl has the server refuse such an object.
 	Unknown []string `json:",omitempty"`
 	Object  json.RawMessage
+	// Invalid says what validation objects to. It is run only for a pod that has a name.
+	Invalid string `json:",omitempty"`
 }
 
 // strategies are those that drop or complete a field in some release.
@@ -63,6 +66,11 @@ func create(ctx context.Context, written []byte) (*Created, error) {
 	}
 	if prepare := strategies[kind.Kind]; prepare != nil {
 		prepare(ctx, obj)
+	}
+	if named, isPod := obj.(*core.Pod); isPod && named.Name != "" {
+		if errs := pod.Strategy.Validate(ctx, obj); len(errs) > 0 {
+			created.Invalid = errs.ToAggregate().Error()
+		}
 	}
 	created.Object, err = runtime.Encode(codecs.LegacyCodec(kind.GroupVersion()), obj)
 	return created, err

@@ -42,7 +42,8 @@ func (p plan) try(t *testing.T, command string) effect {
 		return d.Workload.Kind == "Job" && d.At-result.Start > longestBackOff
 	})
 	return effect{
-		fair:    !slow && !racesForVolume(before, p.podsOf("store"), result.Decisions) && !leavesScoresToChance(*p.scored, result.Decisions),
+		fair: !slow && !racesForVolume(before, p.podsOf("store"), result.Decisions) &&
+			!racesForOrder(result.Decisions, p.Waiting()) && !leavesScoresToChance(*p.scored, result.Decisions),
 		changes: !slices.Equal(objects, p.stored()),
 		moves:   p.state() != state,
 	}
@@ -54,6 +55,15 @@ func (p plan) stored() (objects []kinds.Object) {
 		objects = append(objects, p.List(kind, "")...)
 	}
 	return objects
+}
+
+// racesForOrder reports whether several pods of a StatefulSet were evicted together and one of their replacements waits.
+// The real controller may then have made the next before it saw the first go.
+func racesForOrder(decisions, waiting []sim.Decision) bool {
+	return slices.ContainsFunc(waiting, func(w sim.Decision) bool {
+		evicted := slices.DeleteFunc(slices.Clone(decisions), func(d sim.Decision) bool { return d.Workload != w.Workload || d.Outcome != sim.Evicted })
+		return w.Workload.Kind == "StatefulSet" && len(evicted) > 1
+	})
 }
 
 // racesForVolume reports whether the volume may have been free while pods on two nodes wanted it.

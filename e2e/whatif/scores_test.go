@@ -28,10 +28,17 @@ func (s scoredParts) step() string {
 		roaming, 2+s.IntN(4), 500+s.IntN(4500), 1+s.IntN(30))
 }
 
-// leavesScoresToChance reports whether scores placed a roaming pod at a tie, or in a race with the pods of others.
+// leavesScoresToChance reports whether scores placed a roaming pod at a tie, or in a race with another pod.
 func leavesScoresToChance(scored []engine.Decision, decisions []sim.Decision) bool {
-	return slices.ContainsFunc(scored, func(d engine.Decision) bool { return d.Ties > 1 }) ||
-		len(scored) > 0 && slices.ContainsFunc(decisions, func(d sim.Decision) bool { return d.Workload.Name != roaming && d.Outcome == sim.Scheduled })
+	evicted, others := 0, 0
+	for _, d := range decisions {
+		if d.Workload.Name == roaming && d.Outcome == sim.Evicted {
+			evicted++
+		} else if d.Workload.Name != roaming && d.Outcome == sim.Scheduled {
+			others++
+		}
+	}
+	return slices.ContainsFunc(scored, func(d engine.Decision) bool { return d.Ties > 1 || evicted > 1 || others > 0 })
 }
 
 // playScoredStep plays a step in which scores place a pod, if one is found. With at most one node open, there is none.

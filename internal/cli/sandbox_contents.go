@@ -16,6 +16,7 @@ import (
 	"github.com/berth-sched/berth/internal/input/manifest"
 	"github.com/berth-sched/berth/internal/input/synthetic"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/sandbox"
 	"github.com/berth-sched/berth/internal/text/printable"
 )
@@ -63,9 +64,9 @@ func (f *contentFlags) describe(cmd *cobra.Command) string {
 	return printable.Command(words...)
 }
 
-func (f *contentFlags) initialObjects(cmd *cobra.Command, streams genericiooptions.IOStreams) (initial sandbox.InitialObjects, err error) {
+func (f *contentFlags) initialObjects(cmd *cobra.Command, streams genericiooptions.IOStreams, runs release.Number) (initial sandbox.InitialObjects, err error) {
 	if len(f.files) > 0 {
-		if initial.Files, err = f.read(cmd, streams); err != nil {
+		if initial.Files, err = f.read(cmd, streams, runs); err != nil {
 			return initial, err
 		}
 	}
@@ -90,10 +91,14 @@ func (f *contentFlags) initialObjects(cmd *cobra.Command, streams genericiooptio
 	return initial, checkNodeNames(initial)
 }
 
-func (f *contentFlags) read(cmd *cobra.Command, streams genericiooptions.IOStreams) ([]*manifest.Object, error) {
+// read warns if the files are from another release than the one that the sandbox runs, which may be zero.
+func (f *contentFlags) read(cmd *cobra.Command, streams genericiooptions.IOStreams, runs release.Number) ([]*manifest.Object, error) {
 	input, err := readInput(cmd.Context(), streams, manifest.Options{Files: f.files, Recursive: f.recursive}, nil)
 	if err != nil {
 		return nil, err
+	}
+	if !runs.IsZero() && !input.Kubernetes.IsZero() && input.Kubernetes != runs {
+		fmt.Fprintf(streams.ErrOut, "warning: the files are from Kubernetes %s and the sandbox runs %s, so it may decide otherwise; see --kubernetes-version\n", input.Kubernetes, runs)
 	}
 	var skipped []string
 	counts := manifest.CountByKind(input.Skipped)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/sandbox"
 	"github.com/berth-sched/berth/internal/sandbox/controlplane"
 	"github.com/berth-sched/berth/internal/sandbox/programs"
@@ -62,9 +64,13 @@ The first run installs Kubernetes into berth's cache. A sandbox remembers its fl
 }
 
 func (f *upFlags) request(cmd *cobra.Command, s *sandboxCommands) (sandbox.Request, error) {
+	var runs release.Number // It is not known of the user's own programs, and Up reports a mistake in the flag.
+	if f.programs == "" {
+		runs, _ = release.ParseNumber(cmp.Or(f.kubernetesVersion, programs.DefaultVersion))
+	}
 	request := sandbox.Request{
 		Contents:       f.contents.describe(cmd),
-		InitialObjects: func() (sandbox.InitialObjects, error) { return f.contents.initialObjects(cmd, s.IOStreams) },
+		InitialObjects: func() (sandbox.InitialObjects, error) { return f.contents.initialObjects(cmd, s.IOStreams, runs) },
 		Kubernetes:     f.kubernetesVersion, Programs: f.programs, Scheduler: f.scheduler, Progress: s.ErrOut,
 	}
 	if !slices.Contains([]string{"", sandbox.SchedulerBerth, sandbox.SchedulerStock}, f.scheduler) {

@@ -59,8 +59,6 @@ func (s *scheduler) follow(server release.Number) {
 	if warning != "" {
 		s.log.Warn(warning)
 	}
-	if chosen != s.engine.Kubernetes() {
-		s.engine.SetKubernetes(chosen)
-	}
+	s.engine.SetKubernetes(chosen)
 	s.log.Info("Deciding as kube-scheduler does", "kubernetesVersion", chosen.String())
 }

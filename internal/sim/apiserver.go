@@ -45,7 +45,7 @@ func (a apiServer) Create(obj runtime.Object) error {
 }
 
 func (a apiServer) create(obj kinds.Object) error {
-	if err := a.prune(obj, nil); err != nil {
+	if err := a.receive(obj, nil); err != nil {
 		return err
 	}
 	if err := a.store.Admit(obj, a.dump.UIDFor(obj)); err != nil {
@@ -65,7 +65,7 @@ func (a apiServer) Update(updated runtime.Object) error {
 	if err != nil {
 		return err
 	}
-	if err := a.prune(obj, old); err != nil {
+	if err := a.receive(obj, old); err != nil {
 		return err
 	}
 	if err := a.store.Admission.Update(old, obj); err != nil {

@@ -6,8 +6,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
-	"github.com/berth-sched/berth/internal/kube/prune"
 	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 	"github.com/berth-sched/berth/internal/sim/admission"
@@ -39,11 +39,11 @@ type Cluster struct {
 	// act lets the actors take turns until none has anything to do at this instant.
 	act     func()
 	changes *changeTracker
-	pruner  *prune.Pruner
 
 	// Changed through the journal.
-	refusedSteps []Finding
-	refusedPods  map[store.Key]*refusedPod
+	refusedSteps     []Finding
+	refusedPods      map[store.Key]*refusedPod
+	droppedResources map[kube.Ref]*v1.ResourceRequirements
 }
 
 // New returns an empty cluster.
@@ -52,8 +52,9 @@ func New(opts Options) *Cluster {
 		store:       store.New(engine.New(opts.Engine), store.Limits{MaxEvents: MaxEvents, Progress: opts.Progress}),
 		changes:     &changeTracker{},
 		refusedPods: map[store.Key]*refusedPod{},
+
+		droppedResources: map[kube.Ref]*v1.ResourceRequirements{},
 	}
-	c.pruner = prune.New(c.Kubernetes())
 	c.act = c.untilQuiet(c.startActors(opts)...)
 	c.store.WatchPods(c.changes.podChanged)
 	c.budgets.Broken = c.changes.budgetBroken

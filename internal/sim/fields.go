@@ -1,55 +1,63 @@
 package sim
 
 import (
-	"fmt"
-	"strings"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/validation/field"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/kube/release"
+	"github.com/berth-sched/berth/internal/sim/store"
 )
 
-// prune does to what a client writes what the release's API server would: it refuses
-// a kind or a field that it lacks or forbids, and drops a field whose feature gate is off. old may be nil.
-//
-// The pods of a controller do not come this way. A stored template that has such a field shows that the cluster keeps it.
-func (a apiServer) prune(obj, old kinds.Object) error {
-	kind, kubernetes := kinds.Of(obj), a.Kubernetes()
-	if kind == kinds.DeviceClass && old == nil && !kubernetes.Has(release.DynamicResources) {
-		return apierrors.NewBadRequest(fmt.Sprintf("Kubernetes %s serves no %s in %s", kubernetes, kind.Name, kind.APIVersion))
-	}
-	losses := a.pruner.Prune(obj, old)
-	var unknown []string
-	var forbidden field.ErrorList
-	for _, l := range losses {
-		switch l.Treatment {
-		case release.Unknown:
-			unknown = append(unknown, fmt.Sprintf("unknown field %q", l.Path))
-		case release.Forbidden:
-			forbidden = append(forbidden, field.Forbidden(field.NewPath(l.Path), "may not be set like this in Kubernetes "+kubernetes.String()))
-		case release.Kept, release.Dropped:
+// noteStoredFields looks for the fields that the cluster's own objects have, and that the release would not store.
+// If that is the cluster's release, the cluster has their gates on, or an API server that is newer than its kubelets.
+func (c *Cluster) noteStoredFields(facts []kinds.Object) {
+	pruner, kubernetes := c.store.Admission.Pruner, c.Kubernetes()
+	for _, obj := range facts {
+		// The many pods of a workload have what its template has.
+		if owner := metav1.GetControllerOfNoCopy(obj); owner != nil && kinds.Named(owner.Kind).IsWorkload() {
+			continue
+		}
+		for _, l := range pruner.Losses(obj) {
+			if subject := nameInFull(obj); kubernetes.IsClusters() {
+				pruner.Keep(l.Field)
+			} else {
+				c.store.Warn("stored "+string(l.Field), subject, "Kubernetes %s ignores %s, which the cluster has stored: %s", kubernetes, l.Path, subject)
+			}
 		}
 	}
-	if len(unknown) > 0 {
-		return apierrors.NewBadRequest(fmt.Sprintf("%s %q cannot be handled by Kubernetes %s: strict decoding error: %s",
-			kind.Name, obj.GetName(), kubernetes, strings.Join(unknown, ", ")))
+}
+
+// receive treats the fields that a client writes as the release's API server does, and says which it drops. old may be nil.
+// The pods of a controller do not come this way, since their template has.
+func (a apiServer) receive(obj, old kinds.Object) error {
+	var podResources *v1.ResourceRequirements
+	if spec := kinds.PodSpec(obj); spec != nil {
+		podResources = spec.Resources
 	}
-	if len(forbidden) > 0 {
-		return apierrors.NewInvalid(kind.GroupVersionKind().GroupKind(), obj.GetName(), forbidden)
-	}
-	for _, l := range losses {
-		why := "its feature gate is off by default"
-		if first := release.FirstToKeep(l.Field); first != (release.Release{}) {
+	dropped, err := a.store.Admission.Receive(obj, old)
+	for _, l := range dropped {
+		why, subject := "its feature gate is off by default", nameInFull(obj)
+		if first := release.FirstToKeep(l.Field); !first.IsZero() {
 			why += " before " + first.String()
 		}
-		subject := kube.Ref{Kind: kind.Name, Name: obj.GetName()}.String()
-		if kind.Namespaced {
-			subject += " in " + obj.GetNamespace()
-		}
-		a.store.Warn("dropped "+string(l.Field), subject, "Kubernetes %s drops %s, since %s: %s", kubernetes, l.Path, why, subject)
+		a.store.Warn("dropped "+string(l.Field), subject, "Kubernetes %s drops %s, since %s: %s", a.Kubernetes(), l.Path, why, subject)
 	}
-	return nil
+	if podResources != nil && kinds.PodSpec(obj).Resources == nil {
+		store.AssignKey(a.store, a.droppedResources, kube.RefOf(obj), podResources)
+	}
+	return err
+}
+
+// DroppedResources returns the pod-level resources that were last written for a workload, if the release dropped them.
+func (c *Cluster) DroppedResources(workload kube.Ref) *v1.ResourceRequirements {
+	return c.droppedResources[workload]
+}
+
+func nameInFull(obj kinds.Object) string {
+	if obj.GetNamespace() == "" {
+		return kube.RefOf(obj).String()
+	}
+	return kube.RefOf(obj).String() + " in " + obj.GetNamespace()
 }

@@ -57,6 +57,7 @@ func (c *Cluster) Load(ctx context.Context, inputs []*manifest.Object, releases 
 			facts, factPositions = append(facts, input.Object), append(factPositions, i)
 		}
 	}
+	c.noteStoredFields(facts)
 	c.dump.Begin(facts)
 	c.eachInput(ctx, inputs, factPositions, func(input *manifest.Object) error { return c.dump.Add(input.Object) })
 	if s.Err() != nil {

@@ -34,8 +34,8 @@ var unlabelled = func() api.Policy {
 func Enforced(labels map[string]string, r release.Release) (Standard, bool) {
 	p, _ := api.PolicyToEvaluate(labels, unlabelled) // A label that cannot be read counts as the strictest.
 	checked := api.MajorMinorVersion(int(r.Number().Major), int(r.Number().Minor))
-	if p.Enforce.Version.Older(checked) {
-		checked = p.Enforce.Version
+	if named := p.Enforce.Version; named.Older(checked) {
+		checked = named
 	}
 	return Standard{p.Enforce, checked}, p.Enforce.Level != api.LevelPrivileged
 }

@@ -41,7 +41,10 @@ func (p *Pruner) routesOf(t reflect.Type) []route {
 		if r.except = neutral[r.field]; r.field == "PodSpec.initContainers" {
 			r.below = exceptSidecars(r.below)
 		}
-		if r.treatment = p.release.Treats(r.field); r.treatment != release.Kept || len(r.below) > 0 {
+		if !slices.Contains(p.kept, r.field) {
+			r.treatment = p.release.Treats(r.field)
+		}
+		if r.treatment != release.Kept || len(r.below) > 0 {
 			routes = append(routes, r)
 		}
 	}
@@ -112,7 +115,7 @@ func (r *route) take(value reflect.Value, visit func(release.Field, reflect.Valu
 }
 
 func (r *route) isUsed(value reflect.Value) bool {
-	if value.Kind() == reflect.Slice {
+	if value.Kind() == reflect.Slice && r.treatment != release.Unknown {
 		return value.Len() > 0
 	}
 	return !value.IsZero() && (r.except == nil || value.Elem().Interface() != r.except)

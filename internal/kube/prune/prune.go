@@ -24,11 +24,21 @@ type Loss struct {
 // A Pruner prunes for one release. It is not safe for concurrent use.
 type Pruner struct {
 	release release.Release
+	kept    []release.Field
 	routes  map[reflect.Type][]route
 }
 
 // New returns a Pruner.
 func New(r release.Release) *Pruner { return &Pruner{release: r, routes: map[reflect.Type][]route{}} }
+
+// Keep has a field be kept, whatever the release would do.
+func (p *Pruner) Keep(f release.Field) {
+	p.kept = append(p.kept, f)
+	clear(p.routes)
+}
+
+// Losses returns what Prune would, and changes nothing.
+func (p *Pruner) Losses(obj kinds.Object) []Loss { return p.find(obj, nil) }
 
 // Prune returns the object's losses, and takes them out. It changes nothing that the object shares with others.
 // old is the stored object or nil. As on a real server, a field that the stored object uses stays.
@@ -58,12 +68,16 @@ func (p *Pruner) Prune(obj, old kinds.Object) []Loss {
 			value.SetZero()
 		}
 	})
+	if lost(stopSignal) {
+		dropEmptyLifecycles(kinds.PodSpec(obj))
+	}
 	return losses
 }
 
 // The fields that are not simply used or not.
 const (
 	imageVolume    release.Field = "VolumeSource.image"
+	stopSignal     release.Field = "Lifecycle.stopSignal"
 	procMount      release.Field = "SecurityContext.procMount"
 	restartPolicy  release.Field = "Container.restartPolicy"
 	maxUnavailable release.Field = "RollingUpdateStatefulSetStrategy.maxUnavailable"
@@ -71,6 +85,14 @@ const (
 
 // neutral has the values that ask for nothing, of the fields that may have one without the user's doing.
 var neutral = map[release.Field]any{procMount: v1.DefaultProcMount, maxUnavailable: intstr.FromInt32(1)}
+
+func dropEmptyLifecycles(spec *v1.PodSpec) {
+	for c := range kube.Containers(spec) {
+		if c.Lifecycle != nil && *c.Lifecycle == (v1.Lifecycle{}) {
+			c.Lifecycle = nil
+		}
+	}
+}
 
 // dropImageVolumes drops each whole, and its mounts too.
 func dropImageVolumes(spec *v1.PodSpec) {

@@ -15,6 +15,7 @@ import (
 type Release struct {
 	number     Number
 	behaviours uint64
+	clusters   bool
 }
 
 // All are the releases that berth matches, oldest first.
@@ -29,7 +30,10 @@ var All = func() (all []Release) {
 }()
 
 // The ends of the range.
-var Oldest, Newest = All[0], All[len(All)-1]
+var (
+	Oldest = All[0]
+	Newest = All[len(All)-1]
+)
 
 // Names returns the numbers of all, as text.
 func Names() (names []string) {
@@ -45,6 +49,12 @@ func Nearest(n Number) Release {
 	return All[min(at, len(All)-1)]
 }
 
+// IsZero reports whether it stands for none.
+func (r Release) IsZero() bool { return r == Release{} }
+
+// IsClusters reports whether [Choose] found it to be the release of the cluster at hand.
+func (r Release) IsClusters() bool { return r.clusters }
+
 // OrNewest returns the release, or the newest for the zero value.
 func (r Release) OrNewest() Release { return cmp.Or(r, Newest) }
 
@@ -55,6 +65,9 @@ func (r Release) String() string { return r.number.String() }
 
 // Has reports whether the release behaves in this way.
 func (r Release) Has(b Behaviour) bool { return r.behaviours&(1<<b) != 0 }
+
+// BehavesAs reports whether two releases have the same behaviours.
+func (r Release) BehavesAs(other Release) bool { return r.behaviours == other.behaviours }
 
 // With returns the release as if it had the behaviours.
 func (r Release) With(behaviours ...Behaviour) Release {
@@ -85,7 +98,7 @@ func Choose(asked, cluster Number) (r Release, warning string) {
 	if r = Nearest(wanted); r.number != wanted {
 		warning = fmt.Sprintf("berth matches Kubernetes %s to %s, and not %s; it decides as %s does, so results may differ", Oldest, Newest, wanted, r)
 	}
-	if wanted == cluster {
+	if r.clusters = wanted == cluster; r.clusters {
 		// With the default feature gates a cluster stores none of the fields that these read. One that
 		// does has the gate on, and to ignore the field there would put pods where they do not fit.
 		r = r.With(InPlaceResize, PodLevelResources, PodLevelResize, MissingDriverRefuses)

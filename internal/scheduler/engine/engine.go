@@ -85,8 +85,10 @@ func (e *Engine) Kubernetes() release.Release { return e.release }
 
 // SetKubernetes has the engine decide as another release does. Reservations stay, and every pod that waits is woken.
 func (e *Engine) SetKubernetes(r release.Release) {
-	heldGated := e.release.Has(release.GatedNominationHoldsRoom)
-	e.release = r
+	old := e.release
+	if e.release = r; r.BehavesAs(old) {
+		return
+	}
 	for name, p := range e.profiles {
 		e.profiles[name] = newProfile(p.Profile, &e.rules, r)
 	}
@@ -95,7 +97,7 @@ func (e *Engine) SetKubernetes(r release.Release) {
 	for _, n := range e.nodes {
 		n.recountUsed()
 	}
-	if heldGated == r.Has(release.GatedNominationHoldsRoom) {
+	if old.Has(release.GatedNominationHoldsRoom) == r.Has(release.GatedNominationHoldsRoom) {
 		return
 	}
 	for _, p := range e.pods {

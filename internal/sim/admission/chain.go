@@ -20,6 +20,7 @@ import (
 	"github.com/berth-sched/berth/internal/kube/accounts"
 	"github.com/berth-sched/berth/internal/kube/defaults"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/prune"
 	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/kube/validation"
 )
@@ -32,6 +33,9 @@ type Chain struct {
 	// DeletedAccounts are known to be missing even where the input does not show all accounts. The caller fills it,
 	// since Remove is also how a creation is undone.
 	DeletedAccounts map[types.NamespacedName]bool
+
+	// Pruner has the fields that Receive does not let pass.
+	Pruner *prune.Pruner
 
 	release  release.Release
 	contents func(namespace string) iter.Seq[runtime.Object]
@@ -51,7 +55,10 @@ type Chain struct {
 // New returns the Chain of a release, which knows of no object. When a namespace gets its first ResourceQuota,
 // the Chain calls contents to count what is already there.
 func New(r release.Release, contents func(namespace string) iter.Seq[runtime.Object]) *Chain {
-	return &Chain{DeletedAccounts: map[types.NamespacedName]bool{}, release: r, contents: contents, limitRanges: map[string]map[string]*v1.LimitRange{}, revision: 1}
+	return &Chain{
+		DeletedAccounts: map[types.NamespacedName]bool{}, Pruner: prune.New(r),
+		release: r, contents: contents, limitRanges: map[string]map[string]*v1.LimitRange{}, revision: 1,
+	}
 }
 
 // Set records that obj was stored. It is idempotent, and keeps obj, which must not change afterwards.

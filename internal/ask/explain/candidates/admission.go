@@ -10,6 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth-sched/berth/internal/ask/explain/fix"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
@@ -162,6 +163,8 @@ var modestAmounts = v1.ResourceList{v1.ResourceCPU: resource.MustParse("100m"), 
 // stateAmounts gives containers the requests and limits that a quota insists on.
 func stateAmounts(p *problem.Problem, refusal *admission.QuotaError) fix.Candidate {
 	id, does := StateAmounts.On(fmt.Sprint(refusal.Unstated)), "state "+phrase.Unstated(refusal.Unstated)
+	// What a manifest states for the whole pod is a better guide than a modest amount, although the release drops it.
+	ofPod := ptr.Deref(p.Cluster.DroppedResources(p.Workload.Ref), v1.ResourceRequirements{})
 	return fix.EditPod(p, id, fix.CostRefine, does, fix.Loses("the amounts are a guess, so measure what the containers use"), func(spec *v1.PodSpec) {
 		for _, key := range slices.Backward(slices.Sorted(maps.Keys(refusal.Unstated))) {
 			text, isLimit := strings.CutPrefix(string(key), "limits.")
@@ -171,11 +174,16 @@ func stateAmounts(p *problem.Problem, refusal *admission.QuotaError) fix.Candida
 					continue
 				}
 				list, amount := &c.Resources.Requests, modestAmounts[name]
-				if request := c.Resources.Requests[name]; request.Cmp(amount) > 0 {
-					amount = request
-				}
+				stated := []v1.ResourceList{c.Resources.Requests}
 				if isLimit {
-					list = &c.Resources.Limits
+					list, stated = &c.Resources.Limits, append(stated, ofPod.Requests, ofPod.Limits)
+				} else if c == &spec.Containers[0] {
+					stated = append(stated, ofPod.Requests)
+				}
+				for _, amounts := range stated {
+					if other := amounts[name]; other.Cmp(amount) > 0 {
+						amount = other
+					}
 				}
 				setAmount(list, name, amount)
 			}

@@ -91,6 +91,9 @@ func notFound(c *sim.Cluster, ref kube.Ref) error {
 	if name, ok := suggest.Nearest(ref.Name, slices.Sorted(maps.Keys(candidates))); ok {
 		hint = fmt.Sprintf(" (did you mean %s?)", spell(candidates[name]))
 	}
+	if findings := c.Findings(); len(findings) > 0 && findings[0].Kind == sim.StepRefused {
+		hint += "; a manifest or a step was refused: " + findings[0].Message
+	}
 	return fmt.Errorf("there is no %s in namespace %s%s", phrase.Object(ref), ref.Namespace, hint)
 }
 
