@@ -182,7 +182,7 @@ func podsThatSomeRefuse(t *testing.T) (pods []kinds.Object) {
 }
 
 func (c *comparison) compareCreation(x exchange) {
-	decoded, err := runtime.Decode(scheme.Codecs.UniversalDeserializer(), x.Request.Object)
+	decoded, err := runtime.Decode(scheme.Codecs.UniversalDeserializer(), x.Object)
 	if c.err = err; err != nil {
 		return
 	}
@@ -206,7 +206,7 @@ func (c *comparison) compareCreation(x exchange) {
 		c.err = err
 		return
 	}
-	same(c, "fields that a "+kind+" loses", lostFields(x.Request.Object, pruned), lostFields(x.Request.Object, x.Created.Object))
+	same(c, "fields that a "+kind+" loses", lostFields(x.Object, pruned), lostFields(x.Object, x.Created.Object))
 }
 
 func (c *comparison) comparePod(pod *corev1.Pod, created *judge.Created) {

@@ -52,7 +52,7 @@ func Nearest(n Number) Release {
 // IsZero reports whether it stands for none.
 func (r Release) IsZero() bool { return r == Release{} }
 
-// IsClusters reports whether [Choose] found it to be the release of the cluster at hand.
+// IsClusters reports whether it stands for the release of the cluster at hand, and not for another that the user asked for.
 func (r Release) IsClusters() bool { return r.clusters }
 
 // OrNewest returns the release, or the newest for the zero value.
@@ -98,7 +98,7 @@ func Choose(asked, cluster Number) (r Release, warning string) {
 	if r = Nearest(wanted); r.number != wanted {
 		warning = fmt.Sprintf("berth matches Kubernetes %s to %s, and not %s; it decides as %s does, so results may differ", Oldest, Newest, wanted, r)
 	}
-	if r.clusters = wanted == cluster; r.clusters {
+	if r.clusters = asked.IsZero() || asked == cluster; r.clusters {
 		// With the default feature gates a cluster stores none of the fields that these read. One that
 		// does has the gate on, and to ignore the field there would put pods where they do not fit.
 		r = r.With(InPlaceResize, PodLevelResources, PodLevelResize, MissingDriverRefuses)
