@@ -27,6 +27,8 @@ const (
 type plan struct {
 	Decisions []struct{ Pod, Workload, Outcome string }
 	Summary   struct{ Running, Pending int }
+
+	KubernetesVersion string
 }
 
 // scheduled counts the pods that were placed anew, by workload.
@@ -196,7 +198,7 @@ func checkDenials(t *testing.T, cluster *harness.Sandbox) {
 		return nil
 	})
 	p, warnings := planOf(t, cluster, 1, "--as", "viewer")
-	if p.Summary.Running != shopRunning || strings.Count(warnings, "scores may differ") != 1 ||
+	if p.Summary.Running != shopRunning || p.KubernetesVersion != harness.Release().String() ||
 		!strings.Contains(warnings, "you may not list poddisruptionbudgets, so the plan cannot know whether a budget blocks a drain") {
 		t.Errorf("with nodes and pods only: %+v\n%s", p, warnings)
 	}
