@@ -164,6 +164,13 @@ func heldByOldPods(p *problem.Problem) *engine.Blocker {
 
 // goesWith reports whether a blocker would end if the old pods left, of which these are on its node.
 func goesWith(p *problem.Problem, b *engine.Blocker, old []*v1.Pod) bool {
+	if b.Kind == engine.SpreadSkewed && b.Index >= 0 {
+		// A key such as pod-template-hash leaves the old pods out of the count.
+		differs := func(key string) bool { return p.Pod.Labels[key] != "" && old[0].Labels[key] != p.Pod.Labels[key] }
+		if slices.ContainsFunc(p.Pod.Spec.TopologySpreadConstraints[b.Index].MatchLabelKeys, differs) {
+			return false
+		}
+	}
 	if b.Kind != engine.TooLittleFree || b.Resource == v1.ResourcePods {
 		return problem.IsDueToPods(*b) && !slices.ContainsFunc(problem.Objects(b.Pods), func(pod *v1.Pod) bool { return b.Kind != engine.SpreadSkewed && !p.IsOldPod(pod) })
 	}
