@@ -158,7 +158,8 @@ func (c *comparison) compareNodes(d engine.Decision, want *judge.Verdict) {
 	if !maps.EqualFunc(got, want.Scores, maps.Equal) {
 		same(c, "scores", got, want.Scores)
 	}
-	if nominated := c.pod.Status.NominatedNodeName; want.Scores[nominated] != nil {
+	// The nominated node is tried even if a pre-filter has left it out.
+	if nominated := c.pod.Status.NominatedNodeName; want.Scores[nominated] != nil || nominated != "" && want.Node == nominated {
 		same(c, "nominated node", []string{d.Node, want.Node}, []string{nominated, nominated})
 		c.seen[tookNomination]++
 		return

@@ -11,6 +11,7 @@ import (
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
 
+	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 )
 
@@ -252,14 +253,7 @@ func (g *generator) finishBindings() {
 }
 
 func repeatsClaim(pod *corev1.Pod) bool {
-	named := map[string]bool{}
-	for _, v := range pod.Spec.Volumes {
-		if source := v.PersistentVolumeClaim; source != nil {
-			if named[source.ClaimName] {
-				return true
-			}
-			named[source.ClaimName] = true
-		}
-	}
-	return false
+	names := slices.Sorted(kube.ClaimNames(pod))
+	named := len(names)
+	return len(slices.Compact(names)) < named
 }
