@@ -172,6 +172,11 @@ func (c *checker) labelKeys(keys []string, selector *metav1.LabelSelector, path 
 // template that has the key in both places is accepted, and each of its pods is then refused.
 func (c *checker) matchLabelKeys(keys []string, selector *metav1.LabelSelector, path *fieldPath) {
 	c.labelKeys(keys, selector, path)
+	c.keysInSelector(keys, selector, 1, path)
+}
+
+// keysInSelector objects to each key that the selector names more often than is allowed.
+func (c *checker) keysInSelector(keys []string, selector *metav1.LabelSelector, allowed int, path *fieldPath) {
 	if selector == nil {
 		return
 	}
@@ -185,7 +190,7 @@ func (c *checker) matchLabelKeys(keys []string, selector *metav1.LabelSelector, 
 				mentions++
 			}
 		}
-		if mentions > 1 {
+		if mentions > allowed {
 			c.invalid(path.Index(i), key, "exists in both matchLabelKeys and labelSelector")
 		}
 	}

@@ -1,10 +1,7 @@
 package validation
 
 import (
-	"slices"
-
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
@@ -23,7 +20,9 @@ func ValidateIn(r release.Release, obj kinds.Object) field.ErrorList {
 	}
 	var c checker
 	if !r.Has(release.MergesSpreadKeys) {
-		c.unmergedSpreadKeys(spec.TopologySpreadConstraints, path.Child("topologySpreadConstraints"))
+		for i, constraint := range spec.TopologySpreadConstraints {
+			c.keysInSelector(constraint.MatchLabelKeys, constraint.LabelSelector, 0, path.Child("topologySpreadConstraints").Index(i).Child("matchLabelKeys"))
+		}
 	}
 	hostUsers := ptr.Deref(spec.HostUsers, true)
 	for i, shares := range []bool{spec.HostNetwork, spec.HostPID, spec.HostIPC} {
@@ -34,18 +33,6 @@ func ValidateIn(r release.Release, obj kinds.Object) field.ErrorList {
 	c.keptInContainers(spec.InitContainers, hostUsers, path.Child("initContainers"))
 	c.keptInContainers(spec.Containers, hostUsers, path.Child("containers"))
 	return c.errs
-}
-
-func (c *checker) unmergedSpreadKeys(constraints []v1.TopologySpreadConstraint, path *fieldPath) {
-	for i := range constraints {
-		selector := ptr.Deref(constraints[i].LabelSelector, metav1.LabelSelector{})
-		for j, key := range constraints[i].MatchLabelKeys {
-			_, matched := selector.MatchLabels[key]
-			if matched || slices.ContainsFunc(selector.MatchExpressions, func(r metav1.LabelSelectorRequirement) bool { return r.Key == key }) {
-				c.invalid(path.Index(i).Child("matchLabelKeys").Index(j), key, "exists in both matchLabelKeys and labelSelector")
-			}
-		}
-	}
 }
 
 func (c *checker) keptInContainers(containers []v1.Container, hostUsers bool, path *fieldPath) {

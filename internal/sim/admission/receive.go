@@ -41,8 +41,8 @@ func (c *Chain) Receive(obj, old kinds.Object) (dropped []prune.Loss, err error)
 			kind.Name, obj.GetName(), c.release, strings.Join(unknown, ", ")))
 	}
 	// A stored object that fails these checks shows that its cluster does not make them.
-	if old == nil || len(validation.ValidateIn(c.release, old)) == 0 {
-		errs = append(errs, validation.ValidateIn(c.release, obj)...)
+	if found := validation.ValidateIn(c.release, obj); len(found) > 0 && (old == nil || len(validation.ValidateIn(c.release, old)) == 0) {
+		errs = append(errs, found...)
 	}
 	return dropped, invalid(obj, errs)
 }

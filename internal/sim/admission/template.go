@@ -33,7 +33,7 @@ type prototype struct {
 	pod          *v1.Pod
 	mergedKeys   []string    // the matchLabelKeys and mismatchLabelKeys, which are merged into the selectors
 	unmerged     *v1.PodSpec // before that, if there are any
-	mergesSpread bool        // those of spread constraints are among them
+	mergesSpread bool        // the release merges those of spread constraints too
 	added        labels.Set  // annotations that admission adds
 	origins      []Origin
 
