@@ -101,7 +101,7 @@ func (e *Engine) SetKubernetes(r release.Release) {
 		return
 	}
 	for _, p := range e.pods {
-		if p.shape.profile != nil && gated(p) && !kube.IsFinished(p.obj) {
+		if gated(p) && !kube.IsFinished(p.obj) {
 			e.nominate(p, p.obj.Status.NominatedNodeName)
 		}
 	}

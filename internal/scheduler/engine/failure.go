@@ -107,9 +107,9 @@ func (a *attempt) refuse(reason string, by ...string) Decision {
 	switch {
 	case !a.profile.Preemption:
 		return Decision{Outcome: Unschedulable, failure: f}
-	case !slices.Contains(a.profile.postFilters, DynamicResources): // Upstream it fails here, and preemption has no say.
+	case !slices.Contains(a.profile.postFilters, DynamicResources):
 		return a.preempt(f, a.layout.none())
-	default:
+	default: // Upstream, DynamicResources fails after a refusal, so preemption has no say.
 		return Decision{Outcome: Unschedulable, Node: a.pod.NominatedNodeName(), failure: f}
 	}
 }

@@ -20,7 +20,7 @@ var gatesRule = rule{name: SchedulingGates, points: PreEnqueue, defaults: func(p
 // precheck stops the pods that are not to be placed at all.
 func (e *Engine) precheck(p *Pod) (d Decision, stopped bool) {
 	spec := &p.obj.Spec
-	if reason := whyUnsupported(p); reason != "" && (p.shape.profile == nil || !gated(p)) {
+	if reason := whyUnsupported(p); reason != "" && !gated(p) {
 		return e.withMessage(Unsupported, reason), true
 	}
 	if !gated(p) {
@@ -41,7 +41,10 @@ func (e *Engine) IsUnsupported(p *Pod) bool {
 	return len(e.present) > 0 && e.prepare(p, "").unsupported != ""
 }
 
-func gated(p *Pod) bool { return len(p.obj.Spec.SchedulingGates) > 0 && p.shape.profile.Gates }
+// gated is false of another scheduler's pod, whose gates are not berth's to read.
+func gated(p *Pod) bool {
+	return len(p.obj.Spec.SchedulingGates) > 0 && p.shape.profile != nil && p.shape.profile.Gates
+}
 
 func whyUnsupported(p *Pod) string {
 	spec := &p.obj.Spec

@@ -1,8 +1,6 @@
 package engine
 
-import (
-	"github.com/berth-sched/berth/internal/kube/release"
-)
+import "github.com/berth-sched/berth/internal/kube/release"
 
 // A hold is what a rule has set aside for a reserved pod, beyond its room on the node.
 // It lasts until the cluster's objects show the same, or until it is released.
@@ -65,7 +63,7 @@ func (e *Engine) Nominate(p *Pod, nodeName string) (displaced []*Pod) {
 }
 
 func (e *Engine) nominate(p *Pod, nodeName string) {
-	if nodeName != "" && p.shape.profile != nil && gated(p) && !e.release.Has(release.GatedNominationHoldsRoom) {
+	if nodeName != "" && gated(p) && !e.release.Has(release.GatedNominationHoldsRoom) {
 		nodeName = ""
 	}
 	if nodeName == p.NominatedNodeName() {
