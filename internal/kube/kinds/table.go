@@ -53,6 +53,16 @@ var (
 		UnknownWithout:    "where there is storage left for a new volume",
 		SchedulingWithout: "drivers that publish their capacity appear to have none",
 	})
+	ResourceSlice = define[resourcev1.ResourceSlice](Kind{
+		APIVersion: "resource.k8s.io/v1", Resource: "resourceslices", Recent: true,
+		UnknownWithout:    "which devices the nodes have",
+		SchedulingWithout: "no node appears to have a device",
+	})
+	DeviceTaintRule = define[resourcev1.DeviceTaintRule](Kind{
+		APIVersion: "resource.k8s.io/v1", Resource: "devicetaintrules", Recent: true,
+		UnknownWithout:    "which devices an administrator has tainted",
+		SchedulingWithout: "devices have only the taints that their drivers give them",
+	})
 	LimitRange = define[v1.LimitRange](Kind{
 		APIVersion: "v1", Resource: "limitranges", ShortName: "limits", Namespaced: true,
 		UnknownWithout: "the default requests and the bounds that new pods get",
@@ -73,6 +83,15 @@ var (
 		APIVersion: "storage.k8s.io/v1", Resource: "volumeattachments",
 		UnknownWithout:    "which volumes are still attached for pods that have gone",
 		SchedulingWithout: "volumes still attached after their pod has gone do not count against a node's limit",
+	})
+	ResourceClaimTemplate = define[resourcev1.ResourceClaimTemplate](Kind{
+		APIVersion: "resource.k8s.io/v1", Resource: "resourceclaimtemplates", Namespaced: true, Recent: true,
+		UnknownWithout: "which devices new pods ask for",
+	})
+	ResourceClaim = define[resourcev1.ResourceClaim](Kind{
+		APIVersion: "resource.k8s.io/v1", Resource: "resourceclaims", Namespaced: true, Recent: true,
+		UnknownWithout:    "which devices are in use",
+		SchedulingWithout: "pods that claim devices wait",
 	})
 	Service = define[v1.Service](Kind{
 		APIVersion: "v1", Resource: "services", ShortName: "svc", Namespaced: true,
