@@ -84,6 +84,7 @@ func TestPluginArguments(t *testing.T) {
 		"InterPodAffinity":                {"{hardPodAffinityWeight: 101}", "{hardPodAffinityWeight: 0}"},
 		"VolumeBinding":                   {"{bindTimeoutSeconds: -1}", "{shape: [{utilization: 5, score: 11}]}", "{shape: [{utilization: 5}, {utilization: 5}]}", "{shape: [{utilization: 5}]}"},
 		"DefaultPreemption":               {"{minCandidateNodesPercentage: 101}", "{minCandidateNodesAbsolute: 5}"},
+		"DynamicResources":                {"{filterTimeout: -1s}", "{filterTimeout: 0s}", "{bindingTimeout: 999ms}", "{bindingTimeout: 1s}", "{bindingTimeout: soon}"},
 		"NodeAffinity":                    {"{addedAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: a, operator: Near}]}]}}}"},
 		"PodTopologySpread": {
 			"{defaultingType: List}", "{defaultingType: Other}", "{defaultConstraints: [{maxSkew: 1, topologyKey: a, whenUnsatisfiable: DoNotSchedule}]}",
@@ -95,6 +96,20 @@ func TestPluginArguments(t *testing.T) {
 		for _, args := range list {
 			compareConfiguration(t, fmt.Sprintf("profiles: [{pluginConfig: [{name: %s, args: %s}]}]", name, args))
 		}
+	}
+}
+
+func TestExtenderSettings(t *testing.T) {
+	const ignoring = "[{managedResources: [{name: a.io/b, ignoredByScheduler: true}]}]"
+	for _, extenders := range []string{
+		"[{}]", "[{prioritizeVerb: p}]", "[{prioritizeVerb: p, weight: -1}]", "[{prioritizeVerb: p, weight: 1}]", "[{filterVerb: f, weight: -1}]",
+		"[{bindVerb: b}, {filterVerb: f}]", "[{bindVerb: b}, {bindVerb: b}]", "[{httpTimeout: 30s}]", "[{httpTimeout: 30}]", "[{httpTimeout: -1s}]", "[{enableHttps: true}]",
+		"[{managedResources: [{name: cpu}]}]", "[{managedResources: [{name: kubernetes.io/b}]}]", "[{managedResources: [{name: requests.a.io/b}]}]",
+		"[{managedResources: [{name: 'a.io/b c'}]}]", "[{managedResources: [{}]}]", "[{managedResources: [{name: a.io/b}]}, {managedResources: [{name: a.io/b}]}]",
+		ignoring, ignoring + "\nprofiles: [{plugins: {multiPoint: {disabled: [{name: NodeResourcesFit}]}}}]",
+		ignoring + "\nprofiles: [{plugins: {multiPoint: {disabled: [{name: NodeResourcesFit}]}}, pluginConfig: [{name: NodeResourcesFit, args: {}}]}]",
+	} {
+		compareConfiguration(t, "extenders: "+extenders)
 	}
 }
 

@@ -49,7 +49,7 @@ func TestSettle(t *testing.T) {
 			want:    changed(func(s *settings) { s.SchedulerConfig, s.ExtraArgs = "", nil }),
 		},
 		"what berth cannot honour": {
-			request: Request{Scheduler: SchedulerBerth, SchedulerConfigName: "mine.yaml", SchedulerConfig: new(version1.SchedulerConfig + "extenders: [{urlPrefix: x}]")},
+			request: Request{Scheduler: SchedulerBerth, SchedulerConfigName: "mine.yaml", SchedulerConfig: new(version1.SchedulerConfig + "profiles: [{plugins: {score: {enabled: [{name: Coscheduling}]}}}]")},
 			refusal: "mine.yaml",
 		},
 		"other nodes":     {request: Request{Contents: "--nodes=5"}, refusal: "other nodes or files (--nodes=2)"},

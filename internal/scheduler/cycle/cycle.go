@@ -18,7 +18,7 @@ import (
 // Effects are what a cycle does to a cluster. For one pod they are called in the order of this list, each at most once.
 type Effects interface {
 	// Begin is called for a pod that has been popped. If it returns false the pod is not tried,
-	// and it is for the caller to queue it again or remove it.
+	// and it is for the caller to queue it again, remove it, or Finish it later with a decision of its own.
 	Begin(*engine.Pod) bool
 	// Decided is told of every decision, while the engine is still in the state that led to it.
 	Decided(*engine.Pod, engine.Decision)
@@ -52,15 +52,18 @@ func (c *Cycle) Next() bool {
 	if p == nil {
 		return false
 	}
-	if !c.Effects.Begin(p) {
-		return true
+	if c.Effects.Begin(p) {
+		c.Finish(p, c.Engine.Schedule(p))
 	}
-	d := c.Engine.Schedule(p)
+	return true
+}
+
+// Finish takes a popped pod through the rest of the cycle. The engine must not have changed since it made the decision.
+func (c *Cycle) Finish(p *engine.Pod, d engine.Decision) {
 	c.Effects.Decided(p, d)
 	if !c.bind(p, d) {
 		c.setAside(p, d)
 	}
-	return true
 }
 
 func (c *Cycle) bind(p *engine.Pod, d engine.Decision) (bound bool) {

@@ -50,6 +50,9 @@ func (f *failure) filterMessage() string {
 	if f.refusal != "" {
 		return f.available() + f.refusal + "."
 	}
+	if len(f.rejected) == 0 { // An extender need give no reason.
+		return strings.TrimSpace(f.available())
+	}
 	return f.available() + f.rejected.String()
 }
 
@@ -117,7 +120,11 @@ func (a *attempt) refuse(reason string, by ...string) Decision {
 // fail is the decision for a pod that fits no node.
 func (a *attempt) fail() Decision {
 	f := &failure{nodes: a.layout.count, triggers: []*Trigger{&a.engine.triggers.cluster}}
-	resolvable := a.diagnose(f)
+	return a.postFilter(f, a.diagnose(f))
+}
+
+// postFilter completes a failure whose rejections have been counted.
+func (a *attempt) postFilter(f *failure, resolvable nodeset.Set) Decision {
 	d := Decision{Outcome: Unschedulable, failure: f}
 	if a.profile.Preemption {
 		d = a.preempt(f, resolvable)

@@ -58,7 +58,7 @@ func whyUnsupported(p *Pod) string {
 	case p.shape.selectorError != nil:
 		return fmt.Sprintf("the pod has a label selector that is not valid: %v", p.shape.selectorError)
 	}
-	return ""
+	return p.shape.profile.whyNeedsExtender(p.obj)
 }
 
 // plainlySchedulable reports whether precheck's answer follows from the pod's shape alone.

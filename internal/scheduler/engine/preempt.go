@@ -39,10 +39,19 @@ func (a *attempt) preempt(f *failure, resolvable nodeset.Set) Decision {
 		return Decision{Outcome: Unschedulable, failure: f}
 	}
 	victims, _ := a.victimsOn(best, nil)
+	return a.preemptOn(best, victims, f)
+}
+
+func (a *attempt) preemptOn(n *node, victims []*Pod, f *failure) Decision {
 	if a.engine.release.Has(release.PlacementRemark) {
-		f.preemptionRemark = fmt.Sprintf("found a potential placement for pod on node %s, preempting %d victims", best.name, len(victims))
+		f.preemptionRemark = fmt.Sprintf("found a potential placement for pod on node %s, preempting %d victims", n.name, len(victims))
 	}
-	return Decision{Outcome: Preempts, Node: best.name, Victims: victims, failure: f}
+	return Decision{Outcome: Preempts, Node: n.name, Victims: victims, failure: f}
+}
+
+// NoVictimsError is upstream's error for a node that is to be preempted on, and has no victims.
+func NoVictimsError(nodeName string) error {
+	return fmt.Errorf("expected at least one victim pod on node %q", nodeName)
 }
 
 func (a *attempt) whyNotEligible(resolvable nodeset.Set) string {

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
@@ -147,7 +146,7 @@ func (s *nodeSearch) try(n *node, found *eviction) {
 	case len(s.victims) > 0:
 		found.cost = costOf(s.victims, budgetsBroken)
 	case s.verdict.passes():
-		found.reasons = &[]string{fmt.Sprintf("expected at least one victim pod on node %q", n.name)}
+		found.reasons = &[]string{NoVictimsError(n.name).Error()}
 	default:
 		found.reasons = new(slices.Clone(s.verdict.reasons))
 	}

@@ -26,6 +26,11 @@ type Profile struct {
 	// PostFilters run for a pod that fits nowhere. Their order is that of their remarks in the message.
 	PostFilters []string
 
+	// Extenders are in the order in which they are called. The pods that one manages are Unsupported,
+	// unless CallsExtenders says that the caller takes them through Offer and ScheduleWith.
+	Extenders      []Extender
+	CallsExtenders bool
+
 	// The rest are the arguments of single plugins.
 
 	Fit               FitSettings
@@ -42,6 +47,9 @@ type Profile struct {
 
 	VolumeCurve Curve
 	BindTimeout time.Duration
+
+	// DeviceBindingTimeout is how long a pod waits for the binding conditions of its devices.
+	DeviceBindingTimeout time.Duration
 }
 
 // A Weight is how much one rule's score, or one resource, counts.

@@ -45,7 +45,7 @@ func (a *attempt) best(feasible nodeset.Set, count int) nodeset.Set {
 			return a.bestOfBuckets(feasible, buckets)
 		}
 	}
-	return a.bestOfNodes(feasible)
+	return a.bestOfNodes(feasible, nil)
 }
 
 // split divides so many nodes by each input in turn. It returns nil if that makes too many buckets to be of use.
@@ -108,12 +108,18 @@ func (a *attempt) bestOfBuckets(feasible nodeset.Set, buckets []nodeset.Set) nod
 	return r.best
 }
 
-func (a *attempt) bestOfNodes(feasible nodeset.Set) nodeset.Set {
+// bestOfNodes scores each node, and adds the extenders' scores, which go by the nodes' names.
+func (a *attempt) bestOfNodes(feasible nodeset.Set, byExtenders map[string]int64) nodeset.Set {
 	r := &a.layout.ranking
 	r.samples = slices.AppendSeq(r.samples[:0], feasible.All())
 	totals := a.scoreSamples(feasible)
 	for i, node := range r.samples {
 		totals[i] += a.table.scores.Get(node)
+	}
+	if byExtenders != nil {
+		for i, node := range r.samples {
+			totals[i] += byExtenders[a.layout.nodes[node].name]
+		}
 	}
 	top := slices.Max(totals)
 	clear(r.best)

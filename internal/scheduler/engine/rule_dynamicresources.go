@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	resourcev1 "k8s.io/api/resource/v1"
 
@@ -17,6 +18,7 @@ var dynamicResourcesRule = rule{
 	name:        DynamicResources,
 	points:      PreEnqueue | PreFilter | Filter | PostFilter | Score | Reserve | PreBind | PodGroupPostFilter,
 	onlyWith:    []release.Behaviour{release.DynamicResources},
+	defaults:    func(p *Profile) { p.DeviceBindingTimeout = 10 * time.Minute },
 	podFields:   []*podField{&requestsField},
 	watches:     []*watch{watching(setDeviceClass)},
 	unsupported: needsDeviceClass,

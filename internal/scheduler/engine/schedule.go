@@ -37,6 +37,8 @@ type Decision struct {
 	Victims []*Pod // most important first
 	// Feasible is the number of nodes that passed the filters, and Ties of those with the top score.
 	Feasible, Ties int
+	// ByExtender means that it rests on an extender's answer, and so says nothing about the pod's replicas.
+	ByExtender bool
 
 	failure *failure
 }

@@ -27,8 +27,7 @@ var argsReaders = map[string]argsReader{
 	engine.PodTopologySpread:               reads((*resolver).spreadArgs),
 	engine.VolumeBinding:                   reads((*resolver).volumeBindingArgs),
 	engine.DefaultPreemption:               reads((*resolver).preemptionArgs),
-	// Pods that this plugin would act on are unsupported, so its arguments are only checked for spelling.
-	engine.DynamicResources: reads(func(*resolver, *field.Path, *configv1.DynamicResourcesArgs, *engine.Profile) {}),
+	engine.DynamicResources:                reads((*resolver).dynamicResourcesArgs),
 }
 
 func reads[Args any](apply func(*resolver, *field.Path, *Args, *engine.Profile)) argsReader {
@@ -183,6 +182,21 @@ func (r *resolver) volumeBindingArgs(path *field.Path, args *configv1.VolumeBind
 	}
 	if len(args.Shape) > 0 {
 		p.VolumeCurve = r.curve(path.Child("shape"), args.Shape)
+	}
+}
+
+func (r *resolver) dynamicResourcesArgs(path *field.Path, args *configv1.DynamicResourcesArgs, p *engine.Profile) {
+	switch path, timeout := path.Child("filterTimeout"), args.FilterTimeout; {
+	case timeout == nil:
+	case timeout.Duration < 0:
+		r.fail(field.Invalid(path, timeout.Duration.String(), "must not be negative"))
+	case timeout.Duration != configv1.DynamicResourcesFilterTimeoutDefault:
+		r.warnings = append(r.warnings, warning{path, "has no effect: berth bounds the search for devices by work, not by time"})
+	}
+	if timeout := args.BindingTimeout; timeout != nil {
+		if p.DeviceBindingTimeout = timeout.Duration; timeout.Duration < time.Second {
+			r.fail(field.Invalid(path.Child("bindingTimeout"), timeout.Duration.String(), "must be 1s or more"))
+		}
 	}
 }
 

@@ -95,9 +95,7 @@ func (r *resolver) resolve(config *Config) {
 	if source.Kind != kind {
 		r.fail(field.NotSupported(field.NewPath("kind"), source.Kind, []string{kind}))
 	}
-	for i, extender := range source.Extenders {
-		r.fail(field.Forbidden(field.NewPath("extenders").Index(i), fmt.Sprintf("berth cannot call the extender %q", extender.URLPrefix)))
-	}
+	r.checkExtenders(field.NewPath("extenders"), source.Extenders)
 	r.checkSampling(field.NewPath("percentageOfNodesToScore"), source.PercentageOfNodesToScore)
 	const day = 24 * 60 * 60
 	firstBackOff := ptr.Deref(source.PodInitialBackoffSeconds, 1)
@@ -124,6 +122,7 @@ func (r *resolver) resolve(config *Config) {
 		p := engine.DefaultProfile(name)
 		r.resolvePlugins(path.Child("plugins"), ptr.Deref(written.Plugins, configv1.Plugins{}), &p)
 		r.resolveArgs(path.Child("pluginConfig"), written.PluginConfig, &p)
+		r.resolveExtenders(path, source.Extenders, &written, &p)
 		config.Profiles = append(config.Profiles, p)
 	}
 }

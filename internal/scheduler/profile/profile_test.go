@@ -35,7 +35,12 @@ func TestAnEmptyFileGivesTheDefaultProfile(t *testing.T) {
 
 func TestMistakesNameTheirLineAndField(t *testing.T) {
 	tests := []struct{ body, want string }{
-		{"extenders:\n  - urlPrefix: http://127.0.0.1:1/gpu", `config.yaml:4: KubeSchedulerConfiguration: extenders[0]: Forbidden: berth cannot call the extender "http://127.0.0.1:1/gpu"`},
+		{"extenders:\n  - prioritizeVerb: score", "config.yaml:4: KubeSchedulerConfiguration: extenders[0].weight: Invalid value: 0"},
+		{"extenders:\n  - bindVerb: bind\n  - bindVerb: bind", "config.yaml:5: KubeSchedulerConfiguration: extenders[1].bindVerb: Forbidden: only one extender may bind"},
+		{"extenders: [{managedResources: [{name: cpu}]}]", `extenders[0].managedResources[0].name: Invalid value: "cpu": is not an extended resource`},
+		{"extenders: [{managedResources: [{name: a.io/b}]}, {managedResources: [{name: a.io/b}]}]", `extenders[1].managedResources[0].name: Duplicate value: "a.io/b"`},
+		{"profiles: [{pluginConfig: [{name: DynamicResources, args: {bindingTimeout: 10ms}}]}]", `args.bindingTimeout: Invalid value: "10ms": must be 1s or more`},
+		{"profiles: [{pluginConfig: [{name: DynamicResources, args: {filterTimeout: -1s}}]}]", `args.filterTimeout: Invalid value: "-1s": must not be negative`},
 		{"profiles:\n  - plugins:\n      score:\n        enabled:\n          - name: Coscheduling", `config.yaml:7: KubeSchedulerConfiguration: profiles[0].plugins.score.enabled[0].name: Unsupported value: "Coscheduling"`},
 		{"profiles:\n  - plugins:\n      filter: {enabled: [{name: ImageLocality}]}", "config.yaml:5: KubeSchedulerConfiguration: profiles[0].plugins.filter.enabled[0].name: Invalid value"},
 		{"profiles:\n  - plugins:\n      preFilter: {disabled: [{name: NodePorts}]}", "config.yaml:5: KubeSchedulerConfiguration: profiles[0].plugins.preFilter: Required value: NodePorts cannot filter"},
@@ -64,5 +69,24 @@ func TestSettingsWithNoEffectAreWarnedOf(t *testing.T) {
 	}
 	if diff := cmp.Diff(config.Warnings, want); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestIgnorableExtendersGoLastAndIgnoredResourcesAreReplaced(t *testing.T) {
+	config, err := profile.Parse("config.yaml", []byte(header+`
+extenders:
+  - {urlPrefix: optional, filterVerb: filter, ignorable: true}
+  - {urlPrefix: no-verb, managedResources: [{name: a.io/ignored, ignoredByScheduler: true}, {name: a.io/counted}]}
+  - {urlPrefix: needed, filterVerb: filter}
+profiles: [{pluginConfig: [{name: NodeResourcesFit, args: {ignoredResources: [a.io/own]}}]}]`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := config.Profiles[0]
+	if len(p.Extenders) != 2 || p.Extenders[0].URLPrefix != "needed" || p.Extenders[1].URLPrefix != "optional" {
+		t.Errorf("the extenders are %+v", p.Extenders)
+	}
+	if !cmp.Equal(p.Fit.IgnoredResources, []string{"a.io/ignored"}) || len(config.Warnings) != 1 {
+		t.Errorf("it ignores %v, and warns of %q", p.Fit.IgnoredResources, config.Warnings)
 	}
 }

@@ -31,8 +31,8 @@ func (q *Queue) Park(p *engine.Pod, d engine.Decision) {
 		return
 	}
 	class := p.EquivalenceClass()
-	if d.Outcome == engine.Preempts {
-		// Its replicas may need victims of their own, so they must not wait behind it.
+	if d.Outcome == engine.Preempts || d.ByExtender {
+		// Its replicas may need victims of their own, or get another answer, so they must not wait behind it.
 		class = p.OwnClass()
 	}
 	g := q.groups[class]

@@ -14,6 +14,13 @@ func (e *entry) leaveHeap() {
 	}
 }
 
+func (h *entryHeap) first() *entry {
+	if len(h.entries) == 0 {
+		return nil
+	}
+	return h.entries[0]
+}
+
 func (h *entryHeap) Len() int           { return len(h.entries) }
 func (h *entryHeap) Less(i, j int) bool { return h.less(h.entries[i], h.entries[j]) }
 

@@ -18,6 +18,7 @@ type Queue struct {
 
 	active   entryHeap // by priority, then arrival
 	backOffs entryHeap // by the end of their back-off
+	lanes    lanes
 
 	groups  map[engine.EquivalenceClass]*group
 	waiting map[*engine.Trigger]map[*group]struct{}
@@ -45,6 +46,7 @@ type entry struct {
 	priority int32
 	arrival  uint64
 	state    state
+	active   *entryHeap // where it waits while it is active
 
 	heap  *entryHeap // the one that holds it, if any
 	index int
@@ -114,7 +116,7 @@ func (q *Queue) Remove(p *engine.Pod) {
 
 // Pop returns the next pod to try, or nil. The caller follows with Remove, Park, BackOff or Add.
 func (q *Queue) Pop() *engine.Pod {
-	if !q.retryFailed || q.active.Len() == 0 {
+	if !q.retryFailed || q.first() == nil {
 		for _, trigger := range q.engine.Fired() {
 			for g := range q.waiting[trigger] {
 				q.wake(g)
@@ -122,10 +124,10 @@ func (q *Queue) Pop() *engine.Pod {
 		}
 	}
 	q.retryFailed = false
-	if q.active.Len() == 0 {
+	e := q.first()
+	if e == nil {
 		return nil
 	}
-	e := q.active.entries[0]
 	e.leaveHeap()
 	q.setState(e, trying)
 	if g := e.group; g != nil {
@@ -139,10 +141,38 @@ func (q *Queue) Pop() *engine.Pod {
 func (q *Queue) BackOff(p *engine.Pod, now time.Time) {
 	e := q.entry(p)
 	q.withdraw(e)
+	q.StartBackOff(p, now)
+	q.backOff(e)
+}
+
+// StartBackOff starts the back-off of a popped pod that is to be parked. The time passes while it is.
+func (q *Queue) StartBackOff(p *engine.Pod, now time.Time) {
+	e := q.entry(p)
 	e.backOff = min(max(2*e.backOff, q.firstBackOff), q.maxBackOff)
 	e.until = now.Add(e.backOff)
+}
+
+// AwaitBackOff has a popped pod wait for the rest of its back-off, and reports whether there is any.
+func (q *Queue) AwaitBackOff(p *engine.Pod, now time.Time) bool {
+	e := q.entry(p)
+	if !e.until.After(now) {
+		return false
+	}
+	q.withdraw(e)
+	q.backOff(e)
+	return true
+}
+
+func (q *Queue) backOff(e *entry) {
 	q.setState(e, backingOff)
 	heap.Push(&q.backOffs, e)
+}
+
+// MoveBehind puts a popped pod behind all others of its priority.
+func (q *Queue) MoveBehind(p *engine.Pod) {
+	e := q.entry(p)
+	q.arrivals++
+	e.arrival = q.arrivals
 }
 
 // Advance ends the back-offs that are due, and returns when the next one is.
@@ -179,7 +209,7 @@ func (q *Queue) entry(p *engine.Pod) *entry {
 	e := q.entries[p]
 	if e == nil {
 		q.arrivals++
-		e = &entry{pod: p, priority: p.Priority(), arrival: q.arrivals}
+		e = &entry{pod: p, priority: p.Priority(), arrival: q.arrivals, active: q.activeHeap(p)}
 		q.entries[p] = e
 		q.counts[trying]++
 	}
@@ -194,7 +224,7 @@ func (q *Queue) setState(e *entry, s state) {
 
 func (q *Queue) activate(e *entry) {
 	q.setState(e, active)
-	heap.Push(&q.active, e)
+	heap.Push(e.active, e)
 }
 
 // withdraw takes the entry from wherever it is.
