@@ -43,14 +43,16 @@ func (s *scheduler) bind(p *pod) {
 	wanted, cancel := context.WithCancel(s.tasks.ctx)
 	b.cancel = cancel
 	s.logPod(levelDetail, "Attempting to bind pod to node", p, slog.String("node", b.node))
-	s.tasks.start(func(ctx context.Context) error {
-		defer cancel()
-		return s.writer.Bind(ctx, wanted, obj, b.node)
-	}, func(err error) {
-		if p.holds(b) {
+	finish := func(err error) {
+		if cancel(); p.holds(b) {
 			s.finishBinding(p, obj, err)
 		}
-	})
+	}
+	if binder := s.extenders.chain.Managing(obj).Binder(); binder != nil {
+		s.tasks.startAside(func(ctx context.Context) error { return s.writer.BindThrough(ctx, wanted, binder, obj, b.node) }, finish)
+	} else {
+		s.tasks.start(func(ctx context.Context) error { return s.writer.Bind(ctx, wanted, obj, b.node) }, finish)
+	}
 }
 
 func (p *pod) holds(b *binding) bool { return p.pending != nil && p.binding == b }
@@ -113,6 +115,7 @@ func (s *scheduler) withdraw(p *pod) {
 func (s *scheduler) release(p *pod) {
 	s.dropBinding(p)
 	s.engine.Release(p.handle)
+	s.wakeRefused()
 }
 
 func (s *scheduler) dropBinding(p *pod) {

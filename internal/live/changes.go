@@ -9,6 +9,9 @@ import (
 
 func (s *scheduler) apply(update mirror.Update) {
 	for _, change := range update.Changes {
+		if len(s.extenders.chain) > 0 {
+			s.wakeRefusedBy(change)
+		}
 		obj, isPod := change.Object.(*v1.Pod)
 		switch {
 		case isPod && change.Gone:

@@ -71,7 +71,7 @@ func (c *fixedCluster) read(t *testing.T, options Options) *scheduler {
 	defer stop()
 	cluster := mirror.New(r.client, r.log)
 	watches.Go(func() { cluster.Run(ctx) })
-	s := newScheduler(r.options, cluster, r.metrics)
+	s := newScheduler(r.options, cluster, r.extenders, r.metrics)
 	s.catchUp(ctx)
 	return s
 }

@@ -21,7 +21,7 @@ func (s *scheduler) decideSome() (more bool) {
 		if time.Since(began) > longestDeciding {
 			return true
 		}
-		if !s.cycle.Next() {
+		if s.queue.SetBusy(s.busyLanes()); !s.cycle.Next() {
 			return false
 		}
 	}
@@ -36,7 +36,8 @@ type effects struct {
 }
 
 func (e *effects) Begin(handle *engine.Pod) bool {
-	switch p := e.podOf(handle); {
+	p := e.podOf(handle)
+	switch {
 	case p.preemption != nil:
 		p.preemption.retry = true
 		return false
@@ -45,6 +46,10 @@ func (e *effects) Begin(handle *engine.Pod) bool {
 		return false
 	}
 	e.began = time.Now()
+	if chain := e.extenders.chain.Managing(p.seen); chain.Decides() {
+		e.consult(p, chain)
+		return false
+	}
 	return true
 }
 

@@ -26,9 +26,10 @@ type pending struct {
 	firstAttempt time.Time
 	attempts     int
 	// rejectedBy are the rules that are counted against the pod in the metrics.
-	rejectedBy []string
-	binding    *binding
-	preemption *preemption
+	rejectedBy   []string
+	consultation *consultation
+	binding      *binding
+	preemption   *preemption
 
 	// status is what the pod's status should say, or nil if it is no longer to be written. Writers read it.
 	status atomic.Pointer[writer.Status]
@@ -101,9 +102,9 @@ func countBound(obj *v1.Pod) int {
 	return 1
 }
 
-// enqueue has the pod tried as soon as its priority allows, unless it has a node already.
+// enqueue has the pod tried as soon as its priority allows, unless it has a node already or is being tried.
 func (s *scheduler) enqueue(p *pod) {
-	if p.pending != nil && p.binding == nil {
+	if p.pending != nil && p.binding == nil && p.consultation == nil {
 		s.queue.Add(p.handle)
 	}
 }
@@ -118,6 +119,7 @@ func (s *scheduler) stopScheduling(p *pod) {
 	s.countRejections(p, nil)
 	s.queue.Remove(p.handle)
 	delete(s.nominees, p)
+	delete(s.extenders.refused, p)
 	p.status.Store(nil)
 	p.pending = nil
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/berth-sched/berth/internal/kube/release"
+	"github.com/berth-sched/berth/internal/live/extender"
 	"github.com/berth-sched/berth/internal/live/lease"
 	"github.com/berth-sched/berth/internal/live/mirror"
 	"github.com/berth-sched/berth/internal/live/serve"
@@ -97,6 +98,7 @@ type replica struct {
 	client    kubernetes.Interface
 	candidate *lease.Candidate
 	metrics   *metrics
+	extenders extender.Chain
 	// current is nil until the caches are in sync.
 	current atomic.Pointer[scheduler]
 }
@@ -106,6 +108,10 @@ func newReplica(config *rest.Config, options Options) (*replica, error) {
 	r.config = clientConfig(config, r.metrics)
 	var err error
 	if r.client, err = kubernetes.NewForConfig(r.config); err != nil {
+		return nil, err
+	}
+	// All profiles have the same extenders.
+	if r.extenders, err = extender.NewChain(options.Profiles[0].Extenders, r.log); err != nil {
 		return nil, err
 	}
 	if options.Lease != nil {
@@ -136,10 +142,11 @@ func (r *replica) runTerm(stop context.Context) error {
 	running, finish := context.WithCancel(context.WithoutCancel(stop))
 	defer finish()
 	cluster := mirror.New(r.client, r.log)
+	cluster.KeepWhole = r.extenders.Reads
 	watches.Go(func() { cluster.Run(running) })
 
 	r.log.Info("Reading the cluster", "server", r.config.Host)
-	s := newScheduler(r.options, cluster, r.metrics)
+	s := newScheduler(r.options, cluster, r.extenders, r.metrics)
 	if !s.catchUp(stop) {
 		return nil
 	}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/berth-sched/berth/internal/kube/release"
+	"github.com/berth-sched/berth/internal/live/extender"
 	"github.com/berth-sched/berth/internal/live/mirror"
 	"github.com/berth-sched/berth/internal/live/writer"
 	"github.com/berth-sched/berth/internal/scheduler/cycle"
@@ -43,6 +44,8 @@ type scheduler struct {
 	queue   *queue.Queue
 	cycle   cycle.Cycle
 
+	extenders extenders
+
 	pods    map[types.UID]*pod
 	nodes   map[string]*v1.Node
 	volumes map[string]*v1.PersistentVolume
@@ -67,8 +70,8 @@ type scheduler struct {
 	busySince atomic.Pointer[time.Time]
 }
 
-func newScheduler(options Options, cluster *mirror.Mirror, m *metrics) *scheduler {
-	e := engine.New(engine.Options{Profiles: options.Profiles, Seed: options.Seed})
+func newScheduler(options Options, cluster *mirror.Mirror, chain extender.Chain, m *metrics) *scheduler {
+	e := engine.New(engine.Options{Profiles: callingExtenders(options.Profiles), Seed: options.Seed})
 	q := queue.New(e)
 	q.SetBackOff(options.InitialBackOff, options.MaxBackOff)
 	m.unschedulable.Reset()
@@ -77,6 +80,10 @@ func newScheduler(options Options, cluster *mirror.Mirror, m *metrics) *schedule
 		pods: map[types.UID]*pod{}, nodes: map[string]*v1.Node{},
 		volumes: map[string]*v1.PersistentVolume{}, claims: map[cache.ObjectName]*v1.PersistentVolumeClaim{},
 		reserved: map[*pod]struct{}{}, nominees: map[*pod]struct{}{}, upgrades: make(chan release.Number),
+		extenders: extenders{chain: chain, refused: map[*pod]struct{}{}},
+	}
+	if len(chain) > 0 {
+		q.UseLanes(s.extenders.lanesOfPod)
 	}
 	s.cycle = cycle.Cycle{Engine: e, Queue: q, Effects: &effects{scheduler: s}, Now: time.Now}
 	return s

@@ -23,13 +23,15 @@ type tasks struct {
 	goroutines sync.WaitGroup
 	// running counts the tasks whose results the loop has not yet run, and inWindow those of them that are not slow.
 	running, inWindow int
+	// aside counts those of them that wait for an extender. They take no room from the others.
+	aside int
 }
 
 func newTasks(ctx context.Context) *tasks {
 	return &tasks{ctx: ctx, results: make(chan func(), mostTasks)}
 }
 
-func (t *tasks) hasRoom() bool { return t.inWindow < window && t.running < mostTasks }
+func (t *tasks) hasRoom() bool { return t.inWindow < window && t.running-t.aside < mostTasks }
 
 // start calls work in a goroutine, and then finish in the loop.
 func (t *tasks) start(work func(context.Context) error, finish func(error)) {
@@ -43,6 +45,20 @@ func (t *tasks) start(work func(context.Context) error, finish func(error)) {
 		t.post(func() {
 			t.running--
 			leaveWindow()
+			finish(err)
+		})
+	})
+}
+
+// startAside is start outside the window.
+func (t *tasks) startAside(work func(context.Context) error, finish func(error)) {
+	t.running++
+	t.aside++
+	t.goroutines.Go(func() {
+		err := work(t.ctx)
+		t.post(func() {
+			t.running--
+			t.aside--
 			finish(err)
 		})
 	})

@@ -29,6 +29,9 @@ type Update struct {
 
 // Mirror watches one cluster.
 type Mirror struct {
+	// KeepWhole, if it is set before Run, picks objects that lose nothing but their managed fields.
+	KeepWhole func(kinds.Object) bool
+
 	client  kubernetes.Interface
 	log     *slog.Logger
 	updates chan Update

@@ -150,7 +150,11 @@ func (w *watcher) markListed() {
 }
 
 func (w *watcher) compact(obj kinds.Object) {
-	strip.ForScheduling(obj)
+	if keepWhole := w.mirror.KeepWhole; keepWhole != nil && keepWhole(obj) {
+		obj.SetManagedFields(nil)
+	} else {
+		strip.ForScheduling(obj)
+	}
 	w.shared.share(obj)
 }
 

@@ -9,6 +9,9 @@ import (
 // Lanes is a set with a bit for each thing, such as an extender, that serves one pod at a time.
 type Lanes uint64
 
+// Lane returns the set of the nth lane alone. Those past the last bit share one with an earlier lane.
+func Lane(n int) Lanes { return 1 << (n % 64) }
+
 type lanes struct {
 	of    func(*engine.Pod) Lanes // nil if no pod needs any
 	busy  Lanes
