@@ -75,6 +75,7 @@ func New(s *store.Store, opts Options) *Scheduler {
 			}
 		}
 	})
+	s.WatchKind(kinds.Job, sched.noteQueuedJob)
 	s.AfterRollback(func() {
 		sched.newPods = nil
 		// A held pod that was released since the checkpoint is back as it was, but for its place in the queue.
@@ -111,6 +112,7 @@ func (s *Scheduler) enqueueNewPods() {
 	}
 	slices.SortFunc(s.newPods, func(a, b *store.Pod) int { return cmp.Or(cmp.Compare(place(a), place(b)), store.ByOrder(a, b)) })
 	s.store.ExpectDecisions(len(s.newPods))
+	s.noteGangs(s.newPods)
 	for _, p := range s.newPods {
 		if p.Unscheduled() && s.held[p] == "" && s.arrivals[p] == 0 {
 			arrival := s.store.IDs.Next()
