@@ -52,13 +52,13 @@ func pidOf(t *testing.T, s *harness.Sandbox, name string) int {
 	return pid
 }
 
-func crash(t *testing.T, s *harness.Sandbox, name string) int {
+func send(t *testing.T, s *harness.Sandbox, name string, signal syscall.Signal) int {
 	t.Helper()
 	pid := pidOf(t, s, name)
 	if processes(s)[pid] == "" {
 		t.Fatalf("status gives %s the id %d, which is not one of the sandbox's", name, pid)
 	}
-	if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {
+	if err := syscall.Kill(pid, signal); err != nil {
 		t.Fatal(err)
 	}
 	return pid
@@ -129,7 +129,7 @@ func TestLifecycle(t *testing.T) {
 		s.Kubectl(t, "get", "pod", "web")
 	})
 	t.Run("a process that dies is restarted", func(t *testing.T) {
-		old := crash(t, s, "kube-controller-manager")
+		old := send(t, s, "kube-controller-manager", syscall.SIGKILL)
 		harness.Eventually(t, func() error {
 			if pid := pidOf(t, s, "kube-controller-manager"); pid == 0 || pid == old {
 				return fmt.Errorf("its id is %d", pid)
@@ -137,9 +137,13 @@ func TestLifecycle(t *testing.T) {
 			return nil
 		})
 	})
+	t.Run("up resumes one that has just been killed", func(t *testing.T) {
+		send(t, s, "sandbox", syscall.SIGTERM)
+		contains(t, s.Up(t).Stdout, "up again")
+	})
 	t.Run("a crash leaves nothing, and its stale ids end nobody", func(t *testing.T) {
 		s.Kubectl(t, "config", "set-context", "--current", "--namespace=default")
-		crash(t, s, "sandbox")
+		send(t, s, "sandbox", syscall.SIGKILL)
 		harness.Eventually(t, func() error { return nothingRuns(s) })
 
 		bystander := exec.Command("sleep", "600")

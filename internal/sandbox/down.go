@@ -46,8 +46,11 @@ func (f Folder) Down(ctx context.Context) (wasRunning bool, err error) {
 		if done, err := gone(ctx); done || err != nil {
 			return true, err
 		}
-		if err := supervisor.Signal(signal); err != nil && !errors.Is(err, os.ErrProcessDone) {
-			return true, fmt.Errorf("cannot stop process %d: %w", pid, err)
+		// A second SIGTERM would cut an orderly stop short.
+		if stays, _ := holderStays(f.path(supervisorLock)); stays || signal == syscall.SIGKILL {
+			if err := supervisor.Signal(signal); err != nil && !errors.Is(err, os.ErrProcessDone) {
+				return true, fmt.Errorf("cannot stop process %d: %w", pid, err)
+			}
 		}
 		if err = wait.PollUntilContextTimeout(ctx, pollInterval, shutdownLimit, true, gone); err == nil || ctx.Err() != nil {
 			return true, err

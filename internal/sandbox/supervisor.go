@@ -38,6 +38,7 @@ const maxNodesAtRealHeartbeat = 1000
 
 type supervisor struct {
 	folder   Folder
+	lock     *os.File
 	settings settings
 	logger   *slog.Logger
 	stop     context.CancelCauseFunc
@@ -59,12 +60,12 @@ func (f Folder) Supervise(ctx context.Context, instructions io.Reader, replies i
 	}
 	defer lock.Close()
 	ctx, stop := context.WithCancelCause(ctx)
-	s := &supervisor{folder: f, logger: logger, stop: stop}
+	s := &supervisor{folder: f, lock: lock, logger: logger, stop: stop}
 	defer s.shutDown()
 	if s.settings, err = f.settings(); err != nil {
 		return err
 	}
-	go s.stopWhenOrphaned(ctx, lock)
+	go s.stopWhenOrphaned(ctx)
 
 	answers := json.NewEncoder(replies)
 	if err := s.serveInstructions(ctx, instructions, answers); err != nil {
@@ -253,14 +254,14 @@ func (s *supervisor) writeProcessList() error {
 }
 
 // stopWhenOrphaned stops a sandbox that nobody could stop any more: its folder has been removed, or its owner has ended.
-func (s *supervisor) stopWhenOrphaned(ctx context.Context, lock *os.File) {
+func (s *supervisor) stopWhenOrphaned(ctx context.Context) {
 	var owner *os.Process
 	if pid, err := strconv.Atoi(os.Getenv(OwnerVariable)); err == nil && pid > 0 {
 		owner, _ = os.FindProcess(pid) // on Linux it always returns a handle
 	}
 	for ctx.Err() == nil {
 		switch time.Sleep(250 * time.Millisecond); {
-		case unlinked(lock):
+		case unlinked(s.lock):
 			s.stop(errors.New("its folder was removed"))
 		case owner != nil && errors.Is(owner.Signal(syscall.Signal(0)), os.ErrProcessDone):
 			s.stop(errors.New("its owner has ended"))
@@ -269,6 +270,9 @@ func (s *supervisor) stopWhenOrphaned(ctx context.Context, lock *os.File) {
 }
 
 func (s *supervisor) shutDown() {
+	if err := announceEnd(s.lock); err != nil {
+		s.logger.Warn("cannot mark the sandbox as stopping", "error", err)
+	}
 	s.stop(errStopped)
 	s.simulation.Wait()
 	if s.plane != nil {

@@ -13,4 +13,8 @@ func tryLock(string) (*os.File, error) { return nil, programs.Supported() }
 
 func lockHolder(string) (pid int, held bool, err error) { return 0, false, programs.Supported() }
 
+func announceEnd(*os.File) error { return programs.Supported() }
+
+func holderStays(string) (bool, error) { return false, programs.Supported() }
+
 func detached() *syscall.SysProcAttr { return nil }

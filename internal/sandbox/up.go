@@ -76,7 +76,7 @@ func (f Folder) Up(ctx context.Context, request Request) (Outcome, error) {
 	if wasCreated && !stored.Created {
 		return 0, fmt.Errorf("the sandbox in %s has just been deleted", f)
 	}
-	if running, err := f.Running(); err != nil {
+	if running, err := holderStays(f.path(supervisorLock)); err != nil {
 		return 0, err
 	} else if running && stored.Created {
 		if !reflect.DeepEqual(stored, wanted) {
@@ -142,7 +142,7 @@ func (f Folder) resolveSettings(request Request) (stored, wanted settings, err e
 }
 
 func (f Folder) start(ctx context.Context, s settings, initial InitialObjects, progress io.Writer) error {
-	// The supervisor of an `up` that was killed may still be on its way out.
+	// A supervisor that was killed, or that of an `up` that was, may still be on its way out.
 	if _, err := f.Down(ctx); err != nil {
 		return err
 	}
