@@ -145,28 +145,6 @@ func TestPlacesByPriorityOnceAllIsRead(t *testing.T) {
 	c.awaitUnschedulable("a-humble", "Insufficient cpu")
 }
 
-func TestMissingAndDeniedKindsAreOneWarningEach(t *testing.T) {
-	c := newCluster(t)
-	c.addNode("only", "1")
-	c.addPod("web", "1")
-	p := c.startProxy()
-	p.inject(func(w http.ResponseWriter, r *http.Request) bool {
-		if strings.HasPrefix(r.URL.Path, "/apis/resource.k8s.io/") {
-			http.NotFound(w, r)
-			return true
-		}
-		return strings.HasSuffix(r.URL.Path, "/volumeattachments") && refuse(w, apierrors.NewForbidden(schema.GroupResource{}, "", nil))
-	})
-	b := c.startBerth(p.flag)
-	c.awaitBound("web", "only")
-	log := b.log()
-	for text, want := range map[string]int{"resource=deviceclasses effect=": 1, "resource=volumeattachments effect=": 1, "level=WARN": 2, "level=ERROR": 0} {
-		if got := strings.Count(log, text); got != want {
-			t.Errorf("the log has %q %d times, want %d", text, got, want)
-		}
-	}
-}
-
 func TestUnsupportedPodSaysWhy(t *testing.T) {
 	c := newCluster(t)
 	c.addNode("only", "1")

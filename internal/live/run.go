@@ -99,6 +99,8 @@ type replica struct {
 	candidate *lease.Candidate
 	metrics   *metrics
 	extenders extender.Chain
+	// cluster is the latest term's.
+	cluster atomic.Pointer[mirror.Mirror]
 	// current is nil until the caches are in sync.
 	current atomic.Pointer[scheduler]
 }
@@ -122,6 +124,11 @@ func newReplica(config *rest.Config, options Options) (*replica, error) {
 }
 
 func (r *replica) ready() error {
+	if cluster := r.cluster.Load(); cluster != nil {
+		if missing := cluster.MissingRights(); len(missing) > 0 {
+			return fmt.Errorf("rights are missing: %v", missing)
+		}
+	}
 	if r.current.Load() == nil {
 		return errors.New("the caches are not in sync")
 	}
@@ -143,6 +150,7 @@ func (r *replica) runTerm(stop context.Context) error {
 	defer finish()
 	cluster := mirror.New(r.client, r.log)
 	cluster.KeepWhole = r.extenders.Reads
+	r.cluster.Store(cluster)
 	watches.Go(func() { cluster.Run(running) })
 
 	r.log.Info("Reading the cluster", "server", r.config.Host)

@@ -36,11 +36,22 @@ type Mirror struct {
 	log     *slog.Logger
 	updates chan Update
 	relist  chan struct{}
+
+	watchers []*watcher
+	pods     *watcher
 }
 
 // New returns a Mirror that does nothing until it is Run.
 func New(client kubernetes.Interface, log *slog.Logger) *Mirror {
-	return &Mirror{client: client, log: log, updates: make(chan Update, 1024), relist: make(chan struct{}, 1)}
+	m := &Mirror{client: client, log: log, updates: make(chan Update, 1024), relist: make(chan struct{}, 1)}
+	for _, kind := range engine.Kinds() {
+		w := m.newWatcher(kind)
+		m.watchers = append(m.watchers, w)
+		if kind == kinds.Pod {
+			m.pods = w
+		}
+	}
+	return m
 }
 
 // Updates is the stream. The watches wait while it is not read.
@@ -58,17 +69,12 @@ func (m *Mirror) RelistPods() {
 func (m *Mirror) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
-	var pods *watcher
 	var required, optional []*watcher
-	for _, kind := range engine.Kinds() {
-		w := m.newWatcher(kind)
-		if kind == kinds.Pod {
-			pods = w
-		}
-		if kind.SchedulingWithout == "" {
-			required = append(required, w)
-		} else {
+	for _, w := range m.watchers {
+		if w.optional() {
 			optional = append(optional, w)
+		} else {
+			required = append(required, w)
 		}
 	}
 	// Optional kinds go second. By then the cluster's roles are in force, so a refusal is not a temporary one.
@@ -85,7 +91,7 @@ func (m *Mirror) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-m.relist:
-			pods.relist(ctx)
+			m.pods.relist(ctx)
 		}
 	}
 }

@@ -4,10 +4,10 @@ import (
 	"context"
 	"log/slog"
 	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -22,11 +22,7 @@ import (
 	"github.com/berth-sched/berth/internal/kube/strip"
 )
 
-const (
-	pageTimeout = time.Minute
-	// recheckMissing is how often a kind that the cluster lacks or denies is asked for again.
-	recheckMissing = time.Minute
-)
+const pageTimeout = time.Minute
 
 // reconnect is quicker than client-go's default of up to a minute, since no pod is scheduled while its watch is down.
 func reconnect() *wait.Backoff {
@@ -38,27 +34,28 @@ type watcher struct {
 	kind   *kinds.Kind
 	mirror *Mirror
 	log    *slog.Logger
-	known  snapshot
+	store  *store
 	shared interner
 	// restart interrupts the watch. listed is signalled after the first list, and after the first that follows a restart.
 	restart, listed chan struct{}
 	awaited         bool
-	state           availability
+
+	// verb is that of the latest request.
+	verb                    string
+	everListed, everWatched bool
+	// refusedSince is zero unless a request has been refused since the last watch began.
+	refusedSince time.Time
+	// refusal is the one that has been logged and still stands. Other goroutines read it.
+	refusal atomic.Pointer[refusal]
 }
 
-type availability int
-
-const (
-	untried availability = iota
-	available
-	missing
-)
-
 func (m *Mirror) newWatcher(k *kinds.Kind) *watcher {
-	return &watcher{
-		kind: k, mirror: m, log: m.log.With("resource", k.Resource), known: snapshot{},
+	w := &watcher{
+		kind: k, mirror: m, log: m.log.With("resource", k.Resource),
 		restart: make(chan struct{}), listed: make(chan struct{}, 1),
 	}
+	w.store = &store{known: snapshot{}, compact: w.compact, listed: w.markListed}
+	return w
 }
 
 func (w *watcher) awaitList(ctx context.Context) {
@@ -78,16 +75,15 @@ func (w *watcher) relist(ctx context.Context) {
 }
 
 func (w *watcher) run(ctx context.Context) {
+	// A restart must not cancel this: every change to the store has to reach the scheduler.
+	w.store.emit = func(changes []Change) { w.mirror.send(ctx, Update{Changes: changes}) }
 	for ctx.Err() == nil {
 		w.awaited = true
 		watching, interrupt := context.WithCancel(ctx)
 		stopped := make(chan struct{})
 		go func() {
 			defer close(stopped)
-			w.listAndWatch(watching, &store{known: w.known, compact: w.compact, listed: w.markListed, emit: func(changes []Change) {
-				// A restart must not cancel this: every change to known has to reach the scheduler.
-				w.mirror.send(ctx, Update{Changes: changes})
-			}})
+			w.listAndWatch(watching)
 		}()
 		select {
 		case <-w.restart:
@@ -98,14 +94,15 @@ func (w *watcher) run(ctx context.Context) {
 	}
 }
 
-func (w *watcher) listAndWatch(ctx context.Context, into *store) {
+func (w *watcher) listAndWatch(ctx context.Context) {
 	source := pagedSource{&cache.ListWatch{ListWithContextFunc: w.list, WatchFuncWithContext: w.watch}}
 	// At -v=2 the reflector would log the lack of streamed lists, once for each kind.
 	quieter := logr.FromSlogHandler(w.log.Handler()).V(3)
-	reflector := cache.NewReflectorWithOptions(source, w.kind.New(), into, cache.ReflectorOptions{Name: w.kind.Resource, Logger: &quieter, Backoff: reconnect()})
+	reflector := cache.NewReflectorWithOptions(source, w.kind.New(), w.store, cache.ReflectorOptions{Name: w.kind.Resource, Logger: &quieter, Backoff: reconnect()})
 	pause := reconnect()
 	for {
 		began := time.Now()
+		w.verb = verbList
 		err := reflector.ListAndWatchWithContext(ctx)
 		if ctx.Err() != nil {
 			return
@@ -114,9 +111,12 @@ func (w *watcher) listAndWatch(ctx context.Context, into *store) {
 			pause = reconnect()
 		}
 		delay := pause.Step()
-		if w.isMissing(err) {
-			w.markMissing(err)
-			delay = recheckMissing
+		if w.isRefusal(err) {
+			w.noteRefusal(ctx, err)
+			if w.optional() && !w.everListed {
+				w.endWait()
+				delay = recheckMissing
+			}
 		} else if err != nil {
 			w.log.Warn("Cannot watch; trying again", "err", err)
 		}
@@ -128,21 +128,13 @@ func (w *watcher) listAndWatch(ctx context.Context, into *store) {
 	}
 }
 
-// isMissing is false for a kind that was once readable: an API server that is starting refuses everything for a moment.
-func (w *watcher) isMissing(err error) bool {
-	return w.kind.SchedulingWithout != "" && w.state != available && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err))
-}
-
-func (w *watcher) markMissing(err error) {
-	if w.state == untried {
-		w.log.Warn("Scheduling without a resource that the cluster lacks or denies", "effect", w.kind.SchedulingWithout, "err", err)
-		w.markListed()
-	}
-	w.state = missing
-}
-
 func (w *watcher) markListed() {
-	w.state = available
+	w.everListed = true
+	w.noteAllowed(verbList)
+	w.endWait()
+}
+
+func (w *watcher) endWait() {
 	if w.awaited {
 		w.awaited = false
 		w.listed <- struct{}{}
@@ -182,8 +174,12 @@ func (w *watcher) list(ctx context.Context, _ metav1.ListOptions) (runtime.Objec
 }
 
 func (w *watcher) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	options.Watch = true
-	return w.request(options).Watch(ctx)
+	options.Watch, w.verb = true, verbWatch
+	events, err := w.request(options).Watch(ctx)
+	if err == nil {
+		w.noteAllowed(verbWatch)
+	}
+	return events, err
 }
 
 func (w *watcher) request(options metav1.ListOptions) *rest.Request {
