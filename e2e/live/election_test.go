@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -86,6 +87,7 @@ func TestLeaderStopsWhenItsLeaseIsTaken(t *testing.T) {
 	c.addPod("web", "1")
 	b.awaitMetric(`scheduler_pending_pods{queue="active"}`, 1)
 	c.wantUntouched("web")
+	b.awaitLog("holder=kube-scheduler-on-another-host")
 	if holder := c.holder("kube-scheduler"); holder != "kube-scheduler-on-another-host" {
 		t.Fatalf("the Lease belongs to %q", holder)
 	}
@@ -124,4 +126,36 @@ func TestPausedLeaderBindsNothingOnWaking(t *testing.T) {
 	if sent := p.count(isBinding); sent > 0 {
 		t.Errorf("%d bindings were sent without the Lease", sent)
 	}
+}
+
+func (c *cluster) bindAsAnother(name, node string) {
+	c.Helper()
+	c.must(c.pods.Bind(c.ctx, &v1.Binding{ObjectMeta: named(name), Target: v1.ObjectReference{Kind: "Node", Name: node}}, create))
+}
+
+func TestARivalIsNoticedAndAPredecessorIsNot(t *testing.T) {
+	const pending, foreign = `scheduler_pending_pods{queue="unschedulable"}`, `berth_foreign_bindings_total{profile="default-scheduler"}`
+	c := newCluster(t)
+	c.addNode("only", "1")
+	c.addPod("inherited", "2")
+	leader := c.startBerth(slowElection...)
+	leader.awaitMetric(pending, 1)
+	standby := c.startBerth(slowElection...)
+	c.bindAsAnother("inherited", "only")
+	leader.awaitMetric(pending, 0)
+	leader.wantInLog(map[string]int{"Another scheduler": 0})
+
+	for _, name := range []string{"first", "second"} {
+		c.addPod(name, "2")
+		c.bindAsAnother(name, "only")
+	}
+	leader.awaitMetric(foreign, 2)
+	leader.wantInLog(map[string]int{"Another scheduler": 1})
+	standby.awaitMetric(`scheduler_cache_size{type="pods"}`, 3)
+	standby.wantInLog(map[string]int{"level=WARN": 0})
+	if text, err := standby.port.Text(c.ctx, "/metrics/resources"); text != "" || err != nil {
+		t.Errorf("a standby reports pods: %v\n%s", err, text)
+	}
+
+	c.startBerth().awaitLog("lease=kube-scheduler holder=" + c.holder("kube-scheduler"))
 }

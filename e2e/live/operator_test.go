@@ -80,6 +80,8 @@ func TestDeployBesideKubeScheduler(t *testing.T) {
 	if log := leader.log() + standby.log(); strings.Contains(log, "forbidden") {
 		t.Errorf("the service account lacks a right:\n%s", log)
 	}
+	leader.wantInLog(map[string]int{"Another scheduler": 0})
+	standby.wantInLog(map[string]int{"Another scheduler": 0})
 	if holder := c.holder("kube-scheduler"); holder != stockLeader {
 		t.Errorf("kube-scheduler's Lease went from %q to %q", stockLeader, holder)
 	}
@@ -186,13 +188,16 @@ func TestMetricsNeedAuthorisation(t *testing.T) {
 		"another authority's":          {&rest.Config{TLSClientConfig: rest.TLSClientConfig{CertData: strangerCert, KeyData: strangerKey}}, http.StatusUnauthorized},
 	} {
 		port := scrape.Port{Number: b.port.Number, User: test.user}
-		for path, want := range map[string]int{"/metrics": test.want, "/healthz": http.StatusOK, "/livez": http.StatusOK, "/readyz": http.StatusOK} {
+		for path, want := range map[string]int{"/metrics": test.want, "/metrics/slis": test.want, "/healthz": http.StatusOK, "/livez": http.StatusOK, "/readyz": http.StatusOK} {
 			if status, body, err := port.Get(c.ctx, path); status != want || want != http.StatusOK && strings.Contains(body, "scheduler_") {
 				t.Errorf("%s, %s: %d, %v; want %d", name, path, status, err, want)
 			}
 		}
-		if status, _, _ := port.Get(c.ctx, "/debug/pprof/heap"); status == http.StatusOK {
-			t.Errorf("%s may read profiles", name)
+		// The role system:monitoring has none of these.
+		for _, path := range []string{"/debug/pprof/heap", "/metrics/resources", "/configz"} {
+			if status, _, _ := port.Get(c.ctx, path); status != http.StatusForbidden && status != http.StatusUnauthorized {
+				t.Errorf("%s, %s: %d", name, path, status)
+			}
 		}
 	}
 }

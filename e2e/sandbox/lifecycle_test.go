@@ -169,6 +169,13 @@ func TestLifecycle(t *testing.T) {
 		t.Errorf("the pod was %q and is now %q", web, again)
 	}
 	contains(t, s.Kubectl(t, "config", "view"), "namespace: default")
+	t.Run("a second scheduler notices its own", func(t *testing.T) {
+		awaitFromBerthRun(t, s, "the sandbox's own. Standing by")
+		awaitFromBerthRun(t, s, "schedulerName=berth lease=berth holder=berth-sandbox", "--leader-elect=false")
+		if log, err := os.ReadFile(controlplane.LogPath(s.Dir, controlplane.Berth)); err != nil || bytes.Contains(log, []byte("Another scheduler")) {
+			t.Errorf("the sandbox's berth took itself for a rival: %v\n%s", err, log)
+		}
+	})
 
 	notes := filepath.Join(s.Dir, "notes.txt")
 	must(t, os.WriteFile(notes, nil, 0o600))
@@ -177,6 +184,24 @@ func TestLifecycle(t *testing.T) {
 	if left, _ := os.ReadDir(s.Dir); len(left) != 1 || left[0].Name() != "notes.txt" {
 		t.Errorf("the folder holds %v, want only the user's file", left)
 	}
+}
+
+func awaitFromBerthRun(t *testing.T, s *harness.Sandbox, saying string, flags ...string) {
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	must(t, err)
+	defer log.Close()
+	run := s.Command(t.Context(), harness.BerthPath(t), append([]string{"run", "--secure-port=0"}, flags...)...)
+	run.Stderr = log
+	exited, err := controlplane.StartTied(run)
+	must(t, err)
+	harness.Eventually(t, func() error {
+		if text, _ := os.ReadFile(log.Name()); !bytes.Contains(text, []byte(saying)) {
+			return fmt.Errorf("%q is missing from:\n%s", saying, text)
+		}
+		return nil
+	})
+	must(t, run.Process.Kill())
+	<-exited
 }
 
 // checkPrivate tries each port that the sandbox's processes listen on, without credentials.

@@ -39,6 +39,9 @@ Pods with resource claims are not supported: they stay Pending, with an event th
   berth run --scheduler-name default-scheduler --kubeconfig /etc/kubernetes/scheduler.conf`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if flags.version.asked {
+				return flags.version.print(streams.Out, flags.kubernetes.number)
+			}
 			log, err := flags.logger(streams.ErrOut)
 			if err != nil {
 				return err
@@ -47,8 +50,21 @@ Pods with resource claims are not supported: they stay Pending, with an event th
 			if os.Getenv("GOGC") == "" {
 				debug.SetGCPercent(live.GCPercent)
 			}
-			config, options, err := flags.complete(log)
+			options, err := flags.complete(log)
 			if err != nil {
+				return err
+			}
+			if flags.writeConfigTo != "" {
+				if err = flags.writeConfig(options.Configuration); err == nil {
+					log.Info("Wrote configuration", "file", flags.writeConfigTo)
+				}
+				return err
+			}
+			config, err := flags.connection(options.Configuration.Source)
+			if err != nil {
+				return err
+			}
+			if options.Serving, err = flags.serving.complete(options.Configuration.Source, config); err != nil {
 				return err
 			}
 			return live.Run(cmd.Context(), config, options)
@@ -62,6 +78,9 @@ type runFlags struct {
 	set *pflag.FlagSet
 
 	config         string
+	writeConfigTo  string
+	version        versionFlag
+	inSandbox      bool
 	schedulerNames []string
 	seed           uint64
 	kubernetes     kubernetesVersionFlag
@@ -99,6 +118,7 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	set.SortFlags = false
 	set.StringSliceVar(&f.schedulerNames, "scheduler-name", []string{live.SchedulerName}, "schedule the pods with this schedulerName (repeatable)")
 	set.StringVar(&f.config, "config", "", "a KubeSchedulerConfiguration, whose profiles name the schedulers")
+	set.StringVar(&f.writeConfigTo, "write-config-to", "", "write the configuration, with the flags and defaults, to this file and exit")
 	f.kubernetes.register(cmd, "the API server's, through its upgrades")
 	set.Uint64Var(&f.seed, "seed", 0, "breaks ties between equally good nodes")
 	set.DurationVar(&f.retryPending, "pod-max-in-unschedulable-pods-duration", 5*time.Minute, "retry Pending pods this often even if nothing has changed")
@@ -115,6 +135,9 @@ func (f *runFlags) register(cmd *cobra.Command) {
 
 	set.IntVarP(&f.verbosity, "v", "v", 0, "log verbosity; 2 logs each pod's outcome")
 	set.StringVar(&f.logFormat, "logging-format", "text", "text or json")
+	f.version.register(set)
+	set.BoolVar(&f.inSandbox, "in-sandbox", false, "")
+	set.Lookup("in-sandbox").Hidden = true
 	for name, standsAlone := range ignoredFlags {
 		set.String(name, "", "")
 		flag := set.Lookup(name)
@@ -146,10 +169,10 @@ func nameVerboseLevels(_ []string, attribute slog.Attr) slog.Attr {
 	return attribute
 }
 
-func (f *runFlags) complete(log *slog.Logger) (*rest.Config, live.Options, error) {
-	options := live.Options{Logger: log, Kubernetes: f.kubernetes.number, Seed: f.seed, RetryPending: f.retryPending}
+func (f *runFlags) complete(log *slog.Logger) (live.Options, error) {
+	options := live.Options{Logger: log, Kubernetes: f.kubernetes.number, Seed: f.seed, RetryPending: f.retryPending, InSandbox: f.inSandbox}
 	if f.retryPending <= 0 {
-		return nil, options, fmt.Errorf("--pod-max-in-unschedulable-pods-duration must be positive, not %v", f.retryPending)
+		return options, fmt.Errorf("--pod-max-in-unschedulable-pods-duration must be positive, not %v", f.retryPending)
 	}
 	f.set.Visit(func(flag *pflag.Flag) {
 		if _, ignored := ignoredFlags[flag.Name]; ignored {
@@ -158,19 +181,13 @@ func (f *runFlags) complete(log *slog.Logger) (*rest.Config, live.Options, error
 	})
 	file, err := f.loadProfiles(log)
 	if err != nil {
-		return nil, options, err
+		return options, err
 	}
-	options.Profiles = file.Profiles
+	f.override(file)
+	options.Profiles, options.Configuration = file.Profiles, file
 	options.InitialBackOff, options.MaxBackOff = seconds(file.Source.PodInitialBackoffSeconds), seconds(file.Source.PodMaxBackoffSeconds)
-	if options.Lease, err = f.election.complete(f.set, file.Source, schedulerNames(file)); err != nil {
-		return nil, options, err
-	}
-	config, err := f.connection(file.Source)
-	if err != nil {
-		return nil, options, err
-	}
-	options.Serving, err = f.serving.complete(f.set, file.Source, config)
-	return config, options, err
+	options.Lease, err = leaseOptions(file.Source, schedulerNames(file))
+	return options, err
 }
 
 func (f *runFlags) loadProfiles(log *slog.Logger) (*profile.Config, error) {
@@ -214,13 +231,12 @@ func (f *runFlags) connection(file *configv1.KubeSchedulerConfiguration) (*rest.
 	written := file.ClientConnection
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: f.context}
 	overrides.ClusterInfo.Server = f.master
-	config, err := loadKubeconfig(cmp.Or(f.kubeconfig, written.Kubeconfig), overrides)
+	config, err := loadKubeconfig(written.Kubeconfig, overrides)
 	if err != nil {
 		return nil, err
 	}
-	config.QPS = setting(f.set, "kube-api-qps", f.qps, written.QPS)
-	config.Burst = int(setting(f.set, "kube-api-burst", f.burst, written.Burst))
-	config.ContentType, config.AcceptContentTypes = cmp.Or(f.contentType, written.ContentType), written.AcceptContentTypes
+	config.QPS, config.Burst = written.QPS, int(written.Burst)
+	config.ContentType, config.AcceptContentTypes = written.ContentType, written.AcceptContentTypes
 	return config, nil
 }
 

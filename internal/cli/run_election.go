@@ -11,11 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
-	"github.com/berth-sched/berth/internal/live"
 	"github.com/berth-sched/berth/internal/live/lease"
 )
-
-const kubeSchedulerLease = "kube-scheduler"
 
 type electionFlags struct {
 	enabled bool
@@ -33,35 +30,36 @@ func (f *electionFlags) register(set *pflag.FlagSet) {
 	set.DurationVar(&f.lease.RetryPeriod, "leader-elect-retry-period", 2*time.Second, "how often the Lease is renewed or tried for")
 }
 
-// complete returns nil if no leader is to be elected. The schedulers' names are sorted.
-func (f *electionFlags) complete(set *pflag.FlagSet, file *configv1.KubeSchedulerConfiguration, schedulers []string) (*lease.Options, error) {
-	written := file.LeaderElection
-	if !*setting(set, "leader-elect", &f.enabled, written.LeaderElect) {
+func (f *electionFlags) override(set *pflag.FlagSet, file *configv1.KubeSchedulerConfiguration, schedulers []string) {
+	election := &file.LeaderElection
+	election.LeaderElect = setting(set, "leader-elect", &f.enabled, election.LeaderElect)
+	election.ResourceLock = setting(set, "leader-elect-resource-lock", f.lock, election.ResourceLock)
+	election.ResourceName = cmp.Or(f.lease.Name, election.ResourceName, lease.NameFor(schedulers...))
+	election.ResourceNamespace = setting(set, "leader-elect-resource-namespace", f.lease.Namespace, election.ResourceNamespace)
+	election.LeaseDuration.Duration = setting(set, "leader-elect-lease-duration", f.lease.Duration, election.LeaseDuration.Duration)
+	election.RenewDeadline.Duration = setting(set, "leader-elect-renew-deadline", f.lease.RenewDeadline, election.RenewDeadline.Duration)
+	election.RetryPeriod.Duration = setting(set, "leader-elect-retry-period", f.lease.RetryPeriod, election.RetryPeriod.Duration)
+}
+
+// leaseOptions reads a configuration that the flags have overridden. It returns nil if no leader is to be elected.
+func leaseOptions(file *configv1.KubeSchedulerConfiguration, schedulers []string) (*lease.Options, error) {
+	election := file.LeaderElection
+	if !*election.LeaderElect {
 		return nil, nil
 	}
-	if lock := setting(set, "leader-elect-resource-lock", f.lock, written.ResourceLock); lock != "leases" {
-		return nil, fmt.Errorf("leader election: the resource lock must be leases, not %q", lock)
+	if election.ResourceLock != "leases" {
+		return nil, fmt.Errorf("leader election: the resource lock must be leases, not %q", election.ResourceLock)
 	}
 	options := &lease.Options{
-		Name:          cmp.Or(f.lease.Name, written.ResourceName, defaultLease(schedulers)),
-		Namespace:     setting(set, "leader-elect-resource-namespace", f.lease.Namespace, written.ResourceNamespace),
-		Duration:      setting(set, "leader-elect-lease-duration", f.lease.Duration, written.LeaseDuration.Duration),
-		RenewDeadline: setting(set, "leader-elect-renew-deadline", f.lease.RenewDeadline, written.RenewDeadline.Duration),
-		RetryPeriod:   setting(set, "leader-elect-retry-period", f.lease.RetryPeriod, written.RetryPeriod.Duration),
+		Name: election.ResourceName, Namespace: election.ResourceNamespace,
+		Duration: election.LeaseDuration.Duration, RenewDeadline: election.RenewDeadline.Duration, RetryPeriod: election.RetryPeriod.Duration,
 	}
-	if options.Name == kubeSchedulerLease && options.Namespace == metav1.NamespaceSystem && !slices.Contains(schedulers, v1.DefaultSchedulerName) {
+	if err := options.Validate(); err != nil {
+		return nil, fmt.Errorf("leader election: %w", err)
+	}
+	if options.Name == lease.KubeScheduler && options.Namespace == metav1.NamespaceSystem && !slices.Contains(schedulers, v1.DefaultSchedulerName) {
 		return nil, fmt.Errorf("leader election: holding kube-scheduler's Lease without serving %s would leave its pods with no scheduler; "+
 			"name another Lease, or add --scheduler-name %[1]s", v1.DefaultSchedulerName)
 	}
 	return options, nil
-}
-
-func defaultLease(schedulers []string) string {
-	switch {
-	case slices.Contains(schedulers, v1.DefaultSchedulerName):
-		return kubeSchedulerLease
-	case slices.Contains(schedulers, live.SchedulerName):
-		return live.SchedulerName
-	}
-	return live.SchedulerName + "-" + schedulers[0]
 }

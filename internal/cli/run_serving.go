@@ -39,13 +39,13 @@ func (f *servingFlags) register(set *pflag.FlagSet) {
 }
 
 // complete returns nil if nothing is to be served.
-func (f *servingFlags) complete(set *pflag.FlagSet, file *configv1.KubeSchedulerConfiguration, own *rest.Config) (*serve.Options, error) {
+func (f *servingFlags) complete(file *configv1.KubeSchedulerConfiguration, own *rest.Config) (*serve.Options, error) {
 	if f.port == 0 {
 		return nil, nil
 	}
 	options := f.options
 	options.Address = net.JoinHostPort(f.address.String(), strconv.Itoa(int(f.port)))
-	options.Profiling = *setting(set, "profiling", &f.options.Profiling, file.EnableProfiling)
+	options.Profiling = *file.EnableProfiling
 	var err error
 	if options.MinTLSVersion, err = tlsVersion(f.minVersion); err != nil {
 		return nil, err

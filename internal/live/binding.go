@@ -80,9 +80,11 @@ func (s *scheduler) finishBinding(p *pod, sent *v1.Pod, err error) {
 func (s *scheduler) confirm(p *pod) {
 	switch b := p.binding; {
 	case b == nil:
+		s.noteForeignBinding(p)
 	case b.volumes == nil && b.node == p.seen.Spec.NodeName:
 		s.reportBound(p)
 	default:
+		s.noteForeignBinding(p)
 		s.release(p)
 	}
 	s.stopScheduling(p)

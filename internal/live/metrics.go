@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/live/writer"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 )
@@ -23,10 +24,14 @@ type metrics struct {
 	attemptSeconds, podSeconds, requestSeconds      *prometheus.HistogramVec
 	algorithmSeconds, podAttempts, victims          prometheus.Histogram
 	preemptionAttempts, dropped                     prometheus.Counter
+	foreignBindings                                 *prometheus.CounterVec
+	build                                           *prometheus.GaugeVec
 	unschedulable, leading                          *prometheus.GaugeVec
 	active, backingOff, parked, gated               prometheus.Gauge
 	cachedNodes, cachedPods, reservedPods, bindings prometheus.Gauge
 
+	// kubernetes is the release that the scheduler decides as, once that is known.
+	kubernetes atomic.Pointer[release.Release]
 	// outbox is that of the present term, if there is one.
 	outbox atomic.Pointer[writer.Outbox]
 }
@@ -59,11 +64,16 @@ func newMetrics(profiles []engine.Profile) *metrics {
 	m.requestSeconds = factory.histograms("rest_client_request_duration_seconds", "Time until the API server answers.",
 		[]float64{0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60}, "host", "verb")
 
+	m.build = factory.gauges("kubernetes_build_info", "Always 1. Its labels name the release that berth decides as, and berth's build.",
+		"major", "minor", "git_version", "git_commit", "git_tree_state", "build_date", "go_version", "compiler", "platform")
+
+	m.foreignBindings = factory.counters("berth_foreign_bindings_total", "Pods of this scheduler's that something else bound while it was leading.", "profile")
 	m.dropped = factory.counters("berth_dropped_writes_total", "Events and pod statuses that were given up.").WithLabelValues()
 	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "berth_pending_writes", Help: "Events and pod statuses that are not yet written."}, m.pendingWrites)
 
 	// A rate over a series that appears with its first count misses that count.
 	for _, profile := range profiles {
+		m.foreignBindings.WithLabelValues(profile.SchedulerName)
 		for _, result := range []string{"scheduled", "unschedulable", "error"} {
 			m.attempts.WithLabelValues(profile.SchedulerName, result)
 		}
@@ -73,6 +83,13 @@ func newMetrics(profiles []engine.Profile) *metrics {
 
 func (m *metrics) handler() http.Handler {
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
+}
+
+func (m *metrics) decidesAs(kubernetes release.Release) {
+	m.kubernetes.Store(&kubernetes)
+	v := Version(kubernetes)
+	m.build.Reset()
+	m.build.WithLabelValues(v.Major, v.Minor, v.GitVersion, v.GitCommit, v.GitTreeState, v.BuildDate, v.GoVersion, v.Compiler, v.Platform).Set(1)
 }
 
 func (m *metrics) pendingWrites() float64 {

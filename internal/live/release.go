@@ -60,5 +60,6 @@ func (s *scheduler) follow(server release.Number) {
 		s.log.Warn(warning)
 	}
 	s.engine.SetKubernetes(chosen)
+	s.metrics.decidesAs(chosen)
 	s.log.Info("Deciding as kube-scheduler does", "kubernetesVersion", chosen.String())
 }

@@ -3,7 +3,6 @@ package live
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/live/extender"
@@ -22,6 +22,7 @@ import (
 	"github.com/berth-sched/berth/internal/live/serve"
 	"github.com/berth-sched/berth/internal/live/writer"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
+	"github.com/berth-sched/berth/internal/scheduler/profile"
 )
 
 // SchedulerName is the name that berth answers to unless it is given others.
@@ -34,6 +35,8 @@ const GCPercent = 25
 // Options configure Run. The zero value schedules for SchedulerName, elects no leader, serves nothing and logs nothing.
 type Options struct {
 	Profiles []engine.Profile
+	// Configuration is only shown, at /configz. By default it has just the profiles' names.
+	Configuration *profile.Config
 	// Kubernetes is the release to decide as. The default is the API server's, as it is from time to time.
 	Kubernetes release.Number
 	// Seed breaks ties between nodes.
@@ -41,6 +44,8 @@ type Options struct {
 	Logger *slog.Logger
 	// Lease, if set, is held while scheduling.
 	Lease *lease.Options
+	// InSandbox says that the Leases of the scheduler's names are held on its behalf, and are no sign of a rival.
+	InSandbox bool
 	// Serving, if set, offers health checks and metrics.
 	Serving *serve.Options
 	// InitialBackOff and MaxBackOff pace the retries of a pod after errors. The defaults are 1 and 10 seconds.
@@ -53,6 +58,7 @@ func (o Options) withDefaults() Options {
 	if len(o.Profiles) == 0 {
 		o.Profiles = []engine.Profile{engine.DefaultProfile(SchedulerName)}
 	}
+	o.Configuration = cmp.Or(o.Configuration, &profile.Config{Profiles: o.Profiles, Source: &configv1.KubeSchedulerConfiguration{}})
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	o.InitialBackOff = cmp.Or(o.InitialBackOff, time.Second)
 	o.MaxBackOff = cmp.Or(o.MaxBackOff, 10*time.Second)
@@ -72,7 +78,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopServing()
 	if options.Serving != nil {
-		server, err := serve.Listen(*options.Serving, serve.Endpoints{Live: r.live, Ready: r.ready, Metrics: r.metrics.handler()}, r.log)
+		server, err := serve.Listen(*options.Serving, r.endpoints(ctx), r.log)
 		if err != nil {
 			return err
 		}
@@ -103,6 +109,7 @@ type replica struct {
 	cluster atomic.Pointer[mirror.Mirror]
 	// current is nil until the caches are in sync.
 	current atomic.Pointer[scheduler]
+	leading atomic.Bool
 }
 
 func newReplica(config *rest.Config, options Options) (*replica, error) {
@@ -121,25 +128,6 @@ func newReplica(config *rest.Config, options Options) (*replica, error) {
 		r.candidate, err = lease.NewCandidate(r.config, *options.Lease)
 	}
 	return r, err
-}
-
-func (r *replica) ready() error {
-	if cluster := r.cluster.Load(); cluster != nil {
-		if missing := cluster.MissingRights(); len(missing) > 0 {
-			return fmt.Errorf("rights are missing: %v", missing)
-		}
-	}
-	if r.current.Load() == nil {
-		return errors.New("the caches are not in sync")
-	}
-	return nil
-}
-
-func (r *replica) live() error {
-	if s := r.current.Load(); s != nil {
-		return s.checkProgress()
-	}
-	return nil
 }
 
 // runTerm fills a new scheduler's caches, wins the Lease if there is one, and schedules until that is lost or stop ends.
@@ -172,9 +160,23 @@ func (r *replica) runTerm(stop context.Context) error {
 	}
 	w, err := writer.New(r.config)
 	if err == nil {
-		s.lead(running, stop, w)
+		r.lead(running, stop, s, w)
 	}
 	return err
+}
+
+func (r *replica) lead(term, stop context.Context, s *scheduler, w *writer.Writer) (settled bool) {
+	r.leading.Store(true)
+	defer r.leading.Store(false)
+	var checking sync.WaitGroup
+	defer checking.Wait()
+	ctx, cancel := context.WithCancel(term)
+	defer cancel()
+	if !r.options.InSandbox {
+		checking.Go(func() { r.checkOtherLeases(ctx) })
+	}
+	s.watchForRivals()
+	return s.lead(term, stop, w)
 }
 
 func (r *replica) leadIfElected(stop context.Context, s *scheduler) error {
@@ -196,7 +198,7 @@ func (r *replica) leadIfElected(stop context.Context, s *scheduler) error {
 	starting, cancel := context.WithCancel(term.Context())
 	defer cancel()
 	defer context.AfterFunc(stop, cancel)()
-	settled := !s.catchUp(starting) || s.lead(term.Context(), stop, w)
+	settled := !s.catchUp(starting) || r.lead(term.Context(), stop, s, w)
 
 	if lost := context.Cause(term.Context()); lost != nil {
 		r.log.Error("Stopped scheduling", "err", lost)
@@ -214,7 +216,7 @@ func (r *replica) campaign(stop context.Context, s *scheduler) (term *lease.Term
 	decided := make(chan struct{})
 	go func() {
 		defer close(decided)
-		term, err = r.candidate.Campaign(stop)
+		term, err = r.candidate.Campaign(stop, r.noteLeader)
 	}()
 	s.standBy(decided)
 	if err != nil && stop.Err() == nil {

@@ -63,9 +63,10 @@ type scheduler struct {
 	upgrades chan release.Number
 
 	// Set while leading.
-	writer *writer.Writer
-	outbox *writer.Outbox
-	tasks  *tasks
+	writer  *writer.Writer
+	outbox  *writer.Outbox
+	tasks   *tasks
+	foreign *foreignBindings
 
 	busySince atomic.Pointer[time.Time]
 }

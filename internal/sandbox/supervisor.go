@@ -169,7 +169,7 @@ func (s *supervisor) startControllers(ctx context.Context) error {
 	return group.Wait()
 }
 
-// startSimulation starts the kubelets and the storage drivers, and returns the factor by which heartbeats are slowed.
+// startSimulation starts the kubelets and the storage drivers, takes the scheduler's Leases, and returns the factor by which heartbeats are slowed.
 func (s *supervisor) startSimulation(ctx context.Context) (slowdown time.Duration, err error) {
 	config, err := s.plane.Config(controlplane.User{Name: "system:sandbox", Groups: controlplane.Admin.Groups})
 	if err != nil {
@@ -194,6 +194,13 @@ func (s *supervisor) startSimulation(ctx context.Context) (slowdown time.Duratio
 		s.stop(kubelets.Run(ctx, client, kubelets.Options{Version: version.GitVersion, Heartbeat: slowdown * kubelets.HeartbeatInterval, Logger: s.logger}))
 	})
 	s.simulation.Go(func() { s.stop(storage.Run(ctx, client, s.logger)) })
+	for _, name := range s.settings.schedulerLeases() {
+		s.simulation.Go(func() {
+			if err := holdLease(ctx, config, name); err != nil {
+				s.logger.Warn("cannot keep the scheduler's Lease", "lease", name, "error", err)
+			}
+		})
+	}
 	return slowdown, nil
 }
 

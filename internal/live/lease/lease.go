@@ -2,6 +2,7 @@
 package lease
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,8 @@ import (
 type Options struct {
 	Namespace, Name                      string
 	Duration, RenewDeadline, RetryPeriod time.Duration
+	// Identity is by default the host's name and a random part.
+	Identity string
 }
 
 // Validate reports settings under which no election could work.
@@ -67,15 +70,15 @@ func NewCandidate(config *rest.Config, options Options) (*Candidate, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Candidate{options: options, leases: leases, identity: host + "_" + string(uuid.NewUUID())}, nil
+	return &Candidate{options: options, leases: leases, identity: cmp.Or(options.Identity, host+"_"+string(uuid.NewUUID()))}, nil
 }
 
 // Identity is the name under which the candidate holds the Lease.
 func (c *Candidate) Identity() string { return c.identity }
 
 // Campaign waits until the Lease is won or ctx ends. The term outlives ctx, so that work can be finished under it.
-// The caller must end it with Resign or Abandon.
-func (c *Candidate) Campaign(ctx context.Context) (*Term, error) {
+// The caller must end it with Resign or Abandon. heldBy is told of each other holder, from any goroutine.
+func (c *Candidate) Campaign(ctx context.Context, heldBy func(identity string)) (*Term, error) {
 	term := newTerm(context.WithoutCancel(ctx), c.options, &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: c.options.Namespace, Name: c.options.Name},
 		Client:     c.leases,
@@ -87,6 +90,11 @@ func (c *Candidate) Campaign(ctx context.Context) (*Term, error) {
 		LeaseDuration: c.options.Duration, RenewDeadline: c.options.RenewDeadline, RetryPeriod: c.options.RetryPeriod,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(context.Context) { close(won) },
+			OnNewLeader: func(identity string) {
+				if identity != "" && identity != c.identity {
+					heldBy(identity)
+				}
+			},
 			OnStoppedLeading: func() { term.end(errNotRenewed) },
 		},
 	})

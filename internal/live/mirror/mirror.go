@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"sync"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 
@@ -56,6 +57,18 @@ func New(client kubernetes.Interface, log *slog.Logger) *Mirror {
 
 // Updates is the stream. The watches wait while it is not read.
 func (m *Mirror) Updates() <-chan Update { return m.updates }
+
+// Pods returns the pods that have not finished, in no order. They must not be modified. Any goroutine may call it.
+func (m *Mirror) Pods() []*v1.Pod {
+	s := m.pods.store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	pods := make([]*v1.Pod, 0, len(s.known))
+	for _, obj := range s.known {
+		pods = append(pods, obj.(*v1.Pod))
+	}
+	return pods
+}
 
 // RelistPods asks for the pods to be read afresh, because a watch cannot say how far behind it is.
 func (m *Mirror) RelistPods() {

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"slices"
+	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -15,6 +16,8 @@ type snapshot map[cache.ObjectName]kinds.Object
 
 // store turns a reflector's calls into changes, and leaves out those that scheduling would not notice.
 type store struct {
+	// mu is for other goroutines to read known. The reflector's takes it only to write.
+	mu      sync.Mutex
 	known   snapshot
 	compact func(kinds.Object)
 	emit    func([]Change)
@@ -77,6 +80,8 @@ func (s *store) set(changes []Change, obj kinds.Object) []Change {
 	case ok && unchanged(old, obj):
 		return changes
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.known[name] = obj
 	return append(changes, Change{Object: obj})
 }
@@ -86,6 +91,8 @@ func (s *store) remove(changes []Change, name cache.ObjectName) []Change {
 	if !ok {
 		return changes
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	delete(s.known, name)
 	return append(changes, Change{Object: old, Gone: true})
 }

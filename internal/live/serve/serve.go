@@ -1,4 +1,4 @@
-// Package serve offers health checks, metrics and profiles over TLS, and leaves it to the cluster to say who may see them.
+// Package serve offers health checks, metrics, the configuration and profiles over TLS, and leaves it to the cluster to say who may see them.
 //
 // It sends its own TokenReviews and SubjectAccessReviews. k8s.io/apiserver's delegating authenticator and authorizer,
 // or just the two webhook packages behind them, take the binary from 41 MB to 69 MB, add 19 MiB to the memory of every
@@ -16,7 +16,10 @@ import (
 	"net/http/pprof"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
+
+	"github.com/berth-sched/berth/internal/scheduler/profile"
 )
 
 // Options say where and how to serve.
@@ -38,9 +41,11 @@ type Options struct {
 
 // Endpoints are what is served.
 type Endpoints struct {
-	// Live and Ready return nil when all is well.
-	Live, Ready func() error
+	Live, Ready []Check
 	Metrics     http.Handler
+	// Pods are those to report in /metrics/resources, in a slice that the caller may reorder.
+	Pods   func() []*v1.Pod
+	Config func() (*profile.Completed, error)
 }
 
 // Server is listening.
@@ -90,25 +95,18 @@ func (s *Server) Serve(ctx context.Context) error {
 }
 
 func routes(endpoints Endpoints, profiling bool) http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET /healthz", check(endpoints.Live))
-	mux.Handle("GET /livez", check(endpoints.Live))
-	mux.Handle("GET /readyz", check(endpoints.Ready))
+	mux, health := http.NewServeMux(), newHealth()
+	mux.Handle("GET /healthz", health.probe("healthz", endpoints.Live))
+	mux.Handle("GET /livez", health.probe("livez", endpoints.Live))
+	mux.Handle("GET /readyz", health.probe("readyz", endpoints.Ready))
 	mux.Handle("GET /metrics", endpoints.Metrics)
+	mux.Handle("GET /metrics/slis", health.metrics())
+	mux.Handle("GET /metrics/resources", podResources(endpoints.Pods))
+	mux.Handle("GET /configz", configz(endpoints.Config))
 	if profiling {
 		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
 		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
 		mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
 	}
 	return mux
-}
-
-type check func() error
-
-func (c check) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
-	if err := c(); err != nil {
-		http.Error(w, err.Error(), http.StatusInternalServerError)
-		return
-	}
-	fmt.Fprint(w, "ok")
 }

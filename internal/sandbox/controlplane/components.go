@@ -130,7 +130,7 @@ func (c *ControlPlane) StartScheduler(ctx context.Context, configuration []byte)
 
 // StartBerth launches `berth run`, from the given executable, with what kube-scheduler would get.
 func (c *ControlPlane) StartBerth(ctx context.Context, executable string, configuration []byte) error {
-	return c.startScheduler(ctx, Process{Name: Berth, Path: executable, Args: []string{"run"}}, "/readyz", configuration)
+	return c.startScheduler(ctx, Process{Name: Berth, Path: executable, Args: []string{"run", "--in-sandbox"}}, "/readyz", configuration)
 }
 
 func (c *ControlPlane) startScheduler(ctx context.Context, scheduler Process, readyPath string, configuration []byte) error {
