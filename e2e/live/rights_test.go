@@ -63,19 +63,22 @@ func TestAMissingRightIsSaidOnceAndAwaited(t *testing.T) {
 }
 
 func TestAnOptionalKindIsAWarningOnlyIfItIsServed(t *testing.T) {
-	c := newCluster(t)
-	c.addNode("only", "1")
-	c.addPod("web", "1")
-	p := c.startProxy()
-	p.inject(func(w http.ResponseWriter, r *http.Request) bool {
-		// As a release that lacks the group answers a user whose roles do not name it.
-		if r.URL.Path == "/apis/resource.k8s.io/v1" {
-			http.NotFound(w, r)
-			return true
-		}
-		return (strings.HasPrefix(r.URL.Path, "/apis/resource.k8s.io/") || strings.HasSuffix(r.URL.Path, "/volumeattachments")) && forbid(w)
-	})
-	b := c.startBerth(p.flag)
-	c.awaitBound("web", "only")
-	b.wantInLog(map[string]int{"resource=volumeattachments verb=list group=storage.k8s.io effect=": 1, "level=WARN": 1, "level=ERROR": 0})
+	// What discovery answers for resource.k8s.io. Either way, a user whose roles do not name its kinds is refused them.
+	for name, discovery := range map[string]string{"no such group": "/apis/absent.example/v1", "other resources": "/apis/policy/v1"} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t)
+			c.addNode("only", "1")
+			c.addPod("web", "1")
+			p := c.startProxy()
+			p.inject(func(w http.ResponseWriter, r *http.Request) bool {
+				if r.URL.Path == "/apis/resource.k8s.io/v1" {
+					r.URL.Path = discovery
+				}
+				return (strings.HasPrefix(r.URL.Path, "/apis/resource.k8s.io/") || strings.HasSuffix(r.URL.Path, "/volumeattachments")) && forbid(w)
+			})
+			b := c.startBerth(p.flag)
+			c.awaitBound("web", "only")
+			b.wantInLog(map[string]int{"resource=volumeattachments verb=list group=storage.k8s.io effect=": 1, "level=WARN": 1, "level=ERROR": 0})
+		})
+	}
 }
