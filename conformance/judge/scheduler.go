@@ -67,7 +67,8 @@ func NewScheduler(ctx context.Context, configuration []byte, everyNode bool) (*S
 	broadcaster := events.NewBroadcaster(nil) // It is never started, so events go nowhere.
 	context.AfterFunc(s.ctx, broadcaster.Shutdown)
 	s.Scheduler, err = scheduler.New(s.ctx, s.client, s.informers, nil, profile.NewRecorderFactory(broadcaster),
-		scheduler.WithProfiles(settings.Profiles...), scheduler.WithPercentageOfNodesToScore(settings.PercentageOfNodesToScore))
+		scheduler.WithProfiles(settings.Profiles...), scheduler.WithExtenders(settings.Extenders...),
+		scheduler.WithPercentageOfNodesToScore(settings.PercentageOfNodesToScore))
 	if err != nil {
 		s.Stop()
 		return nil, err
