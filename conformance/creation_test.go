@@ -26,7 +26,7 @@ import (
 
 func TestSameObjectsAreStored(t *testing.T) {
 	forEachJudge(t, func(t *testing.T, r release.Release, ask judgeFunc) {
-		exchanges := createAll(t, ask)
+		exchanges := createAll(t, r, ask)
 		for _, x := range exchanges {
 			if err := replay(r, []exchange{x}, coverage{}); err != nil {
 				t.Error(err)
@@ -45,18 +45,19 @@ func apiServerChanges(r release.Release) []release.Behaviour {
 	})
 }
 
-func createAll(t *testing.T, ask judgeFunc) (exchanges []exchange) {
-	for _, obj := range slices.Concat(objectsWithEveryField(), podsToComplete(t), podsThatSomeRefuse(t)) {
+func createAll(t *testing.T, r release.Release, ask judgeFunc) (exchanges []exchange) {
+	for _, obj := range slices.Concat(objectsWithEveryField(r), podsToComplete(t), podsThatSomeRefuse(t)) {
 		request := judge.Request{Verb: judge.Create, Object: encode(t, obj)}
 		exchanges = append(exchanges, exchange{request, ask(request)})
 	}
 	return exchanges
 }
 
-func objectsWithEveryField() (objects []kinds.Object) {
+func objectsWithEveryField(r release.Release) (objects []kinds.Object) {
 	for _, kind := range kinds.All {
-		// The older releases lack the one, and the other holds only another object's text.
-		if kind == kinds.DeviceClass || kind == kinds.ControllerRevision {
+		// A ControllerRevision holds only another object's text. The strategies of claims and their templates are made
+		// differently in each release, so that one judge cannot call them.
+		if !r.Serves(kind.Name) || kind == kinds.ResourceClaim || kind == kinds.ResourceClaimTemplate || kind == kinds.ControllerRevision {
 			continue
 		}
 		obj := kind.New()
@@ -98,6 +99,9 @@ func setEveryField(value reflect.Value) {
 	switch value.Addr().Interface().(type) {
 	case *resource.Quantity:
 		value.Set(reflect.ValueOf(resource.MustParse("2")))
+		return
+	case *runtime.RawExtension:
+		value.Set(reflect.ValueOf(runtime.RawExtension{Raw: []byte(`{"a":"a"}`)}))
 		return
 	case *intstr.IntOrString:
 		value.Set(reflect.ValueOf(intstr.FromInt32(2)))

@@ -73,7 +73,7 @@ func TestRecord(t *testing.T) {
 			return
 		}
 		const mostNodes, mostClusters = 25, 500
-		kept := createAll(t, ask)
+		kept := createAll(t, r, ask)
 		unproven, decided := withoutProven(changesAround(r), r, kept), 0
 		for seed := uint64(1); len(unproven) > 0 || decided < recordedDecisions; seed++ {
 			if seed > mostClusters {

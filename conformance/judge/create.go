@@ -13,6 +13,7 @@ import (
 	_ "k8s.io/kubernetes/pkg/apis/core/install" // as above
 	_ "k8s.io/kubernetes/pkg/apis/node/install"
 	_ "k8s.io/kubernetes/pkg/apis/policy/install"
+	_ "k8s.io/kubernetes/pkg/apis/resource/install"
 	_ "k8s.io/kubernetes/pkg/apis/scheduling/install"
 	_ "k8s.io/kubernetes/pkg/apis/storage/install"
 	"k8s.io/kubernetes/pkg/registry/apps/daemonset"
@@ -26,6 +27,8 @@ import (
 	"k8s.io/kubernetes/pkg/registry/core/pod"
 	"k8s.io/kubernetes/pkg/registry/core/replicationcontroller"
 	"k8s.io/kubernetes/pkg/registry/policy/poddisruptionbudget"
+	"k8s.io/kubernetes/pkg/registry/resource/deviceclass"
+	"k8s.io/kubernetes/pkg/registry/resource/resourceslice"
 	"k8s.io/kubernetes/pkg/registry/storage/csidriver"
 )
 
@@ -43,6 +46,7 @@ var strategies = map[string]func(context.Context, runtime.Object){
 	"CSIDriver":             csidriver.Strategy.PrepareForCreate,
 	"DaemonSet":             daemonset.Strategy.PrepareForCreate,
 	"Deployment":            deployment.Strategy.PrepareForCreate,
+	"DeviceClass":           deviceclass.Strategy.PrepareForCreate,
 	"Job":                   job.Strategy.PrepareForCreate,
 	"Node":                  node.Strategy.PrepareForCreate,
 	"PersistentVolume":      persistentvolume.Strategy.PrepareForCreate,
@@ -51,6 +55,7 @@ var strategies = map[string]func(context.Context, runtime.Object){
 	"PodDisruptionBudget":   poddisruptionbudget.Strategy.PrepareForCreate,
 	"ReplicaSet":            replicaset.Strategy.PrepareForCreate,
 	"ReplicationController": replicationcontroller.Strategy.PrepareForCreate,
+	"ResourceSlice":         resourceslice.Strategy.PrepareForCreate,
 	"StatefulSet":           statefulset.Strategy.PrepareForCreate,
 }
 

@@ -7,6 +7,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -56,6 +57,10 @@ func Set(obj runtime.Object) {
 		fillPointer(&o.VolumeBindingMode, storagev1.VolumeBindingImmediate)
 	case *storagev1.CSIDriver:
 		defaultCSIDriver(&o.Spec)
+	case *resourcev1.ResourceClaim:
+		defaultDeviceClaim(&o.Spec.Devices)
+	case *resourcev1.ResourceClaimTemplate:
+		defaultDeviceClaim(&o.Spec.Spec.Devices)
 	}
 }
 

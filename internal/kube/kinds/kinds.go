@@ -23,8 +23,8 @@ type Kind struct {
 	Resource   string // deployments
 	ShortName  string // deploy
 	Namespaced bool
-	// Recent marks a kind that clusters still in use lack, or serve as a beta with the same fields. To lack
-	// it is not worth a warning, and a manifest may name the beta.
+	// Recent marks a kind that clusters still in use lack, or serve as a beta. To lack it is not worth a
+	// warning, and a dump that has none of it may merely leave it out.
 	Recent bool
 
 	// UnknownWithout completes "the plan cannot know ...", for a cluster that will not list the kind. If it is empty,

@@ -34,7 +34,7 @@ var (
 	})
 	DeviceClass = define[resourcev1.DeviceClass](Kind{
 		APIVersion: "resource.k8s.io/v1", Resource: "deviceclasses", Recent: true,
-		UnknownWithout:    "which extended resources come from dynamic resource allocation",
+		UnknownWithout:    "which devices a claim or an extended resource stands for",
 		SchedulingWithout: "every extended resource is taken to come from a device plugin",
 	})
 	CSIDriver = define[storagev1.CSIDriver](Kind{

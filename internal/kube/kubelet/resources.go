@@ -36,6 +36,12 @@ func amountsOf(list v1.ResourceList) amounts {
 func requests(pod *v1.Pod) amounts {
 	result := amountsOf(kube.PodRequests(pod, podresource.PodResourcesOptions{UseStatusResources: true}))
 	result[v1.ResourcePods] = 1
+	// What comes from a claim's devices takes nothing of what the node advertises.
+	if claim := pod.Status.ExtendedResourceClaimStatus; claim != nil {
+		for _, mapping := range claim.RequestMappings {
+			delete(result, v1.ResourceName(mapping.ResourceName))
+		}
+	}
 	return result
 }
 

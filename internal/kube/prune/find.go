@@ -24,7 +24,7 @@ type route struct {
 }
 
 func (p *Pruner) routesOf(t reflect.Type) []route {
-	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
+	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice || t.Kind() == reflect.Map {
 		t = t.Elem()
 	}
 	routes, known := p.routes[t]
@@ -88,11 +88,34 @@ func follow(routes []route, value reflect.Value, visit func(release.Field, refle
 				losses = append(losses, l)
 			}
 		}
+	case reflect.Map:
+		return followEntries(routes, value, visit)
 	default:
 		for i := range routes {
 			losses = append(losses, routes[i].take(value.Field(routes[i].index), visit)...)
 		}
 	}
+	return losses
+}
+
+// followEntries works on a copy of each entry of a map, since none can be changed in place.
+func followEntries(routes []route, entries reflect.Value, visit func(release.Field, reflect.Value)) (losses []Loss) {
+	if entries.Len() == 0 {
+		return nil
+	}
+	entry := reflect.New(entries.Type().Elem()).Elem()
+	for at := entries.MapRange(); at.Next(); {
+		entry.SetIterValue(at)
+		found := follow(routes, entry, visit)
+		for _, l := range found {
+			l.Path = "." + at.Key().String() + l.Path
+			losses = append(losses, l)
+		}
+		if visit != nil && len(found) > 0 {
+			entries.SetMapIndex(at.Key(), entry)
+		}
+	}
+	slices.SortFunc(losses, func(a, b Loss) int { return strings.Compare(a.Path, b.Path) })
 	return losses
 }
 
@@ -115,7 +138,7 @@ func (r *route) take(value reflect.Value, visit func(release.Field, reflect.Valu
 }
 
 func (r *route) isUsed(value reflect.Value) bool {
-	if value.Kind() == reflect.Slice && r.treatment != release.Unknown {
+	if (value.Kind() == reflect.Slice || value.Kind() == reflect.Map) && r.treatment != release.Unknown {
 		return value.Len() > 0
 	}
 	return !value.IsZero() && (r.except == nil || value.Elem().Interface() != r.except)

@@ -47,3 +47,14 @@ func FirstToKeep(f Field) Release {
 	}
 	return Release{}
 }
+
+// FirstToServe returns the number of the oldest release that serves a kind, or zero if all do.
+func FirstToServe(kind string) Number {
+	if at := slices.IndexFunc(table, func(row row) bool { return slices.Contains(row.serves, kind) }); at >= 0 {
+		return table[at].number
+	}
+	return Number{}
+}
+
+// Serves reports whether the release's API server has a kind by default, in the version that berth reads.
+func (r Release) Serves(kind string) bool { return r.number.Compare(FirstToServe(kind)) >= 0 }

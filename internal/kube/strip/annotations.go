@@ -29,6 +29,9 @@ var keptAnnotations = sync.OnceValue(func() *regexp.Regexp {
 		`storage\.alpha\.kubernetes\.io/migrated-plugins`,
 		`storageclass(\.beta)?\.kubernetes\.io/is-default-class`,
 
+		// Devices.
+		`resource\.kubernetes\.io/(pod-claim-name|extended-resource-claim)`,
+
 		// The tools that deploy.
 		`meta\.helm\.sh/.*`,
 		`helm\.sh/(hook.*|resource-policy)`,

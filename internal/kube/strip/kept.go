@@ -24,8 +24,8 @@ import (
 // quantities and the keys of maps stay, since no digest fits in their place, and without them a changed manifest would
 // seem unchanged. A status is never compared with a manifest, so what is not listed there is dropped.
 //
-// This is what the mark v2 stands for. A new kind or status field may join it, but to treat a field of a spec in
-// another way takes a new mark.
+// This is what the mark v2 stands for, and v3 on a DeviceClass. A new kind or status field may join it, but to treat a
+// field of a spec in another way takes a new mark.
 var kept = sync.OnceValue(func() table {
 	t := table{}
 	t.addMetadata()
@@ -35,6 +35,8 @@ var kept = sync.OnceValue(func() table {
 	t.addStorage()
 	t.addWorkloads()
 	t.addCluster()
+	t.addDevices()
+	t.addDeviceStatuses()
 	t.addPodStatus()
 	t.addOtherStatuses()
 	return t
@@ -198,14 +200,46 @@ func (t table) addCluster() {
 	keeps[v1.Taint](t, "key value effect")
 	keeps[schedulingv1.PriorityClass](t, "preemptionPolicy")
 	keeps[nodev1.Scheduling](t, "nodeSelector")
-	keeps[resourcev1.DeviceClassSpec](t, "extendedResourceName")
-	keeps[resourcev1.CELDeviceSelector](t, "").with("expression", digestAs(celForm))
 	keeps[v1.LimitRangeItem](t, "type")
 	keeps[v1.ResourceQuotaSpec](t, "scopes")
 	keeps[v1.ScopedResourceSelectorRequirement](t, "scopeName operator values")
 	keeps[v1.ServiceSpec](t, "selector type sessionAffinity externalTrafficPolicy internalTrafficPolicy ipFamilies ipFamilyPolicy trafficDistribution").
 		with("clusterIP clusterIPs externalIPs", digestAs(addressForm, v1.ClusterIPNone)).with("loadBalancerSourceRanges", digestAs(cidrForm))
 	keeps[v1.ServicePort](t, "protocol targetPort")
+}
+
+func (t table) addDevices() {
+	keeps[resourcev1.DeviceClassSpec](t, "extendedResourceName")
+	keeps[resourcev1.CELDeviceSelector](t, "expression")
+
+	keeps[resourcev1.ResourceSliceSpec](t, "driver nodeName partitionTypeAttribute skipNodeOperations")
+	keeps[resourcev1.ResourcePool](t, "name")
+	keeps[resourcev1.CounterSet](t, "name")
+	keeps[resourcev1.Device](t, "name nodeName bindingConditions bindingFailureConditions")
+	keeps[resourcev1.DeviceAttribute](t, "string version strings versions") // A selector may read any of them.
+	keeps[resourcev1.DeviceCounterConsumption](t, "counterSet compatibilityGroups")
+	keeps[resourcev1.NodeAllocatableMapping](t, "capacityKey")
+	keeps[resourcev1.DeviceTaint](t, "key value effect")
+	keeps[resourcev1.DeviceTaintSelector](t, "driver pool device")
+
+	keeps[resourcev1.DeviceRequest](t, "name")
+	keeps[resourcev1.ExactDeviceRequest](t, "deviceClassName allocationMode")
+	keeps[resourcev1.DeviceSubRequest](t, "name deviceClassName allocationMode")
+	keeps[resourcev1.DeviceDerivedAttribute](t, "name expression")
+	keeps[resourcev1.DeviceToleration](t, "key operator value effect")
+	keeps[resourcev1.DeviceConstraint](t, "requests matchAttribute distinctAttribute")
+	keeps[resourcev1.DeviceClaimConfiguration](t, "requests")
+}
+
+func (t table) addDeviceStatuses() {
+	keepsOnly[resourcev1.ResourceClaimStatus](t, "allocation reservedFor devices")
+	keepsOnly[resourcev1.ResourceClaimConsumerReference](t, "apiGroup resource name uid")
+	keepsOnly[resourcev1.AllocationResult](t, "devices nodeSelector allocationTimestamp")
+	keepsOnly[resourcev1.DeviceAllocationResult](t, "results")
+	keepsOnly[resourcev1.DeviceRequestAllocationResult](t, `request driver pool device adminAccess tolerations
+		bindingConditions bindingFailureConditions shareID consumedCapacity`)
+	keepsOnly[resourcev1.AllocatedDeviceStatus](t, "driver pool device shareID conditions")
+	keepsOnly[resourcev1.DeviceTaintRuleStatus](t, "")
 }
 
 // condition lists the fields that conditions have in common, but for the message, which may quote commands and logs.

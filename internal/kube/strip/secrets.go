@@ -44,7 +44,11 @@ func Secrets(obj kinds.Object) kinds.Object {
 	if applied, found := lastApplied(obj); found {
 		stripped.SetManagedFields(applied.ManagedFields(kinds.Of(obj)))
 	}
-	mark(stripped, secretsMark, markV2)
+	if kinds.Of(obj) == kinds.DeviceClass {
+		mark(stripped, secretsMark, markV3)
+	} else {
+		mark(stripped, secretsMark, markV2)
+	}
 	return stripped
 }
 

@@ -11,8 +11,10 @@ import (
 	"encoding/json"
 	"maps"
 	"reflect"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/berth-sched/berth/internal/kube/kinds"
 )
@@ -24,6 +26,8 @@ const (
 	bulkMark    = "berth.dev/trimmed"
 	markV1      = "v1"
 	markV2      = "v2"
+	// markV3 is on a DeviceClass that keeps its selectors, which are digests under v2.
+	markV3 = "v3"
 )
 
 // Like strips merged in the ways that live was stripped, so that the two can be compared. It
@@ -33,7 +37,7 @@ func Like(merged, live kinds.Object) kinds.Object {
 	switch marks[secretsMark] {
 	case markV1:
 		merged = keepingRecord(secretsV1(merged), live)
-	case markV2:
+	case markV2, markV3: // A manifest gives a DeviceClass of v2 its selectors back. No pod is replaced for that.
 		merged = keepingRecord(Secrets(merged), live)
 	}
 	if pod, ok := merged.(*v1.Pod); ok && marks[bulkMark] == markV1 {
@@ -42,6 +46,11 @@ func Like(merged, live kinds.Object) kinds.Object {
 		return &trimmed
 	}
 	return merged
+}
+
+// HidesSelectors reports whether a DeviceClass has digests for selectors, as those of older snapshots do.
+func HidesSelectors(class *resourcev1.DeviceClass) bool {
+	return slices.ContainsFunc(class.Spec.Selectors, func(s resourcev1.DeviceSelector) bool { return s.CEL != nil && celForm.matches(s.CEL.Expression) })
 }
 
 // keepingRecord gives stripped the last-applied annotation of live if the two record the same manifest. The merge

@@ -59,6 +59,22 @@ func (c *checker) unique(seen sets.Set[string], value string, path *fieldPath) {
 	seen.Insert(value)
 }
 
+// atMost reports a list or a map with too many entries, and returns whether it has few enough.
+func (c *checker) atMost(count, most int, path *fieldPath) bool {
+	if count > most {
+		c.add(field.TooMany(path.build(), count, most))
+	}
+	return count <= most
+}
+
+// noLongerThan is atMost for the bytes of a string.
+func (c *checker) noLongerThan(value string, most int, path *fieldPath) bool {
+	if len(value) > most {
+		c.add(field.TooLong(path.build(), value, most))
+	}
+	return len(value) <= most
+}
+
 func (c *checker) nonNegative(value *int32, path *fieldPath) {
 	if value != nil && *value < 0 {
 		c.add(apivalidation.ValidateNonnegativeField(int64(*value), path.build())...)

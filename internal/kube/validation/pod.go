@@ -5,6 +5,7 @@ import (
 	"iter"
 	"math"
 	"reflect"
+	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -154,11 +155,27 @@ func (c *checker) resourceClaims(spec *v1.PodSpec, path *fieldPath) {
 		if (claim.ResourceClaimName == nil) == (claim.ResourceClaimTemplateName == nil) {
 			c.invalid(at, field.OmitValueType{}, "must specify one of: `resourceClaimName`, `resourceClaimTemplateName`")
 		}
+		if claim.ResourceClaimName != nil {
+			c.format(*claim.ResourceClaimName, checkDNSSubdomain, at.Child("resourceClaimName"))
+		}
+		if claim.ResourceClaimTemplateName != nil {
+			c.format(*claim.ResourceClaimTemplateName, checkDNSSubdomain, at.Child("resourceClaimTemplateName"))
+		}
 	}
 	for at, container := range containersAt(spec, path) {
 		for i, claim := range container.Resources.Claims {
+			at := at.Child("resources", "claims").Index(i)
+			c.optionalFormat(claim.Request, checkDNSLabel, at.Child("request"))
 			if !names.Has(claim.Name) {
-				c.add(field.NotFound(at.Child("resources", "claims").Index(i).build(), claim.Name))
+				missing := field.NotFound(at.build(), claim.Name)
+				missing.Detail = "must be one of the names in pod.spec.resourceClaims"
+				c.add(missing)
+			}
+			// To name a claim without a request is to use all of its requests.
+			if slices.ContainsFunc(container.Resources.Claims[:i], func(earlier v1.ResourceClaim) bool {
+				return earlier.Name == claim.Name && (earlier.Request == claim.Request || earlier.Request == "" || claim.Request == "")
+			}) {
+				c.add(field.Duplicate(at.build(), claim.Name))
 			}
 		}
 	}
@@ -206,7 +223,5 @@ func (c *checker) oneSource(source any, path *fieldPath) {
 func (c *checker) driverName(name string, path *fieldPath) {
 	const longest = 63
 	c.requiredFormat(name, content.IsDNS1123SubdomainCaseless, path) //nolint:staticcheck // the API server takes a driver's name in any case
-	if len(name) > longest {
-		c.add(field.TooLong(path.build(), name, longest))
-	}
+	c.noLongerThan(name, longest, path)
 }

@@ -2,6 +2,7 @@ package validation
 
 import (
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
@@ -13,7 +14,7 @@ import (
 func ValidateIn(r release.Release, obj kinds.Object) field.ErrorList {
 	spec, path := kinds.PodSpec(obj), templatePath.Child("spec")
 	if spec == nil {
-		return nil
+		return validateDevicesIn(r, obj)
 	}
 	if kinds.Of(obj) == kinds.Pod {
 		path = specPath
@@ -32,6 +33,22 @@ func ValidateIn(r release.Release, obj kinds.Object) field.ErrorList {
 	}
 	c.keptInContainers(spec.InitContainers, hostUsers, path.Child("initContainers"))
 	c.keptInContainers(spec.Containers, hostUsers, path.Child("containers"))
+	return c.errs
+}
+
+func validateDevicesIn(r release.Release, obj kinds.Object) field.ErrorList {
+	if !kinds.Of(obj).Recent || r.Treats("Device.allowMultipleAllocations") == release.Kept {
+		return nil
+	}
+	var c checker
+	switch o := obj.(type) {
+	case *resourcev1.DeviceClass:
+		c.selectorsWithoutSharing(o.Spec.Selectors, specPath.Child("selectors"))
+	case *resourcev1.ResourceClaim:
+		c.claimWithoutSharing(&o.Spec.Devices, specPath.Child("devices"))
+	case *resourcev1.ResourceClaimTemplate:
+		c.claimWithoutSharing(&o.Spec.Spec.Devices, specPath.Child("spec", "devices"))
+	}
 	return c.errs
 }
 

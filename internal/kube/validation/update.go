@@ -9,6 +9,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -73,6 +74,15 @@ func ValidateUpdate(old, updated runtime.Object) field.ErrorList {
 		was := old.(*storagev1.CSIStorageCapacity)
 		c.immutable(o.NodeTopology, was.NodeTopology, root.Child("nodeTopology"))
 		c.immutable(o.StorageClassName, was.StorageClassName, root.Child("storageClassName"))
+	case *resourcev1.ResourceSlice:
+		was := &old.(*resourcev1.ResourceSlice).Spec
+		c.immutable(o.Spec.Driver, was.Driver, specPath.Child("driver"))
+		c.immutable(o.Spec.Pool.Name, was.Pool.Name, specPath.Child("pool", "name"))
+		c.immutable(o.Spec.NodeName, was.NodeName, specPath.Child("nodeName"))
+	case *resourcev1.ResourceClaimTemplate:
+		c.unchanged(o.Spec, old.(*resourcev1.ResourceClaimTemplate).Spec, specPath)
+	case *resourcev1.ResourceClaim:
+		c.unchanged(o.Spec, old.(*resourcev1.ResourceClaim).Spec, specPath)
 	}
 	return c.errs
 }

@@ -12,6 +12,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
@@ -104,6 +105,16 @@ func validateContent(obj runtime.Object) field.ErrorList {
 		c.csiNode(&o.Spec)
 	case *storagev1.CSIStorageCapacity:
 		c.storageCapacity(o)
+	case *resourcev1.DeviceClass:
+		c.deviceClass(&o.Spec)
+	case *resourcev1.ResourceSlice:
+		c.resourceSlice(&o.Spec)
+	case *resourcev1.DeviceTaintRule:
+		c.deviceTaintRule(&o.Spec)
+	case *resourcev1.ResourceClaimTemplate:
+		c.resourceClaimTemplate(&o.Spec)
+	case *resourcev1.ResourceClaim:
+		c.deviceClaim(&o.Spec.Devices, specPath.Child("devices"))
 	}
 	return c.errs
 }

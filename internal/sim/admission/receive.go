@@ -17,8 +17,9 @@ import (
 // lacks or forbids, and drops and returns the fields whose feature gates are off. old is the stored object, or nil.
 func (c *Chain) Receive(obj, old kinds.Object) (dropped []prune.Loss, err error) {
 	kind := kinds.Of(obj)
-	if kind == kinds.DeviceClass && old == nil && !c.release.Has(release.DynamicResources) {
-		return nil, apierrors.NewBadRequest(fmt.Sprintf("Kubernetes %s serves no %s in %s", c.release, kind.Name, kind.APIVersion))
+	if kind.Recent && old == nil && !c.release.Serves(kind.Name) {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("Kubernetes %s serves no %s in %s, which came with %s",
+			c.release, kind.Name, kind.APIVersion, release.FirstToServe(kind.Name)))
 	}
 	var unknown []string
 	var errs field.ErrorList
