@@ -167,6 +167,11 @@ func readInput(ctx context.Context, streams genericiooptions.IOStreams, options 
 	if cluster != nil {
 		input.Kubernetes = cmp.Or(cluster.Kubernetes, input.Kubernetes)
 		printWarnings(streams.ErrOut, cluster.Warnings)
+		for _, o := range input.Objects {
+			if o.Kind == kinds.Node && o.Fact && o.Listed == nil {
+				o.Listed = cluster.Listed
+			}
+		}
 		for kind, reason := range cluster.Unlisted {
 			input.Skipped = append(input.Skipped, manifest.Unlisted(kind, reason))
 		}

@@ -62,6 +62,7 @@ func (f *snapshotFlags) run(ctx context.Context, streams genericiooptions.IOStre
 			}
 		}
 	}, cluster.Kubernetes)
+	stripped = manifest.WithListed(stripped, cluster.Listed)
 	if f.save != "" {
 		if err := manifest.SaveList(ctx, f.save, stripped); err != nil {
 			return fmt.Errorf("--save: %w", err)

@@ -37,6 +37,8 @@ type Cluster struct {
 	Warnings []string
 	// Unlisted has the warning about each kind that could not be listed.
 	Unlisted map[*kinds.Kind]string
+	// Listed are the recent kinds that were listed. Of one that was not, the cluster may have objects in a beta version.
+	Listed []*kinds.Kind
 }
 
 // Connect asks the server for its release.
@@ -53,7 +55,7 @@ func Connect(ctx context.Context, given *rest.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Unlisted: map[*kinds.Kind]string{}, client: client, timeout: timeout}
+	c := &Cluster{Unlisted: map[*kinds.Kind]string{}, Listed: []*kinds.Kind{}, client: client, timeout: timeout}
 	var info version.Info
 	body, err := c.get(ctx, client.Get().AbsPath("/version"))
 	if err == nil {
@@ -87,13 +89,19 @@ func (c *Cluster) get(ctx context.Context, request *rest.Request) ([]byte, error
 // Pages yields the list of every kind as JSON, a page at a time.
 func (c *Cluster) Pages(ctx context.Context) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
+		c.Listed = c.Listed[:0]
 		for _, kind := range kinds.All {
 			switch err := c.list(ctx, collection{kind.APIPath(), kind.Resource, ""}, func(page []byte) bool { return yield(page, nil) }); {
+			case err == nil && kind.Recent, apierrors.IsNotFound(err) && kind == kinds.DeviceTaintRule:
+				c.Listed = append(c.Listed, kind)
 			case err == nil:
 			case errors.Is(err, errStopped):
 				return
 			case apierrors.IsNotFound(err) && kind.Recent:
-				// The cluster has no such objects, so the plan misses nothing.
+				// Most such clusters have no devices, and a pod that needs some is not judged.
+			case apierrors.IsForbidden(err) && kind.Recent && kind != kinds.DeviceClass:
+				// A pod's own fields or a class show that it needs these, so only such a pod is not judged.
+				c.warn("you may not list %s, so the plan cannot know %s", kind.Resource, kind.UnknownWithout)
 			case apierrors.IsForbidden(err) && kind.UnknownWithout != "":
 				c.goWithout(kind, "you may not list "+kind.Resource)
 			case apierrors.IsNotFound(err) && kind.UnknownWithout != "":

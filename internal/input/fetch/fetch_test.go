@@ -154,7 +154,7 @@ func TestWhatIsAWarningAndWhatIsAnError(t *testing.T) {
 		"an unserved recent kind": {server{deviceClasses: notFound}, ""},
 		"a denied recent kind": {
 			server{deviceClasses: forbidden},
-			"you may not list deviceclasses, so the plan cannot know which extended resources come from dynamic resource allocation",
+			"you may not list deviceclasses, so the plan cannot know which devices a claim or an extended resource stands for",
 		},
 		"denied pods": {server{"/api/v1/pods": forbidden}, noPods + "things is forbidden: not for you"},
 		"not a list":  {server{"/api/v1/pods": text("{}")}, noPods + "the answer is not a list: it has no metadata"},

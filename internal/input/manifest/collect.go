@@ -185,6 +185,7 @@ func (c *collector) keep(o *Object) {
 	if node, isNode := o.Object.(*v1.Node); isNode {
 		c.nodes++
 		c.noteRelease(o, node)
+		noteListed(o, node)
 	}
 	if !o.Fact {
 		if earlier := c.applied[key]; earlier != nil && key.name != "" && earlier.Source != o.Source {

@@ -86,7 +86,7 @@ func identify(h header) (*kinds.Kind, *decode.Problem) {
 			return nil, &decode.Problem{Field: "kind", Err: fmt.Errorf("unknown kind %q; did you mean %q?", h.Kind, meant)}
 		}
 		return nil, nil
-	case h.isFact(kind), kind.Recent && strings.HasPrefix(h.APIVersion, kind.APIVersion+"beta"):
+	case h.isFact(kind):
 		// An older cluster's version of the same kind.
 		return kind, nil
 	case removedIn[h.APIVersion] != "":

@@ -67,6 +67,8 @@ type Object struct {
 	Bounds *ReplicaBounds
 	// Configs are the ConfigMaps and Secrets that a hook's pods need, and that are among the same manifests and no hooks.
 	Configs []kube.Ref
+	// Listed are, for a Node, the recent kinds of which its source has every object. It is nil if the source does not say.
+	Listed []*kinds.Kind
 }
 
 // String names the object as messages do: Deployment shop/web.

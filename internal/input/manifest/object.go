@@ -13,6 +13,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/input/manifest/decode"
 	"github.com/berth-sched/berth/internal/kube/defaults"
+	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/kube/validation"
 )
 
@@ -21,6 +22,9 @@ func (p *parser) object(head header, text []byte, source Source) entry {
 	if head.Kind == "Kustomization" && (head.APIVersion == "" || head.Group() == "kustomize.config.k8s.io") {
 		p.warnings = append(p.warnings, warning{Error: Error{Source: source, Err: errors.New("-f does not build a kustomization; pass its folder to -k")}})
 		return entry{skipped: Skipped{Kind: head.Kind, Count: 1}}
+	}
+	if kind := kinds.Named(head.Kind); isEarlierDeviceVersion(head, kind) {
+		return p.earlierDeviceVersion(head, kind, text, source)
 	}
 	kind, mistake := identify(head)
 	switch {

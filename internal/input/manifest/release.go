@@ -3,10 +3,8 @@ package manifest
 import (
 	"fmt"
 	"iter"
-	"maps"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/kube/release"
@@ -18,21 +16,12 @@ const releaseMark = "berth.dev/kubernetes-version"
 
 // WithRelease returns the objects with the release recorded in copies of the nodes, unless it is zero.
 func WithRelease(objects iter.Seq[kinds.Object], number release.Number) iter.Seq[kinds.Object] {
-	return func(yield func(kinds.Object) bool) {
-		for obj := range objects {
-			if node, isNode := obj.(*v1.Node); isNode && !number.IsZero() {
-				node = new(*node)
-				node.Annotations = labels.Merge(node.Annotations, labels.Set{releaseMark: number.String()})
-				obj = node
-			}
-			if !yield(obj) {
-				return
-			}
-		}
+	if number.IsZero() {
+		return objects
 	}
+	return withNodeMark(objects, releaseMark, number.String())
 }
 
-// noteRelease takes the mark off a node, so that it does not travel on to a cluster of another release.
 func (c *collector) noteRelease(o *Object, node *v1.Node) {
 	keepNewer := func(kept *release.Number, n release.Number) {
 		if n.Compare(*kept) > 0 {
@@ -45,7 +34,7 @@ func (c *collector) noteRelease(o *Object, node *v1.Node) {
 		keepNewer(&c.kubelets, number)
 		c.lastKubelet = kubelet
 	}
-	text, marked := node.Annotations[releaseMark]
+	text, marked := takeNodeMark(node, releaseMark)
 	if !marked {
 		return
 	}
@@ -54,8 +43,4 @@ func (c *collector) noteRelease(o *Object, node *v1.Node) {
 		c.warn(warning{Error{o.Source, o.String(), fmt.Sprintf("metadata.annotations[%s]", releaseMark), fmt.Errorf("is ignored: %w", err)}, releaseMark})
 	}
 	keepNewer(&c.recorded, number)
-	node.Annotations = maps.Clone(node.Annotations)
-	if delete(node.Annotations, releaseMark); len(node.Annotations) == 0 {
-		node.Annotations = nil
-	}
 }
