@@ -107,7 +107,7 @@ func (f *planFlags) run(cmd *cobra.Command, streams genericiooptions.IOStreams) 
 	}
 	// Saving comes first, so that a reader who closes the pipe early does not lose the file.
 	if f.save != "" {
-		if err := manifest.SaveList(ctx, f.save, manifest.WithRelease(s.objectsToSave(), s.cluster.Kubernetes().Number())); err != nil {
+		if err := manifest.SaveList(ctx, f.save, manifest.WithRelease(manifest.WithListed(s.objectsToSave(), s.cluster.Listed()), s.cluster.Kubernetes().Number())); err != nil {
 			return fmt.Errorf("--save: %w", err)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"github.com/berth-sched/berth/internal/sim/attachment"
 	"github.com/berth-sched/berth/internal/sim/daemonset"
 	"github.com/berth-sched/berth/internal/sim/deployment"
+	"github.com/berth-sched/berth/internal/sim/devicetaints"
 	"github.com/berth-sched/berth/internal/sim/disruption"
 	"github.com/berth-sched/berth/internal/sim/dump"
 	"github.com/berth-sched/berth/internal/sim/garbage"
@@ -12,6 +13,7 @@ import (
 	"github.com/berth-sched/berth/internal/sim/nodes"
 	"github.com/berth-sched/berth/internal/sim/observed"
 	"github.com/berth-sched/berth/internal/sim/replicaset"
+	"github.com/berth-sched/berth/internal/sim/resourceclaims"
 	"github.com/berth-sched/berth/internal/sim/scheduling"
 	"github.com/berth-sched/berth/internal/sim/statefulset"
 	"github.com/berth-sched/berth/internal/sim/volumes"
@@ -20,13 +22,14 @@ import (
 
 // actors are those that a step or a question calls on directly.
 type actors struct {
-	workloads *workload.Controllers
-	kubelets  *kubelets.Kubelets
-	nodes     *nodes.Controller
-	budgets   *disruption.Controller
-	scheduler *scheduling.Scheduler
-	dump      *dump.Dump
-	observed  *observed.Observations
+	workloads      *workload.Controllers
+	kubelets       *kubelets.Kubelets
+	nodes          *nodes.Controller
+	budgets        *disruption.Controller
+	resourceClaims *resourceclaims.Controller
+	scheduler      *scheduling.Scheduler
+	dump           *dump.Dump
+	observed       *observed.Observations
 }
 
 // startActors makes every actor, and returns their turns within one instant of the clock.
@@ -49,6 +52,8 @@ func (c *Cluster) startActors(opts Options) (turns []func()) {
 	c.dump = dump.New(s, c.workloads)
 	claims := volumes.New(s)
 	attachments := attachment.New(s, c.kubelets, claims)
+	c.resourceClaims = resourceclaims.New(s, c.kubelets)
+	deviceTaints := devicetaints.New(s)
 	garbage.Start(s)
 	c.scheduler = scheduling.New(s, scheduling.Options{
 		Profiles: opts.Engine.Profiles, BeforeBind: opts.BeforeBind, Kubelets: c.kubelets, Volumes: claims, Budgets: c.budgets,
@@ -61,7 +66,9 @@ func (c *Cluster) startActors(opts Options) (turns []func()) {
 			c.nodes.Sync,
 			claims.Sync,
 			attachments.Sync,
+			deviceTaints.Sync,
 			c.workloads.Sync,
+			c.resourceClaims.Sync,
 		),
 		c.budgets.Sync,
 		c.kubelets.StartPods,

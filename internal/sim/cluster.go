@@ -108,6 +108,9 @@ func (c *Cluster) Objects() iter.Seq[kinds.Object] {
 	}
 }
 
+// Listed returns the recent kinds of which Objects has every object. Of the others, the input may have left some out.
+func (c *Cluster) Listed() []*kinds.Kind { return c.resourceClaims.Listed() }
+
 // WithStatus returns a stored object, or a copy of it, with the status that its controller would write.
 func (c *Cluster) WithStatus(obj kinds.Object) kinds.Object {
 	if obj.GetDeletionTimestamp() != nil {

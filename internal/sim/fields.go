@@ -5,6 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/defaults"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/sim/store"
@@ -19,9 +20,15 @@ func (c *Cluster) noteStoredFields(facts []kinds.Object) {
 		if owner := metav1.GetControllerOfNoCopy(obj); owner != nil && kinds.Named(owner.Kind).IsWorkload() {
 			continue
 		}
+		kind := kinds.Of(obj)
+		if kind.Recent && kubernetes.IsClusters() && !kubernetes.Serves(kind.Name) {
+			c.resourceClaims.NoteGate(kind.Resource)
+		}
 		for _, l := range pruner.Losses(obj) {
 			if subject := nameInFull(obj); kubernetes.IsClusters() {
-				pruner.Keep(l.Field)
+				if pruner.Keep(l.Field); kind.Recent {
+					c.resourceClaims.NoteGate(l.Path + " of " + subject)
+				}
 			} else {
 				c.store.Warn("stored "+string(l.Field), subject, "Kubernetes %s ignores %s, which the cluster has stored: %s", kubernetes, l.Path, subject)
 			}
@@ -36,6 +43,7 @@ func (a apiServer) receive(obj, old kinds.Object) error {
 	if spec := kinds.PodSpec(obj); spec != nil {
 		podResources = spec.Resources
 	}
+	defaults.SetTaintTimes(obj, old, a.store.Now())
 	dropped, err := a.store.Admission.Receive(obj, old)
 	for _, l := range dropped {
 		why, subject := "its feature gate is off by default", nameInFull(obj)

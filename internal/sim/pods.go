@@ -46,6 +46,11 @@ func (c *Cluster) Waiting() []Decision {
 // WhyWaiting is the entry of Waiting for one of the cluster's pods.
 func (c *Cluster) WhyWaiting(obj *v1.Pod) Decision { return c.scheduler.WhyWaiting(c.store.PodOf(obj)) }
 
+// ClaimRefusal returns why one of the cluster's pods lacks a claim that it should get from a template, or nil.
+func (c *Cluster) ClaimRefusal(obj *v1.Pod) *ClaimError {
+	return c.store.ClaimRefusal(c.store.PodOf(obj))
+}
+
 // Unstarted yields the pods that Waiting tells of, in no order.
 func (c *Cluster) Unstarted() iter.Seq[*v1.Pod] {
 	return func(yield func(*v1.Pod) bool) {

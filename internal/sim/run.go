@@ -63,6 +63,7 @@ func (c *Cluster) Load(ctx context.Context, inputs []*manifest.Object, releases 
 	if s.Err() != nil {
 		return Result{}, s.Err()
 	}
+	c.resourceClaims.ObserveDump(inputs)
 	c.dump.Complete()
 
 	return c.play(ctx, "", func(server step.Cluster) (result step.Result) {

@@ -4,11 +4,13 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/internal/sim/attachment"
+	"github.com/berth-sched/berth/internal/sim/devicetaints"
 	"github.com/berth-sched/berth/internal/sim/disruption"
 	"github.com/berth-sched/berth/internal/sim/job"
 	"github.com/berth-sched/berth/internal/sim/kubelets"
 	"github.com/berth-sched/berth/internal/sim/nodes"
 	"github.com/berth-sched/berth/internal/sim/observed"
+	"github.com/berth-sched/berth/internal/sim/resourceclaims"
 	"github.com/berth-sched/berth/internal/sim/store"
 	"github.com/berth-sched/berth/internal/sim/volumes"
 	"github.com/berth-sched/berth/internal/sim/workload"
@@ -41,6 +43,15 @@ type (
 	MultiAttachError = attachment.MultiAttachError
 	// A MissingDriverError is a volume whose CSI driver is not on the node.
 	MissingDriverError = volumes.MissingDriverError
+	// A ClaimError is why a pod's ResourceClaim was not made from its template.
+	ClaimError = store.ClaimError
+)
+
+// The causes of a ClaimError.
+const (
+	TemplateMissing    = store.TemplateMissing
+	QuotaExceeded      = store.QuotaExceeded
+	AdminAccessRefused = store.AdminAccessRefused
 )
 
 // The outcomes of events, and then those of pods that are still waiting.
@@ -59,6 +70,8 @@ const (
 const (
 	ReasonNodeName    = kubelets.ReasonNodeName
 	ReasonTaint       = nodes.ReasonTaint
+	ReasonDeviceTaint = devicetaints.ReasonDeviceTaint
+	ReasonUnprepared  = resourceclaims.ReasonUnprepared
 	ReasonNodeDeleted = nodes.ReasonNodeDeleted
 	ReasonDrain       = disruption.ReasonDrain
 	ReasonPreemption  = v1.PodReasonPreemptionByScheduler

@@ -136,6 +136,7 @@ type movement struct {
 
 // evictionWords has the reasons for which there is more to say than "evicted".
 var evictionWords = map[string]string{
+	sim.ReasonDeviceTaint:   "evicted by a device's taint",
 	sim.ReasonTaint:         "evicted by a taint",
 	sim.ReasonNodeDeleted:   "deleted with the node",
 	sim.ReasonPreemption:    "preempted",

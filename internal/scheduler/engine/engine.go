@@ -30,6 +30,7 @@ type Engine struct {
 	profiles map[string]*profile
 	seed     uint64
 	noCaches bool
+	withheld func(*corev1.Pod) string // see Withhold
 
 	nodes      map[string]*node
 	present    []*node // the nodes that have an object, in no order until a layout sorts them

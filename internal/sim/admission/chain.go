@@ -9,6 +9,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -47,6 +48,8 @@ type Chain struct {
 	quotas          map[string]*namespaceQuotas          // only for namespaces that have a quota
 	accounts        accounts.Inventory
 	security        podSecurity
+	adminNamespaces map[string]bool
+	extendedNames   extendedNames
 
 	// revision changes whenever a Template might come out differently.
 	revision uint64
@@ -58,6 +61,7 @@ func New(r release.Release, contents func(namespace string) iter.Seq[runtime.Obj
 	return &Chain{
 		DeletedAccounts: map[types.NamespacedName]bool{}, Pruner: prune.New(r),
 		release: r, contents: contents, limitRanges: map[string]map[string]*v1.LimitRange{}, revision: 1,
+		adminNamespaces: map[string]bool{}, extendedNames: extendedNames{},
 	}
 }
 
@@ -67,6 +71,9 @@ func (c *Chain) Set(obj runtime.Object) {
 	case *v1.Namespace:
 		c.accounts.Set(o, true)
 		c.enforce(o.Name, o.Labels)
+		c.adminNamespaces[o.Name] = o.Labels[resourcev1.DRAAdminNamespaceLabelKey] == "true"
+	case *resourcev1.DeviceClass:
+		c.setExtendedName(o, true)
 	case *v1.ServiceAccount:
 		c.accounts.Set(o, true)
 	case *schedulingv1.PriorityClass:
@@ -96,6 +103,9 @@ func (c *Chain) Remove(obj runtime.Object) {
 	case *v1.Namespace:
 		c.accounts.Set(o, false)
 		c.enforce(o.Name, nil)
+		delete(c.adminNamespaces, o.Name)
+	case *resourcev1.DeviceClass:
+		c.setExtendedName(o, false)
 	case *v1.ServiceAccount:
 		c.accounts.Set(o, false)
 	case *schedulingv1.PriorityClass:
@@ -157,6 +167,9 @@ func (c *Chain) Create(object runtime.Object) error {
 		}
 	}
 	if err := invalid(obj, validation.Validate(obj)); err != nil {
+		return err
+	}
+	if err := c.checkAdminAccess(obj); err != nil {
 		return err
 	}
 	return c.runValidatingPlugins(obj)

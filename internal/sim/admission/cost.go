@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	podresource "k8s.io/component-helpers/resource"
 
@@ -47,7 +48,7 @@ func first[T any](items []T) *T {
 func (q *namespaceQuotas) costOf(obj kinds.Object, known *cost) *cost {
 	pod, isPod := obj.(*v1.Pod)
 	if !isPod {
-		return objectCost(obj)
+		return q.objectCost(obj)
 	}
 	identity := podIdentity{
 		first(pod.Spec.Containers), first(pod.Spec.InitContainers), first(pod.Status.ContainerStatuses),
@@ -63,7 +64,7 @@ func (q *namespaceQuotas) costOf(obj kinds.Object, known *cost) *cost {
 	return q.lastPod
 }
 
-func objectCost(obj kinds.Object) *cost {
+func (q *namespaceQuotas) objectCost(obj kinds.Object) *cost {
 	kind := kinds.Of(obj)
 	c := &cost{usage: v1.ResourceList{v1.ResourceName("count/" + kind.GroupVersionResource().GroupResource().String()): count(1)}}
 	if name := v1.ResourceName(kind.Resource); slices.Contains(kube.ObjectCountQuotas, name) {
@@ -79,6 +80,8 @@ func objectCost(obj kinds.Object) *cost {
 		}
 	case *v1.PersistentVolumeClaim:
 		c.addClaim(o)
+	case *resourcev1.ResourceClaim:
+		c.addDevices(o, q.extendedNames)
 	}
 	return c
 }

@@ -18,6 +18,8 @@ type namespaceQuotas struct {
 	tracked []*trackedQuota // by name
 	costs   map[objectKey]*cost
 	lastPod *cost // a workload's pods come one after another, and cost the same
+
+	extendedNames extendedNames
 }
 
 // A trackedQuota is a quota and what is used of it.
@@ -35,7 +37,7 @@ func keyOf(obj kinds.Object) objectKey { return objectKey{kinds.Of(obj), obj.Get
 
 func (c *Chain) quotasOf(namespace string) *namespaceQuotas {
 	if c.quotas[namespace] == nil {
-		q := &namespaceQuotas{costs: map[objectKey]*cost{}}
+		q := &namespaceQuotas{costs: map[objectKey]*cost{}, extendedNames: c.extendedNames}
 		for obj := range c.contents(namespace) {
 			q.add(obj.(kinds.Object))
 		}

@@ -10,11 +10,14 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/sim/index"
 	"github.com/berth-sched/berth/internal/sim/store"
 	"github.com/berth-sched/berth/internal/sim/workload"
 )
@@ -27,6 +30,8 @@ type Dump struct {
 	store     *store.Store
 	workloads *workload.Controllers
 	facts     int
+	// namespaces are those that are among the facts.
+	namespaces index.Set[string]
 	absentOwners
 }
 
@@ -40,7 +45,7 @@ type Observer interface {
 
 // New returns a Dump with no facts yet, which stands in for the absent owners from now on.
 func New(s *store.Store, workloads *workload.Controllers) *Dump {
-	d := &Dump{store: s, workloads: workloads}
+	d := &Dump{store: s, workloads: workloads, namespaces: index.Set[string]{}}
 	d.startStandingIn()
 	return d
 }
@@ -80,6 +85,14 @@ func lastMoment(facts []kinds.Object) time.Time {
 					see(*taint.TimeAdded)
 				}
 			}
+		case *resourcev1.DeviceTaintRule:
+			see(ptr.Deref(obj.Spec.Taint.TimeAdded, metav1.Time{}))
+		case *resourcev1.ResourceSlice:
+			for i := range obj.Spec.Devices {
+				for _, taint := range obj.Spec.Devices[i].Taints {
+					see(ptr.Deref(taint.TimeAdded, metav1.Time{}))
+				}
+			}
 		case *v1.Pod:
 			if obj.Status.StartTime != nil {
 				see(*obj.Status.StartTime)
@@ -102,6 +115,10 @@ func (d *Dump) Add(obj kinds.Object) error {
 		return fmt.Errorf("metadata.uid: %q, but an earlier object of this name has %q", obj.GetUID(), old.GetUID())
 	}
 	d.store.EnsureNamespace(obj.GetNamespace())
+	if kind == kinds.Namespace {
+		d.namespaces.Include(obj.GetName(), true)
+	}
+	d.inferAdminAccess(obj)
 	if p, ok := obj.(*v1.Pod); ok {
 		obj = d.inferClasses(p)
 	}

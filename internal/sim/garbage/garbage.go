@@ -14,7 +14,7 @@ import (
 // It needs no turn, since both happen at once.
 func Start(s *store.Store) {
 	s.AfterRemoval(func(obj kinds.Object) {
-		// A node's pods and its CSINode go with it in package nodes. Nothing else that it owns is collected.
+		// A node's pods, its CSINode and its ResourceSlices go with it in package nodes. Nothing else that it owns is collected.
 		if kinds.Of(obj) != kinds.Node {
 			collect(s, obj.GetUID())
 		}

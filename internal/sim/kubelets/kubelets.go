@@ -30,6 +30,7 @@ type Kubelets struct {
 	stuck              map[*store.Pod]time.Duration // set while a dump is read, and never changed after
 	unready            index.Set[*store.Pod]
 	checkVolumes       func(*v1.Pod, *store.Node) *Wait
+	checkClaims        func(*store.Pod, *store.Node) *Wait
 	shared             *sharedConditions
 }
 

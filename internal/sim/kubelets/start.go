@@ -73,16 +73,24 @@ func (k *Kubelets) Offer(p *store.Pod) (queued bool) {
 func (k *Kubelets) Bind(p *store.Pod, n *store.Node, checked bool) {
 	obj := store.Copy(p.Object)
 	obj.Spec.NodeName = n.Name
-	obj.Status = v1.PodStatus{Phase: v1.PodPending, QOSClass: obj.Status.QOSClass, Conditions: k.conditions().scheduled}
+	resetStatus(&obj.Status, v1.PodPending, k.conditions().scheduled)
 	state := store.PodState{Object: obj, Unreachable: n.Down}
 	if n.Down || !checked {
 		k.store.SetPodState(p, state)
 	} else if rejection := kubelet.AdmitScheduled(n.Object, obj); rejection != nil {
 		k.reject(p, state, rejection)
-	} else if k.volumeWait(obj, n) != nil {
+	} else if k.volumeWait(obj, n) != nil || k.deviceWait(p, n) != nil {
 		k.store.SetPodState(p, state)
 	} else {
 		k.start(p, state)
+	}
+}
+
+// resetStatus keeps only what others than a kubelet write.
+func resetStatus(status *v1.PodStatus, phase v1.PodPhase, conditions []v1.PodCondition) {
+	*status = v1.PodStatus{
+		Phase: phase, Conditions: conditions, QOSClass: status.QOSClass,
+		ResourceClaimStatuses: status.ResourceClaimStatuses, ExtendedResourceClaimStatus: status.ExtendedResourceClaimStatus,
 	}
 }
 
@@ -95,9 +103,8 @@ func withCopy(state store.PodState) store.PodState {
 // start writes into the state's object, which must be a copy.
 func (k *Kubelets) start(p *store.Pod, state store.PodState) {
 	shared := k.conditions()
-	state.Object.Status = v1.PodStatus{
-		Phase: v1.PodRunning, QOSClass: state.Object.Status.QOSClass, Conditions: shared.running, StartTime: &shared.at,
-	}
+	resetStatus(&state.Object.Status, v1.PodRunning, shared.running)
+	state.Object.Status.StartTime = &shared.at
 	if k.Predict != nil {
 		k.Predict(p, state.Object)
 	}

@@ -1,6 +1,7 @@
 package kubelets
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -29,6 +30,11 @@ const (
 // The check changes nothing, and the store need not yet show the pod on the node. Nil means go on.
 func (k *Kubelets) AwaitVolumes(check func(obj *v1.Pod, n *store.Node) *Wait) { k.checkVolumes = check }
 
+// AwaitResourceClaims is AwaitVolumes for the pods that claim devices.
+func (k *Kubelets) AwaitResourceClaims(check func(p *store.Pod, n *store.Node) *Wait) {
+	k.checkClaims = check
+}
+
 // Retry has a pod's kubelet look again at whether it can start.
 func (k *Kubelets) Retry(p *store.Pod) {
 	if p.Is(store.Unstarted) && p.Node != nil {
@@ -54,7 +60,14 @@ func (k *Kubelets) WaitOf(p *store.Pod) *Wait {
 			return &Wait{Reason: ReasonFailedMount, Message: fmt.Sprintf("persistentvolumeclaim %q is not bound, so the kubelet cannot mount it", name)}
 		}
 	}
-	return k.volumeWait(p.Object, p.Node)
+	return cmp.Or(k.volumeWait(p.Object, p.Node), k.deviceWait(p, p.Node))
+}
+
+func (k *Kubelets) deviceWait(p *store.Pod, n *store.Node) *Wait {
+	if k.checkClaims == nil || len(p.Object.Spec.ResourceClaims) == 0 {
+		return nil
+	}
+	return k.checkClaims(p, n)
 }
 
 func (k *Kubelets) volumeWait(obj *v1.Pod, n *store.Node) *Wait {

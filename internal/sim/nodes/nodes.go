@@ -4,8 +4,10 @@ package nodes
 
 import (
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/sim/index"
@@ -24,7 +26,8 @@ type Controller struct {
 	kubelets  *kubelets.Kubelets
 
 	queue       *store.Queue[*store.Node]
-	unreachable index.Set[*store.Pod] // and not finished
+	unreachable index.Set[*store.Pod]      // and not finished
+	slicesOn    index.Sets[string, string] // the names of each node's own ResourceSlices
 	zones
 	evictions
 }
@@ -32,6 +35,12 @@ type Controller struct {
 // New starts the controller.
 func New(s *store.Store, workloads *workload.Controllers, k *kubelets.Kubelets) *Controller {
 	c := &Controller{store: s, workloads: workloads, kubelets: k, queue: store.NewQueue(s, store.NodesByName), unreachable: index.Set[*store.Pod]{}}
+	c.slicesOn = index.Sets[string, string]{}
+	store.Index(s, func(slice *resourcev1.ResourceSlice, in bool) {
+		if slice.Spec.NodeName != nil {
+			c.slicesOn.Include(*slice.Spec.NodeName, slice.Name, in)
+		}
+	})
 	c.startZones()
 	c.startEvictions()
 	store.Watch(s, func(obj *v1.Node, _ bool) { c.queue.Add(s.Node(obj.Name)) })
@@ -122,5 +131,8 @@ func (c *Controller) delete(obj *v1.Node) {
 	}
 	if csiNode := c.store.Get(kinds.CSINode, "", obj.Name); csiNode != nil {
 		c.store.Remove(csiNode)
+	}
+	for _, name := range c.slicesOn[obj.Name].Sorted(strings.Compare) {
+		c.store.Remove(c.store.Get(kinds.ResourceSlice, "", name))
 	}
 }

@@ -97,6 +97,7 @@ func (s *session) addNodes(model *v1.Node, count int, differences nodeDifference
 	stem, _, _ := strings.Cut(model.Name, ".")
 	stem = stem[:min(len(stem), 54)]
 	drivers, hasDrivers := s.Get(kinds.CSINode.Name, "", model.Name)
+	devices := s.slicesOf(model.Name)
 	for serial := 1; count > 0; serial++ {
 		name := stem + "-" + strconv.Itoa(serial)
 		if _, taken := s.Get(kinds.Node.Name, "", name); taken {
@@ -114,6 +115,7 @@ func (s *session) addNodes(model *v1.Node, count int, differences nodeDifference
 		if s.report(node, Created, err); err != nil {
 			return
 		}
+		s.addDevices(node, devices)
 		count--
 	}
 }

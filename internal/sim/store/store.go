@@ -38,6 +38,8 @@ type Store struct {
 	unstarted  PodList
 	previous   Pod // see SetPodState
 
+	claimRefusals map[*Pod]*ClaimError // changed through the journal
+
 	subscriptions
 	limits
 	journal journal
@@ -58,6 +60,7 @@ func New(e *engine.Engine, l Limits) *Store {
 		dependents:    index.Sets[types.UID, kube.Ref]{},
 		labelled:      labelIndex{},
 		claimUsers:    index.Sets[Key, *Pod]{},
+		claimRefusals: map[*Pod]*ClaimError{},
 		subscriptions: subscriptions{byKind: map[*kinds.Kind]*kindSubscriptions{}},
 		limits:        limits{Limits: l, ctx: context.Background()},
 		clock:         clock{epoch: defaultEpoch},
