@@ -26,6 +26,8 @@ import (
 	"github.com/berth-sched/berth/internal/text/printable"
 )
 
+const gpusUsage = "give each of them this many GPUs, as devices of the class " + synthetic.GPUDriver
+
 // inputFlags say which cluster and manifests a command works on.
 type inputFlags struct {
 	read        manifest.Options
@@ -52,6 +54,7 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 	set.IntVar(&f.synthetic.Nodes, "nodes", 0, "make up this many nodes, over three zones")
 	set.StringSliceVar(&f.synthetic.NodeNames, "node-names", nil, "make up nodes with these `names`, instead of --nodes")
 	set.StringVar(&f.nodeSize, "node-size", "", "their `size`, as in cpu=8,memory=32Gi (default cpu=4,memory=16Gi,pods=110)")
+	set.IntVar(&f.synthetic.GPUs, "gpus", 0, gpusUsage)
 	set.StringVar(&f.synthetic.ControlPlane, "control-plane", "", "make up one more node with this `name`, labelled and tainted as kubeadm's is")
 	set.StringVar(&f.config, "config", "", "a KubeSchedulerConfiguration `file`")
 	f.kubernetes.register(cmd, "the cluster's, or else the newest")
@@ -105,6 +108,9 @@ func (f *inputFlags) load(ctx context.Context, streams genericiooptions.IOStream
 	if cluster != nil || slices.ContainsFunc(input.Objects, replacesSyntheticClass) {
 		generated = slices.DeleteFunc(generated, func(o *manifest.Object) bool { return o.Kind == kinds.StorageClass })
 	}
+	if slices.ContainsFunc(input.Objects, isGPUClass) {
+		generated = slices.DeleteFunc(generated, isGPUClass)
+	}
 	input.Objects = append(generated, input.Objects...)
 	if !slices.ContainsFunc(input.Objects, func(o *manifest.Object) bool { return o.Kind == kinds.Node }) {
 		return nil, errors.New("the input has no nodes; make some up with --nodes 3, or start from a cluster with --live")
@@ -112,6 +118,9 @@ func (f *inputFlags) load(ctx context.Context, streams genericiooptions.IOStream
 	kubernetes, warning := release.Choose(f.kubernetes.number, input.Kubernetes)
 	if warning != "" {
 		printWarnings(streams.ErrOut, []string{warning})
+	}
+	if err := checkGPUs(f.synthetic, kubernetes.Number()); err != nil {
+		return nil, err
 	}
 	settings := engine.Options{Release: kubernetes, Profiles: config.Profiles, Seed: f.seed}
 	return &loadedInput{input, releases, settings, cmp.Or(options.Namespace, metav1.NamespaceDefault), cluster}, nil
@@ -210,6 +219,18 @@ func (f *inputFlags) syntheticObjects() ([]*manifest.Object, error) {
 		}
 	}
 	return objects, nil
+}
+
+func isGPUClass(o *manifest.Object) bool {
+	return o.Kind == kinds.DeviceClass && o.Object.GetName() == synthetic.GPUDriver
+}
+
+// checkGPUs refuses GPUs in a release that lacks devices. The release is zero if it is not known.
+func checkGPUs(cluster synthetic.Cluster, kubernetes release.Number) error {
+	if first := release.FirstToServe(kinds.ResourceSlice.Name); cluster.GPUs > 0 && !kubernetes.IsZero() && kubernetes.Compare(first) < 0 {
+		return fmt.Errorf("--gpus needs Kubernetes %s or later, and not %s; for a device plugin's GPUs, use --node-size example.com/gpu=%d", first, kubernetes, cluster.GPUs)
+	}
+	return nil
 }
 
 // replacesSyntheticClass reports whether the input brings its own default class, or one of the same name.

@@ -36,6 +36,7 @@ func (f *contentFlags) register(cmd *cobra.Command) {
 	flags.IntVar(&f.cluster.Nodes, "nodes", 0, "how many nodes to make (default 3, or 0 if -f has nodes)")
 	flags.StringSliceVar(&f.cluster.NodeNames, "node-names", nil, "`names` for the nodes, instead of --nodes")
 	flags.StringVar(&f.size, "node-size", "", "their `size`, as in cpu=8,memory=32Gi (default cpu=4,memory=16Gi,pods=110)")
+	flags.IntVar(&f.cluster.GPUs, "gpus", 0, gpusUsage)
 	flags.StringVar(&f.cluster.ControlPlane, "control-plane", "", "add a node of this `name`, labelled and tainted as kubeadm's is")
 	flags.StringArrayVarP(&f.files, "filename", "f", nil, "a snapshot, a saved plan or manifests to load: a `file`, a folder or - (repeatable)")
 	flags.BoolVarP(&f.recursive, "recursive", "R", false, "read the folders of -f recursively")
@@ -49,6 +50,7 @@ func (f *contentFlags) describe(cmd *cobra.Command) string {
 		{"nodes", strconv.Itoa(f.cluster.Nodes)},
 		{"node-names", strings.Join(f.cluster.NodeNames, ",")},
 		{"node-size", f.size},
+		{"gpus", strconv.Itoa(f.cluster.GPUs)},
 		{"control-plane", f.cluster.ControlPlane},
 	} {
 		if cmd.Flags().Changed(flag.name) {
@@ -80,11 +82,16 @@ func (f *contentFlags) initialObjects(cmd *cobra.Command, streams genericiooptio
 			return initial, fmt.Errorf("--node-size: %w", err)
 		}
 	}
+	if err := checkGPUs(cluster, runs); err != nil {
+		return initial, err
+	}
 	objects, err := cluster.Objects()
 	if err != nil {
 		return initial, err
 	}
-	initial.Synthetic = slices.DeleteFunc(objects, func(obj kinds.Object) bool { return kinds.Of(obj) != kinds.Node })
+	initial.Synthetic = slices.DeleteFunc(objects, func(obj kinds.Object) bool {
+		return kinds.Of(obj) == kinds.StorageClass || kinds.Of(obj) == kinds.DeviceClass && slices.ContainsFunc(initial.Files, isGPUClass)
+	})
 	if !slices.ContainsFunc(initial.Files, rulesOutDefaultClass) {
 		initial.Synthetic = append(initial.Synthetic, synthetic.StorageClass())
 	}
@@ -121,7 +128,7 @@ func rulesOutDefaultClass(o *manifest.Object) bool {
 func checkNodeNames(initial sandbox.InitialObjects) error {
 	isSynthetic := map[string]bool{}
 	for _, obj := range initial.Synthetic {
-		isSynthetic[obj.GetName()] = kinds.Of(obj) == kinds.Node
+		isSynthetic[obj.GetName()] = isSynthetic[obj.GetName()] || kinds.Of(obj) == kinds.Node
 	}
 	var clashes []error
 	for _, o := range initial.Files {

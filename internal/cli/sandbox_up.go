@@ -33,6 +33,7 @@ func (s *sandboxCommands) up() *cobra.Command {
 
 The first run installs Kubernetes into berth's cache. A sandbox remembers its flags.`,
 		Example: `  berth sandbox up --nodes 3
+  berth sandbox up --nodes 3 --gpus 4
   berth sandbox up --node-names big,small --control-plane master --dir ./lab
   berth sandbox up -f snapshot.yaml --scheduler stock`,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -23,7 +23,7 @@ import (
 
 // InitialObjects are the first objects of a new sandbox.
 type InitialObjects struct {
-	// Synthetic are nodes and a storage class.
+	// Synthetic are nodes, their GPUs and a storage class.
 	Synthetic []kinds.Object
 	// Files are a cluster's own objects, to restore, and manifests, to apply.
 	Files []*manifest.Object

@@ -3,6 +3,7 @@ package sim
 import (
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-sched/berth/internal/kube/kubelet"
 	"github.com/berth-sched/berth/internal/sim/attachment"
 	"github.com/berth-sched/berth/internal/sim/devicetaints"
 	"github.com/berth-sched/berth/internal/sim/disruption"
@@ -10,7 +11,6 @@ import (
 	"github.com/berth-sched/berth/internal/sim/kubelets"
 	"github.com/berth-sched/berth/internal/sim/nodes"
 	"github.com/berth-sched/berth/internal/sim/observed"
-	"github.com/berth-sched/berth/internal/sim/resourceclaims"
 	"github.com/berth-sched/berth/internal/sim/store"
 	"github.com/berth-sched/berth/internal/sim/volumes"
 	"github.com/berth-sched/berth/internal/sim/workload"
@@ -71,7 +71,7 @@ const (
 	ReasonNodeName    = kubelets.ReasonNodeName
 	ReasonTaint       = nodes.ReasonTaint
 	ReasonDeviceTaint = devicetaints.ReasonDeviceTaint
-	ReasonUnprepared  = resourceclaims.ReasonUnprepared
+	ReasonUnprepared  = kubelet.UnpreparedReason
 	ReasonNodeDeleted = nodes.ReasonNodeDeleted
 	ReasonDrain       = disruption.ReasonDrain
 	ReasonPreemption  = v1.PodReasonPreemptionByScheduler

@@ -1,9 +1,12 @@
-// Package synthetic makes nodes and a storage class, for a plan or a sandbox that is given no cluster.
+// Package synthetic makes nodes, their GPUs and a storage class, for a plan or a sandbox that is given no cluster.
 package synthetic
 
 import (
+	"errors"
 	"fmt"
 	"maps"
+	"slices"
+	"strconv"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -32,6 +35,8 @@ type Cluster struct {
 	Size v1.ResourceList
 	// ControlPlane names one more node, labelled and tainted as kubeadm's is.
 	ControlPlane string
+	// GPUs is how many each node but that one has.
+	GPUs int
 }
 
 // DefaultSize returns what a synthetic node can hold.
@@ -66,10 +71,16 @@ func ParseSize(text string) (v1.ResourceList, error) {
 	return size, nil
 }
 
-// Objects returns the nodes, Ready, and their storage class; or nothing, if there are no nodes.
+// Objects returns the nodes, Ready, their GPUs and their storage class; or nothing, if there are no nodes.
 func (c Cluster) Objects() ([]kinds.Object, error) {
 	if c.Nodes < 0 || c.Nodes > manifest.MaxNodes {
 		return nil, fmt.Errorf("the number of nodes must be from 0 to the limit of %d", manifest.MaxNodes)
+	}
+	if c.GPUs < 0 || c.GPUs > MaxGPUs {
+		return nil, fmt.Errorf("the number of GPUs must be from 0 to the limit of %d", MaxGPUs)
+	}
+	if c.GPUs > 0 && c.Nodes+len(c.NodeNames) == 0 {
+		return nil, errors.New("--gpus is for the nodes that --nodes or --node-names make up, and there are none")
 	}
 	names := c.NodeNames
 	for i := 0; len(c.NodeNames) == 0 && i < c.Nodes; i++ {
@@ -85,13 +96,21 @@ func (c Cluster) Objects() ([]kinds.Object, error) {
 		node.Spec.Taints = []v1.Taint{{Key: controlPlaneRole, Effect: v1.TaintEffectNoSchedule}}
 		objects = append(objects, node)
 	}
+	var devices []kinds.Object
 	for i, name := range names {
-		objects = append(objects, c.node(name, zones[i%len(zones)]))
+		node := c.node(name, zones[i%len(zones)])
+		if objects = append(objects, node); c.GPUs > 0 {
+			node.Annotations = map[string]string{GPUsAnnotation: strconv.Itoa(c.GPUs)}
+			devices = append(devices, GPUSlice(node, c.GPUs))
+		}
+	}
+	if c.GPUs > 0 {
+		devices = append(devices, GPUClass())
 	}
 	if len(objects) == 0 {
 		return nil, nil
 	}
-	return append(objects, StorageClass()), checkNames(objects)
+	return append(slices.Concat(objects, devices), StorageClass()), checkNames(objects)
 }
 
 func checkNames(nodes []kinds.Object) error {

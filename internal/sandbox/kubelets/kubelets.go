@@ -89,8 +89,9 @@ func Run(ctx context.Context, client kubernetes.Interface, options Options) erro
 	s.heartbeats = reconcile.New(s.heartbeat, options.Logger.With("loop", "lease"))
 	informers, err := s.watchStorage()
 	jobs, jobsErr := s.watchJobs()
+	gpus, gpusErr := s.newGPUDriver(nodes)
 	err = errors.Join(
-		err, jobsErr,
+		err, jobsErr, gpusErr,
 		reconcile.OnChange(nodes, func(node *v1.Node) {
 			s.work.Add(node.Name)
 			s.heartbeats.Add(node.Name)
@@ -111,6 +112,9 @@ func Run(ctx context.Context, client kubernetes.Interface, options Options) erro
 	cache.WaitForCacheSync(ctx.Done(), synced...)
 	running.Go(func() { s.work.Run(ctx, 16) })
 	running.Go(func() { s.heartbeats.Run(ctx, 32) })
+	if options.servesDevices() {
+		running.Go(func() { gpus.run(ctx) })
+	}
 	for range 4 {
 		running.Go(func() { s.sendEvents(ctx) })
 	}

@@ -31,6 +31,8 @@ type nodeKubelet struct {
 	// These belong to the heartbeat loop.
 	lease       *coordinationv1.Lease
 	nextRenewal time.Time
+	// awaitsClaims means that in this sync a pod has had to wait for its devices.
+	awaitsClaims bool
 }
 
 var healthyConditions = []v1.NodeCondition{

@@ -31,6 +31,7 @@ func (k *nodeKubelet) syncPods(ctx context.Context, node *v1.Node) (time.Duratio
 	var failures []error
 	var next time.Duration
 	var arrived []*v1.Pod
+	k.awaitsClaims = false
 	for _, pod := range k.podsOn(node) {
 		var err error
 		switch {
@@ -48,6 +49,9 @@ func (k *nodeKubelet) syncPods(ctx context.Context, node *v1.Node) (time.Duratio
 	}
 	if len(arrived) > 0 {
 		failures = append(failures, k.admitAll(ctx, node, arrived))
+	}
+	if k.awaitsClaims {
+		next = min(cmp.Or(next, claimRetry), claimRetry)
 	}
 	return next, errors.Join(failures...)
 }
@@ -132,10 +136,16 @@ func (k *nodeKubelet) admit(ctx context.Context, node *v1.Node, pod *v1.Pod) err
 // start takes an admitted pod as far as it can get.
 func (k *nodeKubelet) start(ctx context.Context, node *v1.Node, pod *v1.Pod) error {
 	reason, _ := waitingReason(pod) // reported when the pod was admitted
+	unprepared, err := k.whyUnprepared(ctx, node, pod)
 	switch {
-	case !attach.Mounted(pod) && (reason == containerCreating || !k.canMount(node, pod)):
+	case err != nil:
+		return err
+	case !attach.Mounted(pod) && (reason == containerCreating || unprepared != "" || !k.canMount(node, pod)):
 		if len(pod.Status.ContainerStatuses) > 0 && isAdmitted(pod) {
 			return nil
+		}
+		if unprepared != "" {
+			k.record(pod, "", v1.EventTypeWarning, kubelet.UnpreparedReason, unprepared)
 		}
 		return k.setStatus(ctx, pod, creatingStatus(pod, internalIP(node), metav1.Now()))
 	case reason == containerCreating || reason != "" && reason == FailureOf(pod):
@@ -143,7 +153,7 @@ func (k *nodeKubelet) start(ctx context.Context, node *v1.Node, pod *v1.Pod) err
 	case reason != "":
 		return k.setStatus(ctx, pod, failingStatus(pod, k.startedStatus(node, pod), reason, metav1.Now()))
 	}
-	err := k.setStatus(ctx, pod, k.startedStatus(node, pod))
+	err = k.setStatus(ctx, pod, k.startedStatus(node, pod))
 	if err == nil {
 		k.recordStart(pod)
 	}

@@ -5,6 +5,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-sched/berth/internal/kube"
@@ -13,7 +14,7 @@ import (
 )
 
 // builtInFinalizers are those that kube-controller-manager removes. Any other would block a deletion for ever.
-var builtInFinalizers = []string{"kubernetes.io/pv-protection", "kubernetes.io/pvc-protection", batchv1.JobTrackingFinalizer}
+var builtInFinalizers = []string{"kubernetes.io/pv-protection", "kubernetes.io/pvc-protection", batchv1.JobTrackingFinalizer, resourcev1.Finalizer}
 
 // adapt changes a stored object into one that an API server will create, with the same meaning. It returns a
 // warning if the user should know.

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -33,6 +34,12 @@ func (l *Loader) createPrerequisites(ctx context.Context, objects []*manifest.Ob
 	for name := range namespaces {
 		_, err := l.core.CoreV1().Namespaces().Create(ctx, &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
 		if err != nil && !apierrors.IsAlreadyExists(err) {
+			return err
+		}
+	}
+	for name := range adminNamespaces(objects) {
+		label := map[string]any{"metadata": map[string]any{"labels": map[string]string{resourcev1.DRAAdminNamespaceLabelKey: "true"}}}
+		if err := patch(ctx, l.objects.Resource(kinds.Namespace.GroupVersionResource()), name, types.MergePatchType, label); err != nil {
 			return err
 		}
 	}

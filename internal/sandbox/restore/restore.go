@@ -48,6 +48,10 @@ func (l *Loader) Restore(ctx context.Context, facts []*manifest.Object, syntheti
 	if err := forEach(ctx, unlinked, l.restoreReferences); err != nil {
 		return err
 	}
+	if err := forEach(ctx, ofKind(kinds.ResourceClaim, objects), l.restoreReservations); err != nil {
+		return err
+	}
+	l.warnOfMissingClaims(objects)
 	return l.rewriteRevisions(ctx, objects)
 }
 
@@ -72,6 +76,11 @@ func (l *Loader) create(ctx context.Context, o *manifest.Object) error {
 		if err = patch(ctx, collection, obj.GetName(), types.MergePatchType, map[string]any{"metadata": meta}); err == nil {
 			stored, err = collection.Get(ctx, obj.GetName(), metav1.GetOptions{})
 		}
+	}
+	if apierrors.IsInvalid(err) && o.Kind.Recent {
+		// Without the fields whose gates are off, what is left of it may not be valid.
+		l.addWarning(o, "left out, because this Kubernetes release refuses it")
+		return nil
 	}
 	if err != nil {
 		return l.ignoreUnserved(o, err)
