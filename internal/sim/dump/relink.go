@@ -134,6 +134,7 @@ func resembles(template *v1.PodTemplateSpec, obj *v1.Pod) bool {
 	return within(template.Labels, obj.Labels) && within(template.Annotations, obj.Annotations) && within(t.NodeSelector, p.NodeSelector) &&
 		among(t.Containers, p.Containers, sameContainer) && among(t.InitContainers, p.InitContainers, sameContainer) &&
 		among(t.Tolerations, p.Tolerations, func(a, b v1.Toleration) bool { return a.MatchToleration(&b) }) &&
+		among(t.ResourceClaims, p.ResourceClaims, func(a, b v1.PodResourceClaim) bool { return equality.Semantic.DeepEqual(a, b) }) &&
 		slices.EqualFunc(t.TopologySpreadConstraints, p.TopologySpreadConstraints, sameSpread) &&
 		(affinity == nil) == (p.Affinity == nil) && equality.Semantic.DeepDerivative(affinity, p.Affinity) &&
 		(t.PriorityClassName == "" || t.PriorityClassName == p.PriorityClassName)

@@ -154,6 +154,16 @@ func TestWhatADumpLeavesOutIsNotJudged(t *testing.T) {
 	}
 }
 
+func TestOtherClaimsRollOutWhereADumpLacksTheReplicaSet(t *testing.T) {
+	const old = `{apiVersion: v1, kind: Pod, status: {phase: Running}, metadata: {name: old, uid: old, labels: {app: web, pod-template-hash: abc},
+  ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-abc, uid: set, controller: true}]},
+  spec: {nodeName: a1, containers: [{name: main, image: nginx, resources: {requests: {cpu: "1"}}}], ` + shared + `}}`
+	for spec, want := range map[string]int{shared: 1, fromTemplate: 2} {
+		c := simtest.Load(t, simtest.Nodes("a", 1), old, simtest.Workload("Deployment", "web", "1", "", spec))
+		simtest.Equal(t, len(c.PodNames()), want)
+	}
+}
+
 func TestDevicesComeAndGoWithTheirNode(t *testing.T) {
 	c := simtest.Load(t, simtest.Nodes("a", 1), simtest.DeviceSlice("a1", 2, "taints: [{key: hot, effect: NoSchedule}]"))
 	c.Must("add nodes 2 --like a1", "delete node a1")
