@@ -53,8 +53,8 @@ func (d *gpuDriver) publish(ctx context.Context, name string) (time.Duration, er
 	if node == nil || Silent(node) || !metav1.HasAnnotation(node.ObjectMeta, synthetic.GPUsAnnotation) {
 		return 0, nil
 	}
-	count, err := strconv.Atoi(node.Annotations[synthetic.GPUsAnnotation])
-	if err != nil || count < 0 || count > synthetic.MaxGPUs {
+	count, valid := gpuCount(node)
+	if !valid {
 		d.Logger.Warn("the annotation is not a number of GPUs", "node", name, "annotation", synthetic.GPUsAnnotation, "most", synthetic.MaxGPUs)
 		return 0, nil
 	}
@@ -72,8 +72,13 @@ func (d *gpuDriver) publish(ctx context.Context, name string) (time.Duration, er
 		return 0, nil
 	}
 	slice.OwnerReferences = wanted.OwnerReferences
-	_, err = d.client.ResourceV1().ResourceSlices().Update(ctx, slice, metav1.UpdateOptions{})
+	_, err := d.client.ResourceV1().ResourceSlices().Update(ctx, slice, metav1.UpdateOptions{})
 	return 0, ignoreGone(err)
+}
+
+func gpuCount(node *v1.Node) (count int, valid bool) {
+	count, err := strconv.Atoi(node.Annotations[synthetic.GPUsAnnotation])
+	return count, err == nil && count >= 0 && count <= synthetic.MaxGPUs
 }
 
 func (d *gpuDriver) create(ctx context.Context, slice *resourcev1.ResourceSlice) error {
