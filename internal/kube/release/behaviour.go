@@ -42,6 +42,14 @@ const (
 	DynamicResources
 	// DeviceClassResources lets a DeviceClass provide an extended resource.
 	DeviceClassResources
+	// AlternativesScore has DynamicResources prefer the nodes where a request gets an earlier alternative.
+	AlternativesScore
+	// IncompletePoolsUnused passes over a pool that is incomplete or invalid. Without it the first is used, and the second is an error.
+	IncompletePoolsUnused
+	// AdminAccessTakesNothing lets one claim of a pod have a device that an earlier one has for admin access.
+	AdminAccessTakesNothing
+	// FractionalCapacity rounds a request for a device's capacity in thousandths, if its valid range has fractions.
+	FractionalCapacity
 
 	// UnnamedTaints leaves the taint's key and value out of the message.
 	UnnamedTaints
@@ -53,6 +61,8 @@ const (
 	ClaimsRemark
 	// PlacementRemark adds the node and the number of victims to the message of a pod that preempts.
 	PlacementRemark
+	// SelectorErrorNamesDevice names the device on which a selector fails, and hints at a guard.
+	SelectorErrorNamesDevice
 
 	firstOutsideScheduler
 )
@@ -95,6 +105,11 @@ var behaviourNames = [...]string{
 	GatedNominationHoldsRoom:           "GatedNominationHoldsRoom",
 	DynamicResources:                   "DynamicResources",
 	DeviceClassResources:               "DeviceClassResources",
+	AlternativesScore:                  "AlternativesScore",
+	IncompletePoolsUnused:              "IncompletePoolsUnused",
+	AdminAccessTakesNothing:            "AdminAccessTakesNothing",
+	FractionalCapacity:                 "FractionalCapacity",
+	SelectorErrorNamesDevice:           "SelectorErrorNamesDevice",
 	UnnamedTaints:                      "UnnamedTaints",
 	VolumeAffinityWording:              "VolumeAffinityWording",
 	ClaimInUseWording:                  "ClaimInUseWording",

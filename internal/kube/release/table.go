@@ -45,7 +45,7 @@ var table = []row{
 	},
 	{
 		number: Number{1, 35},
-		starts: []Behaviour{BindingClearsNomination},
+		starts: []Behaviour{BindingClearsNomination, AlternativesScore, IncompletePoolsUnused, AdminAccessTakesNothing},
 		ends:   []Behaviour{NegatedNamespaceSelectorMatchesAll},
 		knows:  []Field{"PodCertificateProjection.userAnnotations", "CSIDriverSpec.serviceAccountTokenInSecrets"},
 		keeps: []Field{
@@ -73,8 +73,9 @@ var table = []row{
 		starts: []Behaviour{
 			ResizeByTotals, ImageVolumesRaiseCeiling, StorageCapacityScore, MissingDriverRefuses, BindMountOptionsFeature,
 			GatedNominationHoldsRoom, PlacementRemark, LatePodLevelDefaults, StatefulSetMaxUnavailable,
+			FractionalCapacity, SelectorErrorNamesDevice,
 		},
-		ends:   []Behaviour{ClaimsRemark, EmptyResourcesAreBestEffort},
+		ends:   []Behaviour{ClaimsRemark, EmptyResourcesAreBestEffort, AdminAccessTakesNothing},
 		knows:  newIn137,
 		serves: []string{"DeviceTaintRule"},
 		keeps: []Field{

@@ -26,6 +26,7 @@ type attempt struct {
 
 	filters   []ruleFilter // in the profile's order
 	sensitive []podSensitive
+	fallible  []fallibleFilter
 	scorers   []weighted[scorer]
 	table     *usageTable
 	// perPodFields are those of the pod for which the filters and scorers were last assembled.
@@ -44,7 +45,13 @@ type attempt struct {
 	candidates []string
 	narrowedBy []string
 	refusal    *Blocker
-	verdict    verdict
+	// stoppedAt is the pre-filter after which no other was run, or "".
+	stoppedAt string
+	verdict   verdict
+	// gaveUpOn is as in a Decision.
+	gaveUpOn int
+
+	attemptState
 }
 
 type ruleFilter struct {
@@ -90,16 +97,31 @@ func (e *Engine) prepare(p *Pod, nodeName string) *attempt {
 }
 
 func (a *attempt) runPreFilters() {
-	a.refusal, a.candidates, a.narrowedBy = nil, nil, a.narrowedBy[:0]
+	a.refusal, a.candidates, a.narrowedBy, a.gaveUpOn = nil, nil, a.narrowedBy[:0], 0
 	for _, r := range a.profile.preFilters {
 		if a.refusal = r.preFilter(a); a.refusal != nil {
 			a.refusal.Rule, a.refusal.Detail = r.name, cmp.Or(a.refusal.Detail, a.refusal.Reason)
+			a.stopAt(r.name)
 			return
 		}
 		if a.narrowedToNothing() {
+			a.stopAt(r.name)
 			return // Upstream stops here, before a later rule can refuse the pod.
 		}
 	}
+}
+
+func (a *attempt) stopAt(rule string) {
+	a.stoppedAt = rule
+	if !a.ranPreFilter(DynamicResources) {
+		a.claims = podClaims{} // They are still the last pod's.
+	}
+}
+
+// ranPreFilter is for an attempt that a pre-filter has stopped.
+func (a *attempt) ranPreFilter(rule string) bool {
+	at := slices.Index(a.profile.PreFilters, rule)
+	return at >= 0 && at <= slices.Index(a.profile.PreFilters, a.stoppedAt)
 }
 
 // assemble asks the rules for their filters and scorers: all of them for a fresh attempt,
@@ -110,7 +132,7 @@ func (a *attempt) assemble(fresh bool, outdated fieldSet) {
 	}
 	a.findErrors()
 	oldFilters, oldScorers := a.filters, a.scorers
-	a.filters, a.sensitive, a.scorers, a.evictions = nil, nil, nil, evictions{}
+	a.filters, a.sensitive, a.fallible, a.scorers, a.evictions = nil, nil, nil, nil, evictions{}
 	for _, r := range a.profile.filters {
 		var f filter
 		if fresh || r.perPodFields&outdated != 0 {
@@ -124,6 +146,9 @@ func (a *attempt) assemble(fresh bool, outdated fieldSet) {
 		a.filters = append(a.filters, ruleFilter{f, r.rule})
 		if sensitive, ok := f.(podSensitive); ok {
 			a.sensitive = append(a.sensitive, sensitive)
+		}
+		if fallible, ok := f.(fallibleFilter); ok {
+			a.fallible = append(a.fallible, fallible)
 		}
 	}
 	for _, r := range a.profile.scores {

@@ -35,6 +35,7 @@ type Blocker struct {
 	Claim            string
 	Volume           string
 	Unprovided       *UnprovidedClaim
+	Devices          *DeviceFacts
 }
 
 // A BlockerKind says what sort of obstacle a Blocker is. Each rule's file lists its kinds, with the facts that they set.

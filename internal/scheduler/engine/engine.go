@@ -61,20 +61,20 @@ func New(options Options) *Engine { return newEngine(options, rules) }
 
 func newEngine(options Options, rules []*rule) *Engine {
 	e := &Engine{
-		release:     options.Release.OrNewest(),
-		rules:       newRuleSet(rules),
-		profiles:    map[string]*profile{},
-		seed:        options.Seed,
-		noCaches:    options.NoCaches,
-		nodes:       map[string]*node{},
-		nominated:   map[*node]struct{}{},
-		resources:   newResourceNames(),
-		namespaces:  map[string]*namespace{},
-		budgets:     budgets{byNamespace: map[string][]*budget{}},
-		engineState: newEngineState(),
-		catalog:     newCatalog(options.NoCaches),
-		triggers:    triggers{wakeEveryPod: options.WakeEveryPod},
+		release:    options.Release.OrNewest(),
+		rules:      newRuleSet(rules),
+		profiles:   map[string]*profile{},
+		seed:       options.Seed,
+		noCaches:   options.NoCaches,
+		nodes:      map[string]*node{},
+		nominated:  map[*node]struct{}{},
+		resources:  newResourceNames(),
+		namespaces: map[string]*namespace{},
+		budgets:    budgets{byNamespace: map[string][]*budget{}},
+		catalog:    newCatalog(options.NoCaches),
+		triggers:   triggers{wakeEveryPod: options.WakeEveryPod},
 	}
+	e.engineState = newEngineState(e)
 	for _, settings := range options.Profiles {
 		e.profiles[settings.SchedulerName] = newProfile(settings, &e.rules, e.release)
 	}
@@ -93,6 +93,7 @@ func (e *Engine) SetKubernetes(r release.Release) {
 	for name, p := range e.profiles {
 		e.profiles[name] = newProfile(p.Profile, &e.rules, r)
 	}
+	e.releaseChanged()
 	e.catalog.stale = true
 	e.sweep()
 	for _, n := range e.nodes {

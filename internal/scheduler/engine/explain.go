@@ -47,8 +47,12 @@ func (e *Engine) Explain(p *Pod) Explanation {
 		return unsupported(a.unsupported)
 	}
 	feasible := a.feasible()
-	if a.refusal != nil {
-		x.Blockers = append(x.Blockers, *a.refusal)
+	refusal := a.refusal
+	if refusal == nil {
+		refusal = a.findUnanswered().blocker(a)
+	}
+	if refusal != nil {
+		x.Blockers = append(x.Blockers, *refusal)
 		clear(feasible)
 	}
 	x.Nodes = make([]Verdict, 0, a.layout.count)

@@ -19,8 +19,11 @@ type failure struct {
 	// If preemption was tried, it has either a remark or counts of its own.
 	preemptionRemark   string
 	preemptionRejected histogram
+	// preemptionFailed means that the remark is an error, which is then the only one.
+	preemptionFailed bool
 	// remarks are those of the other post-filters, which stand before preemption's and after it.
 	remarksBefore, remarksAfter []string
+	claimToFree                 *ClaimToFree
 
 	rules    []string
 	triggers []*Trigger
@@ -107,14 +110,15 @@ func (a *attempt) refuse(reason string, by ...string) Decision {
 			f.triggers = append(f.triggers, r.awaits(a)...)
 		}
 	}
-	switch {
-	case !a.profile.Preemption:
-		return Decision{Outcome: Unschedulable, failure: f}
-	case !slices.Contains(a.profile.postFilters, DynamicResources):
-		return a.preempt(f, a.layout.none())
-	default: // Upstream, DynamicResources fails after a refusal, so preemption has no say.
-		return Decision{Outcome: Unschedulable, Node: a.pod.NominatedNodeName(), failure: f}
+	if slices.Contains(a.profile.postFilters, DynamicResources) && !a.ranPreFilter(DynamicResources) {
+		// Upstream, the plugin then fails, and its error takes the place of every remark.
+		d := Decision{Outcome: Unschedulable, failure: f}
+		if a.profile.Preemption {
+			d.Node = a.pod.NominatedNodeName()
+		}
+		return d
 	}
+	return a.runPostFilters(f, a.layout.none())
 }
 
 // fail is the decision for a pod that fits no node.
@@ -125,14 +129,24 @@ func (a *attempt) fail() Decision {
 
 // postFilter completes a failure whose rejections have been counted.
 func (a *attempt) postFilter(f *failure, resolvable nodeset.Set) Decision {
+	d := a.runPostFilters(f, resolvable)
+	a.awaitNodes(f, resolvable, d.Node != "")
+	if d.GaveUpOn = a.gaveUpOn; d.GaveUpOn > 0 && d.Outcome == Unschedulable {
+		return notJudged(d)
+	}
+	return d
+}
+
+func (a *attempt) runPostFilters(f *failure, resolvable nodeset.Set) Decision {
 	d := Decision{Outcome: Unschedulable, failure: f}
-	if a.profile.Preemption {
+	if a.postFilterClaims(f, true); a.profile.Preemption {
 		d = a.preempt(f, resolvable)
 	}
-	if d.Outcome == Unschedulable {
-		a.remarkOnClaims(f)
+	if d.Outcome == Preempts {
+		f.remarksBefore = nil
+	} else if !f.preemptionFailed {
+		a.postFilterClaims(f, false)
 	}
-	a.awaitNodes(f, resolvable, d.Node != "")
 	return d
 }
 
@@ -180,18 +194,19 @@ func (a *attempt) diagnose(f *failure) (resolvable nodeset.Set) {
 type cachedFailure struct {
 	decision Decision
 	version  uint64
+	class    EquivalenceClass
 }
 
-func (a *attempt) sharesFailures() bool { return a.pod.EquivalenceClass().only == nil }
+func (a *attempt) sharesFailures() bool { return !a.singleUse && a.pod.EquivalenceClass().only == nil }
 
 func (a *attempt) knownFailure() (Decision, bool) {
 	known := &a.failure
-	return known.decision, known.decision.failure != nil && known.version == a.engine.version && a.sharesFailures()
+	return known.decision, known.decision.failure != nil && known.version == a.engine.version && !a.singleUse && known.class == a.pod.EquivalenceClass()
 }
 
 func (a *attempt) rememberFailure(d Decision) Decision {
 	if d.Outcome == Unschedulable && a.sharesFailures() {
-		a.failure = cachedFailure{d, a.engine.version}
+		a.failure = cachedFailure{d, a.engine.version, a.pod.EquivalenceClass()}
 	}
 	return d
 }

@@ -41,6 +41,8 @@ type verdict struct {
 	reasons []string
 	// unresolvable means that no eviction could help.
 	unresolvable bool
+	// These are for a fallibleFilter: it has met an error, or has ended a search without an answer.
+	failed, gaveUp bool
 }
 
 func (v *verdict) reject(reason string) { v.reasons = append(v.reasons, reason) }
@@ -52,7 +54,7 @@ func (v *verdict) rejectUnresolvable(reason string) {
 
 func (v *verdict) passes() bool { return len(v.reasons) == 0 }
 
-func (v *verdict) clear() { v.reasons, v.unresolvable = v.reasons[:0], false }
+func (v *verdict) clear() { *v = verdict{reasons: v.reasons[:0]} }
 
 // A nodeFilter rejects nodes by their objects alone, whichever pods run there.
 type nodeFilter struct {

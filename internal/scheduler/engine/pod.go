@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/internal/kube"
@@ -13,6 +15,8 @@ type Pod struct {
 	node      *node // where it counts: bound, or reserved
 	nominated *node
 	holds     []hold
+	// summary, if a rule has set it, is the same for pods whose own fields amount to the same.
+	summary string
 
 	// Its places in the lists of the engine, its label set and its shape.
 	position int
@@ -42,15 +46,37 @@ func nameOf(n *node) string {
 type EquivalenceClass struct {
 	shape    *shape
 	labelSet *labelSet
+	summary  string
 	only     *Pod
 }
 
 // EquivalenceClass returns the pod's class as it is now.
 func (p *Pod) EquivalenceClass() EquivalenceClass {
-	if p.own != 0 || p.nominated != nil || p.node != nil || !plainlySchedulable(p.obj) {
+	if p.own != 0 && p.summary == "" || p.nominated != nil || p.node != nil || !plainlySchedulable(p.obj) {
 		return p.OwnClass()
 	}
-	return EquivalenceClass{shape: p.shape, labelSet: p.labelSet}
+	return EquivalenceClass{shape: p.shape, labelSet: p.labelSet, summary: p.summary}
+}
+
+// summarise lets a pod whose only own field is this one share a class with others, until reclassify is called.
+func (p *Pod) summarise(e *Engine, field *podField, summary string) {
+	if p.own == 1<<slices.Index(e.rules.ownFields, field) {
+		p.summary = summary
+	}
+}
+
+func (e *Engine) reclassify(p *Pod) {
+	if p.summary = ""; p.position >= 0 && p.node == nil {
+		e.triggers.reclassified = append(e.triggers.reclassified, p)
+	}
+}
+
+// Reclassified returns the pending pods that have left their classes since the last call, although their objects have not
+// changed. No trigger fires for those. The next change reuses the slice.
+func (e *Engine) Reclassified() []*Pod {
+	pods := e.triggers.reclassified
+	e.triggers.reclassified = pods[:0]
+	return pods
 }
 
 // OwnClass returns a class that no other pod is in.
@@ -106,7 +132,7 @@ func (e *Engine) UpdatePod(p *Pod, obj *corev1.Pod) {
 		n.sorted = false
 		e.renew(n)
 	}
-	p.podInfo = next
+	p.podInfo, p.summary = next, ""
 	if nodeName != "" && p.node == nil {
 		e.place(p, e.node(nodeName))
 	}

@@ -34,12 +34,28 @@ func (e *Engine) precheck(p *Pod) (d Decision, stopped bool) {
 	return Decision{Outcome: Gated, failure: &failure{text: fmt.Sprintf("waiting for scheduling gates: %v", gates)}}, true
 }
 
-// IsUnsupported reports whether Schedule would find a pod that has no node Unsupported. It asks no node.
+// preEnqueue stops a pod that a rule would keep out of the queue for now.
+func (e *Engine) preEnqueue(p *Pod) (d Decision, stopped bool) {
+	for _, r := range p.shape.profile.preEnqueues {
+		if b, awaited := r.preEnqueue(e, p); b != nil {
+			d = e.withMessage(NotEnqueued, cmp.Or(b.Detail, b.Reason), awaited...)
+			d.Node, d.failure.rules, p.summary = p.NominatedNodeName(), []string{r.name}, ""
+			return d, true
+		}
+	}
+	return Decision{}, false
+}
+
+// IsUnsupported reports whether Schedule would find a pod that has no node Unsupported. It asks no node, but for devices.
 func (e *Engine) IsUnsupported(p *Pod) bool {
 	if d, stopped := e.precheck(p); stopped {
 		return d.Outcome == Unsupported
 	}
-	return len(e.present) > 0 && e.prepare(p, "").unsupported != ""
+	if len(e.present) == 0 {
+		return false
+	}
+	a := e.prepare(p, "")
+	return a.unsupported != "" || a.fallible != nil && e.Schedule(p).Outcome == Unsupported
 }
 
 // gated is false of another scheduler's pod, whose gates are not berth's to read.
@@ -52,8 +68,6 @@ func whyUnsupported(p *Pod) string {
 	switch {
 	case p.shape.profile == nil:
 		return fmt.Sprintf("the pod is for the scheduler %q, whose rules berth does not know", spec.SchedulerName)
-	case len(spec.ResourceClaims) > 0:
-		return fmt.Sprintf("the pod has the resource claim %q, and berth does not allocate devices", spec.ResourceClaims[0].Name)
 	case spec.SchedulingGroup != nil:
 		return "the pod belongs to a pod group, and berth does not schedule groups"
 	case p.shape.selectorError != nil:
@@ -64,5 +78,5 @@ func whyUnsupported(p *Pod) string {
 
 // plainlySchedulable reports whether precheck's answer follows from the pod's shape alone.
 func plainlySchedulable(pod *corev1.Pod) bool {
-	return len(pod.Spec.SchedulingGates) == 0 && len(pod.Spec.ResourceClaims) == 0 && pod.Spec.SchedulingGroup == nil
+	return len(pod.Spec.SchedulingGates) == 0 && pod.Spec.SchedulingGroup == nil
 }

@@ -34,6 +34,9 @@ func (a *attempt) preempt(f *failure, resolvable nodeset.Set) Decision {
 	var rejected histogram
 	best := a.cheapestNode(resolvable, &rejected)
 	if best == nil {
+		if err := a.errorAfterEvictions(resolvable); err != nil {
+			return a.failPreemption(f, err)
+		}
 		rejected.add(f.nodes-resolvable.Count(), "Preemption is not helpful for scheduling")
 		f.preemptionRejected = rejected
 		return Decision{Outcome: Unschedulable, failure: f}

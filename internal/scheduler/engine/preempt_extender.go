@@ -66,7 +66,8 @@ func (a *attempt) preemptAmong(answer *PreemptionAnswer, f *failure) (d Decision
 		d = a.failPreemption(f, answer.Err)
 	case len(answer.Kept) == 0:
 		f.preemptionRemark = "no candidate node for preemption"
-		a.remarkOnClaims(f)
+		a.postFilterClaims(f, true)
+		a.postFilterClaims(f, false)
 		d = Decision{Outcome: Unschedulable, Node: a.pod.NominatedNodeName(), failure: f}
 	default:
 		s := nodeSearch{attempt: a}
@@ -119,6 +120,6 @@ func (a *attempt) lackOfVictims(resolvable nodeset.Set) error {
 
 // failPreemption is the decision after an error in preemption, which upstream puts in place of every other remark.
 func (a *attempt) failPreemption(f *failure, err error) Decision {
-	f.preemptionRemark, f.remarksBefore, f.remarksAfter = err.Error(), nil, nil
+	f.preemptionRemark, f.preemptionFailed, f.remarksBefore, f.remarksAfter = err.Error(), true, nil, nil
 	return Decision{Outcome: Unschedulable, Node: a.pod.NominatedNodeName(), failure: f}
 }

@@ -14,6 +14,8 @@ import (
 type Profile struct {
 	SchedulerName string
 
+	// PreEnqueues can keep a pod from being tried. SchedulingGates is not read from here, but is Gates.
+	PreEnqueues []string
 	// PreFilters can refuse a pod outright or name its only nodes. Filters run in order,
 	// and a node's first rejection is the one that the message counts.
 	PreFilters, Filters []string
@@ -84,6 +86,9 @@ func (c Curve) score(requested, capacity int64) int64 {
 func DefaultProfile(schedulerName string) Profile {
 	p := Profile{SchedulerName: schedulerName}
 	for _, r := range rules {
+		if r.points&PreEnqueue != 0 {
+			p.PreEnqueues = append(p.PreEnqueues, r.name)
+		}
 		if r.filter != nil && r.points&PreFilter != 0 {
 			p.PreFilters = append(p.PreFilters, r.name)
 		}
@@ -109,7 +114,7 @@ func DefaultProfile(schedulerName string) Profile {
 // profile is a Profile with its names resolved. Each list has only the rules that do something there.
 type profile struct {
 	Profile
-	preFilters, filters, scores, usageScores, reserves []enabledRule
+	preEnqueues, preFilters, filters, scores, usageScores, reserves []enabledRule
 	// perPodFields is the union of those of the rules.
 	perPodFields fieldSet
 	// postFilters are those that the release has.
@@ -135,6 +140,11 @@ func newProfile(settings Profile, rules *ruleSet, kubernetes release.Release) *p
 		}
 		*list = append(*list, enabledRule{r, weight, rules.perPodFields(r)})
 		p.perPodFields |= rules.perPodFields(r)
+	}
+	for _, name := range settings.PreEnqueues {
+		if r := rules.named(name); r.preEnqueue != nil {
+			enable(&p.preEnqueues, r, 0)
+		}
 	}
 	for _, name := range settings.PreFilters {
 		if r := rules.named(name); r.preFilter != nil {

@@ -30,7 +30,7 @@ var (
 		},
 		update: func(e *Engine, n *node, _ *corev1.Node) {
 			if n.obj != nil {
-				n.allocatable = e.resources.allocatable(n.obj)
+				n.allocatable = e.allocatableOf(n.obj)
 				e.usageChanged(n)
 			}
 		},

@@ -28,6 +28,8 @@ type rule struct {
 
 	// unsupported says why the engine cannot judge the attempt's pods, or returns "".
 	unsupported func(*attempt) string
+	// preEnqueue says why a pod is not worth trying yet, and what could change that, or returns nil.
+	preEnqueue func(*Engine, *Pod) (*Blocker, []*Trigger)
 	// preFilter is called for every decision. It may name the only nodes worth trying, with
 	// narrowTo, or refuse the pod whatever the node, by returning a Kind and a Reason.
 	preFilter func(*attempt) *Blocker

@@ -226,7 +226,7 @@ func (a *attempt) scoredResource(name corev1.ResourceName, requests amounts) (sc
 	if !known || id == podSlots || id >= firstScalar && request == 0 {
 		return scoredResource{}, false
 	}
-	return scoredResource{resourceColumn: a.layout.column(id), id: id, request: request}, true
+	return scoredResource{resourceColumn: a.scoredColumn(id), id: id, request: request}, true
 }
 
 type resourcesScorer struct {

@@ -24,10 +24,12 @@ const (
 	Unsupported
 	// Failed means that kube-scheduler would report a SchedulerError.
 	Failed
+	// NotEnqueued means that it is not tried until something that it needs exists. kube-scheduler reports nothing of such a pod.
+	NotEnqueued
 )
 
 func (o Outcome) String() string {
-	return [...]string{"Fits", "Preempts", "Unschedulable", "Gated", "Unsupported", "Failed"}[o]
+	return [...]string{"Fits", "Preempts", "Unschedulable", "Gated", "Unsupported", "Failed", "NotEnqueued"}[o]
 }
 
 // A Decision is what should happen to a pod.
@@ -39,6 +41,8 @@ type Decision struct {
 	Feasible, Ties int
 	// ByExtender means that it rests on an extender's answer, and so says nothing about the pod's replicas.
 	ByExtender bool
+	// GaveUpOn counts the nodes that were left out because the search for devices took too long there.
+	GaveUpOn int
 
 	failure *failure
 }
@@ -118,6 +122,9 @@ func (e *Engine) Filter(p *Pod) (FeasibleNodes, Decision) {
 	if d, stopped := e.precheck(p); stopped {
 		return FeasibleNodes{}, d
 	}
+	if d, stopped := e.preEnqueue(p); stopped {
+		return FeasibleNodes{}, d
+	}
 	if p.node != nil {
 		defer e.takeOff(p)()
 	}
@@ -142,7 +149,11 @@ func (e *Engine) Filter(p *Pod) (FeasibleNodes, Decision) {
 	if d, ok := a.knownFailure(); ok {
 		return FeasibleNodes{}, d
 	}
-	feasible := a.feasible()
+	feasible, u := a.feasible(), a.findUnanswered()
+	if u.failedOn != nil {
+		return FeasibleNodes{}, e.withMessage(Failed, u.by.errorOn(u.failedOn).Error(), &e.triggers.anything)
+	}
+	a.gaveUpOn = u.gaveUpOn
 	if count := feasible.Count(); count > 0 {
 		return FeasibleNodes{a, feasible, count}, Decision{}
 	}
@@ -153,7 +164,7 @@ func (e *Engine) Filter(p *Pod) (FeasibleNodes, Decision) {
 func (e *Engine) Choose(nodes FeasibleNodes) Decision {
 	a := nodes.attempt
 	if nodes.count == 1 {
-		return Decision{Outcome: Fits, Node: a.layout.nodes[nodes.set.First()].name, Feasible: 1, Ties: 1}
+		return Decision{Outcome: Fits, Node: a.layout.nodes[nodes.set.First()].name, Feasible: 1, Ties: 1, GaveUpOn: a.gaveUpOn}
 	}
 	if a.scoreError != "" {
 		return e.withMessage(Failed, a.scoreError, &e.triggers.anything) // It needs no score once only one node is left.
@@ -164,7 +175,7 @@ func (e *Engine) Choose(nodes FeasibleNodes) Decision {
 	best := a.best(nodes.set, nodes.count)
 	ties := best.Count()
 	chosen := a.layout.nth(best, int(e.tieBreak(a.pod.obj.Namespace, a.pod.obj.Name)%uint64(ties)))
-	return Decision{Outcome: Fits, Node: chosen.name, Feasible: nodes.count, Ties: ties}
+	return Decision{Outcome: Fits, Node: chosen.name, Feasible: nodes.count, Ties: ties, GaveUpOn: a.gaveUpOn}
 }
 
 // takeOff takes a placed pod off its node, and returns the function that puts it back.

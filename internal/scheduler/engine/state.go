@@ -1,7 +1,7 @@
 package engine
 
 import (
-	resourcev1 "k8s.io/api/resource/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/internal/scheduler/engine/nodeset"
 )
@@ -13,17 +13,23 @@ type engineState struct {
 	images        map[string]*image
 	owners        owners
 	storage       storage
-	deviceClasses map[string]*resourcev1.DeviceClass
 	taintsChanged Trigger
+	deviceState
 }
 
-func newEngineState() engineState {
+func newEngineState(e *Engine) engineState {
 	return engineState{
-		images:        map[string]*image{},
-		owners:        newOwners(),
-		storage:       newStorage(),
-		deviceClasses: map[string]*resourcev1.DeviceClass{},
+		images:      map[string]*image{},
+		owners:      newOwners(),
+		storage:     newStorage(),
+		deviceState: newDeviceState(e),
 	}
+}
+
+// releaseChanged is told when the engine has another release.
+func (e *Engine) releaseChanged() {
+	e.devices.SetRelease(e.release)
+	e.deviceClassesChanged()
 }
 
 type profileState struct {
@@ -47,23 +53,36 @@ type shapeState struct {
 	spread       []spreadConstraint
 }
 
+type attemptState struct {
+	// claims are those of the present pod, and hasClaims says that they may not be empty.
+	claims    podClaims
+	hasClaims bool
+	// extended is what extendedRequests returns, once extendedKnown. extendedTable is for the pods that have no claim besides.
+	extended      []corev1.ResourceName
+	extendedKnown bool
+	extendedTable *deviceTable
+}
+
 type catalogState struct {
 	ports map[portNumber][]*portUse
 
-	claimTriggers  keyedTriggers[key]
-	volumeTriggers keyedTriggers[string]
+	claimTriggers, resourceClaimTriggers keyedTriggers[key]
+	volumeTriggers                       keyedTriggers[string]
 }
 
 func newCatalogState() catalogState {
-	return catalogState{claimTriggers: keyedTriggers[key]{}, volumeTriggers: keyedTriggers[string]{}}
+	return catalogState{claimTriggers: keyedTriggers[key]{}, resourceClaimTriggers: keyedTriggers[key]{}, volumeTriggers: keyedTriggers[string]{}}
 }
 
 // size counts the entries that can pile up while no new shape is made.
-func (s *catalogState) size() int { return len(s.claimTriggers) + len(s.volumeTriggers) }
+func (s *catalogState) size() int {
+	return len(s.claimTriggers) + len(s.resourceClaimTriggers) + len(s.volumeTriggers)
+}
 
 // Each field of layoutState is nil until it is needed.
 type layoutState struct {
 	uncordoned      nodeset.Set
 	taints          *taintIndex
 	accessibilities map[string]*accessibility
+	deviceTables    map[string]*deviceTable
 }

@@ -38,6 +38,12 @@ func (e *Engine) Survey(p *Pod) Survey {
 	if a.refusal != nil {
 		return Survey{Blockers: []Blocker{*a.refusal}}
 	}
+	if a.fallible != nil {
+		a.feasible()
+		if b := a.findUnanswered().blocker(a); b != nil {
+			return Survey{Blockers: []Blocker{*b}}
+		}
+	}
 	rest := a.layout.none()
 	a.fillCandidates(rest)
 	var samples []Sample

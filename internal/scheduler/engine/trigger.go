@@ -21,6 +21,7 @@ type triggers struct {
 
 	nodeWaits
 
+	reclassified []*Pod
 	fired        []*Trigger
 	firedAt      uint64 // the engine's version when they were last taken
 	wakeEveryPod bool

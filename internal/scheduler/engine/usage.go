@@ -10,6 +10,7 @@ import (
 // usage is the nodes' resources as columns, and the tables that are computed from them.
 type usage struct {
 	columns   []*resourceColumn // by resourceID; nil until a rule asks for it
+	derived   []derivedColumn
 	tables    map[tableKey]*usageTable
 	shortages map[shortageKey]*shortage
 	freeables map[freeableKey]*freeable
@@ -58,6 +59,9 @@ func (u *usage) clearNode(i int) {
 			c.clear(i)
 		}
 	}
+	for _, c := range u.derived {
+		c.clear(i)
+	}
 }
 
 func (c *resourceColumn) set(i int, allocatable, used int64) {
@@ -93,6 +97,34 @@ func (l *layout) column(id resourceID) *resourceColumn {
 	return u.columns[id]
 }
 
+// A derivedColumn has other amounts of a resource than the nodes' own.
+type derivedColumn struct {
+	*resourceColumn
+	id      resourceID
+	amounts func(*node) (allocatable, used int64)
+}
+
+func (c *derivedColumn) put(n *node) {
+	allocatable, used := c.amounts(n)
+	c.set(n.index, allocatable, used)
+}
+
+func (l *layout) derivedColumn(id resourceID, amounts func(*node) (allocatable, used int64)) *resourceColumn {
+	if at := slices.IndexFunc(l.usage.derived, func(c derivedColumn) bool { return c.id == id }); at >= 0 {
+		return l.usage.derived[at].resourceColumn
+	}
+	c := derivedColumn{newResourceColumn(len(l.nodes)), id, amounts}
+	for i, n := range l.nodes {
+		if n == nil {
+			c.clear(i)
+		} else {
+			c.put(n)
+		}
+	}
+	l.usage.derived = append(l.usage.derived, c)
+	return c.resourceColumn
+}
+
 func (e *Engine) usageChanged(n *node) {
 	e.renew(n)
 	if e.layout == nil || n.obj == nil {
@@ -103,6 +135,9 @@ func (e *Engine) usageChanged(n *node) {
 		if c != nil {
 			c.put(n, resourceID(id))
 		}
+	}
+	for i := range u.derived {
+		u.derived[i].put(n)
 	}
 	// A table that is further behind than this is computed afresh anyway.
 	if keep := len(e.layout.nodes); len(u.changed) >= 2*keep {

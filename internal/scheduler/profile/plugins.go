@@ -65,7 +65,7 @@ func (r *resolver) resolvePlugins(path *field.Path, written configv1.Plugins, p 
 	for _, name := range at[engine.Score] {
 		p.Scores = append(p.Scores, engine.Weight{Name: name, Weight: weights[name]})
 	}
-	p.Gates = slices.Contains(at[engine.PreEnqueue], engine.SchedulingGates)
+	p.PreEnqueues, p.Gates = at[engine.PreEnqueue], slices.Contains(at[engine.PreEnqueue], engine.SchedulingGates)
 	p.Preemption = slices.Contains(at[engine.PostFilter], engine.DefaultPreemption)
 	p.PostFilters = at[engine.PostFilter]
 }

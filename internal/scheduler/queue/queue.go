@@ -116,6 +116,11 @@ func (q *Queue) Remove(p *engine.Pod) {
 
 // Pop returns the next pod to try, or nil. The caller follows with Remove, Park, BackOff or Add.
 func (q *Queue) Pop() *engine.Pod {
+	for _, p := range q.engine.Reclassified() {
+		if e := q.entries[p]; e != nil && e.group != nil && e.state != trying {
+			q.Add(p)
+		}
+	}
 	if !q.retryFailed || q.first() == nil {
 		for _, trigger := range q.engine.Fired() {
 			for g := range q.waiting[trigger] {
