@@ -31,6 +31,8 @@ type comparison struct {
 	release release.Release
 	seen    coverage
 	err     error
+	// without, if set, changes each object before berth gets it.
+	without func(randomcluster.Object)
 
 	berth *randomcluster.Berth
 	pods  map[string]*corev1.Pod
@@ -38,12 +40,15 @@ type comparison struct {
 	// These are from the last exchanges.
 	pod      *corev1.Pod
 	decision engine.Decision
-	bindings []engine.Binding
+	reserved randomcluster.Reservation
 }
 
 // replay returns the first difference between berth and the exchanges.
 func replay(r release.Release, exchanges []exchange, seen coverage) error {
-	c := &comparison{release: r, seen: seen}
+	return (&comparison{release: r, seen: seen}).replay(exchanges)
+}
+
+func (c *comparison) replay(exchanges []exchange) error {
 	for _, x := range exchanges {
 		if c.follow(x); c.err != nil {
 			break
@@ -66,7 +71,8 @@ func (c *comparison) follow(x exchange) {
 		c.seen.verdict(x.Verdict)
 		c.compare(c.decision, x.Verdict)
 	case judge.Reserve:
-		c.bindings = c.berth.Reserve(c.pod, x.Node)
+		c.reserved = c.berth.Reserve(c.pod, x.Node)
+		c.compareDevices(c.reserved.Claims, x.Devices)
 	case judge.Release:
 		c.berth.Release(c.pod, x.Node)
 	case judge.Create:
@@ -81,6 +87,9 @@ func (c *comparison) change(request judge.Request) {
 		return
 	}
 	obj := decoded.(randomcluster.Object)
+	if c.without != nil {
+		c.without(obj)
+	}
 	if pod, isPod := obj.(*corev1.Pod); isPod {
 		c.pods[string(pod.UID)] = pod
 	}
@@ -107,6 +116,9 @@ func (c *comparison) disagree(format string, args ...any) {
 func (c *comparison) compare(d engine.Decision, v *judge.Verdict) {
 	outcome, bound := engine.Failed, c.pod.Spec.NodeName != ""
 	switch {
+	case v.NotEnqueued:
+		same(c, "outcome", d.Outcome.String(), engine.NotEnqueued.String())
+		return
 	case v.Node != "":
 		outcome = engine.Fits
 	case v.Preemption != nil:
@@ -116,14 +128,21 @@ func (c *comparison) compare(d engine.Decision, v *judge.Verdict) {
 	}
 	// kube-scheduler never gets a bound pod. Older releases would try every node for it, and count those in the message.
 	if !bound || c.release.Number() == release.Newest.Number() {
-		// The stray words are those that DynamicResources adds after a failed pre-filter.
-		same(c, "message", d.Message(), strings.Replace(v.Message, ". not found", ".", 1))
+		c.compareMessages(d, v)
 		same(c, "rejecting rules", slices.Sorted(slices.Values(d.Rules())), v.Rules)
 	}
 	same(c, "outcome", d.Outcome.String(), outcome.String())
 	same(c, "number of feasible nodes", d.Feasible, v.Feasible)
 	if outcome != engine.Fits {
 		same(c, "nomination", d.Node, v.Nominated)
+	}
+	var freed []string
+	if free := d.ClaimToFree(); free != nil {
+		freed = []string{free.Claim.Name}
+	}
+	// Of several claims that could be freed, upstream takes one by chance.
+	if len(c.pod.Spec.ResourceClaims) < 2 || len(freed) != len(v.Freed) {
+		same(c, "freed claims", freed, v.Freed)
 	}
 	if v.Preemption != nil {
 		var victims []string
@@ -135,6 +154,19 @@ func (c *comparison) compare(d engine.Decision, v *judge.Verdict) {
 	if !bound {
 		c.compareNodes(d, v)
 	}
+}
+
+func (c *comparison) compareMessages(d engine.Decision, v *judge.Verdict) {
+	if d.Outcome == engine.Failed && slices.Contains(v.Errors, d.Message()) {
+		return
+	}
+	want := v.Message
+	// Upstream lists the errors of all nodes, in any order.
+	if remark := strings.TrimPrefix(d.Message(), d.MessageWithoutPreemption()+" preemption: "); v.PostFilterError != "" && strings.Contains(v.PostFilterError, remark) {
+		want = strings.Replace(want, v.PostFilterError, "preemption: "+remark, 1)
+	}
+	// The stray words are those that DynamicResources adds after a failed pre-filter.
+	same(c, "message", d.Message(), strings.Replace(want, ". not found", ".", 1))
 }
 
 // compareNodes compares berth's explanation with upstream's filters and scores on every node.

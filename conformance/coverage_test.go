@@ -23,6 +23,11 @@ const (
 	refused        = "refusal by a pre-filter"
 	heldByNominee  = "room held by a nominated pod"
 	tookNomination = "pod that takes its nominated node"
+
+	choseDevices   = "choice of devices"
+	notEnqueued    = "pod that waits for a resource claim"
+	selectorFailed = "error of a request for devices"
+	freedClaim     = "claim that is deallocated or deleted"
 )
 
 func rejects(plugin string) string { return "filter " + plugin + " rejects a node" }
@@ -41,6 +46,9 @@ func (c coverage) verdict(v *judge.Verdict) {
 	// Only bound pods meet this rule, and their nodes are not gone through one by one.
 	count(rejects(engine.NodeName), slices.Contains(v.Rules, engine.NodeName))
 	count(refused, v.Refused)
+	count(notEnqueued, v.NotEnqueued)
+	count(selectorFailed, len(v.Errors) > 0)
+	count(freedClaim, len(v.Freed) > 0)
 	count(heldByNominee, v.HeldByNominees > 0)
 	if p := v.Preemption; p != nil {
 		c[preempted]++
@@ -61,6 +69,9 @@ func (c coverage) scores(byNode map[string]judge.Scores, top []string) {
 
 func (c coverage) missed(r release.Release) (missed []string) {
 	wanted := []string{preempted, preemptedMany, brokeBudget, sparedBudget, refused, heldByNominee, tookNomination}
+	if r.Has(release.DynamicResources) {
+		wanted = append(wanted, choseDevices, notEnqueued, selectorFailed, freedClaim)
+	}
 	defaults := engine.DefaultProfile("")
 	for _, name := range defaults.Filters {
 		wanted = append(wanted, rejects(name))
@@ -69,6 +80,8 @@ func (c coverage) missed(r release.Release) (missed []string) {
 		wanted = append(wanted, decides(w.Name))
 	}
 	impossible := map[string]bool{
+		rejects(engine.DynamicResources):     !r.Has(release.DynamicResources),
+		decides(engine.DynamicResources):     !r.Has(release.AlternativesScore),
 		rejects(engine.NodeDeclaredFeatures): !r.Has(release.DeclaredFeatures),
 		decides(engine.VolumeBinding):        !r.Has(release.StorageCapacityScore),
 	}

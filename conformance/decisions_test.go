@@ -25,7 +25,7 @@ var (
 
 func TestSameDecisions(t *testing.T) {
 	forEachJudge(t, func(t *testing.T, r release.Release, ask judgeFunc) {
-		seen, unproven := coverage{}, schedulerChanges(r)
+		seen, unproven, undeciding := coverage{}, schedulerChanges(r), deviceFeaturesOf(r)
 		for seed := *firstSeed; seed < *firstSeed+uint64(*clusters); seed++ {
 			c := newCase(t, seed)
 			exchanges := playCase(t, c, r, ask, seen)
@@ -33,6 +33,9 @@ func TestSameDecisions(t *testing.T) {
 				seen["clusters of 1,000 nodes or more"]++
 			} else {
 				unproven = withoutProven(unproven, r, exchanges)
+			}
+			if c.Nodes < 60 && c.Devices {
+				undeciding = withoutDeciding(undeciding, r, exchanges)
 			}
 		}
 		t.Log(seen)
@@ -46,15 +49,15 @@ func TestSameDecisions(t *testing.T) {
 		if len(unproven) > 0 {
 			t.Errorf("no decision depends on %v", unproven)
 		}
+		if len(undeciding) > 0 {
+			t.Errorf("no decision depends on %s", strings.Join(undeciding, "; "))
+		}
 	})
 }
 
 // schedulerChanges returns what the release's row of the table says of kube-scheduler.
 func schedulerChanges(r release.Release) []release.Behaviour {
-	return slices.DeleteFunc(r.Changes(), func(b release.Behaviour) bool {
-		// With this one berth leaves a pod unjudged, so there is no decision to compare.
-		return !b.IsSchedulers() || b == release.DeviceClassResources
-	})
+	return slices.DeleteFunc(r.Changes(), func(b release.Behaviour) bool { return !b.IsSchedulers() })
 }
 
 // withoutProven drops each behaviour that the exchanges depend on: with it the other way, berth disagrees with them.
@@ -83,6 +86,7 @@ func playCase(t *testing.T, c randomcluster.Case, r release.Release, ask judgeFu
 		t.Fatalf("%v\n%s; replay: go test -C conformance -run SameDecisions/%s -build -seed %d -clusters 1 -large=%t", err, c, r, c.Seed, *large)
 	}}
 	p.send(judge.Request{Verb: judge.Start, Configuration: string(c.Config)})
+	c.Release = r
 	c.Play(p)
 	return p.exchanges
 }
@@ -123,9 +127,9 @@ func (p *pair) Decide(pod *corev1.Pod) engine.Decision {
 	return p.decision
 }
 
-func (p *pair) Reserve(pod *corev1.Pod, node string) []engine.Binding {
+func (p *pair) Reserve(pod *corev1.Pod, node string) randomcluster.Reservation {
 	p.send(judge.Request{Verb: judge.Reserve, Pod: string(pod.UID), Node: node})
-	return p.bindings
+	return p.reserved
 }
 
 func (p *pair) Release(pod *corev1.Pod, node string) {

@@ -64,7 +64,7 @@ func buildJudge(t *testing.T, version string) (program string) {
 	folder := t.TempDir()
 	modfile, program := filepath.Join(folder, "go.mod"), filepath.Join(folder, "serve")
 	must(t, os.WriteFile(modfile, ours, 0o644))
-	goCommand(t, "build", "-mod=mod", "-modfile", modfile, "-o", program, "./judge/serve")
+	goCommand(t, "build", "-mod=mod", "-tags", "kubernetes"+version[1:5], "-modfile", modfile, "-o", program, "./judge/serve")
 	return program
 }
 

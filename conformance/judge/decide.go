@@ -5,6 +5,7 @@ import (
 	"maps"
 	"runtime"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -24,6 +25,13 @@ type Verdict struct {
 	Unschedulable bool     `json:",omitempty"`
 	Refused       bool     `json:",omitempty"` // by a pre-filter
 	Rules         []string `json:",omitempty"` // the plugins that rejected it
+	// NotEnqueued means that it is not tried at all.
+	NotEnqueued bool `json:",omitempty"`
+	// Errors has those of the filters on all nodes. It is a matter of chance which of them becomes the message.
+	Errors []string `json:",omitempty"`
+	// PostFilterError is set if a filter has failed in preemption. Freed are the claims that are to be deallocated or deleted.
+	PostFilterError string   `json:",omitempty"`
+	Freed           []string `json:",omitempty"`
 	// Nominated is the pod's nominated node afterwards.
 	Nominated  string      `json:",omitempty"`
 	Preemption *Preemption `json:",omitempty"`
@@ -55,6 +63,10 @@ type cycle struct {
 
 // Decide judges a pod that Set has been given. A bound pod is judged as if it were not yet there.
 func (s *Scheduler) Decide(pod *corev1.Pod) (v Verdict, err error) {
+	if v.Message = s.whyNotEnqueued(pod); v.Message != "" {
+		v.NotEnqueued = true
+		return v, nil
+	}
 	if pod.Spec.NodeName != "" {
 		if err := s.uncache(pod); err != nil {
 			return v, err
@@ -86,10 +98,13 @@ func (s *Scheduler) postFilter(pod *corev1.Pod, unfit *framework.FitError, v *Ve
 	v.Unschedulable, v.Refused = true, unfit.Diagnosis.PreFilterMsg != ""
 	v.Rules = slices.Sorted(maps.Keys(unfit.Diagnosis.UnschedulablePlugins))
 	if s.last.profile.HasPostFilterPlugins() {
-		v.Nominated = pod.Status.NominatedNodeName
+		v.Nominated, s.freed = pod.Status.NominatedNodeName, nil
 		result, status := s.last.profile.RunPostFilterPlugins(s.ctx, s.last.state, pod, unfit.Diagnosis.NodeToStatus)
 		if unfit.Diagnosis.PostFilterMsg = status.Message(); result != nil && result.NominatingInfo != nil {
 			v.Nominated = result.NominatedNodeName
+		}
+		if v.Freed = s.freed; strings.Contains(status.Message(), "filter plugin") {
+			v.PostFilterError = status.Message()
 		}
 		if status.IsSuccess() {
 			v.Preemption, err = s.preemptionOn(v.Nominated, pod, unfit)
@@ -161,9 +176,17 @@ func (s *Scheduler) judgeEachNode(pod *corev1.Pod, v *Verdict) error {
 		}
 		if status := profile.RunFilterPluginsWithNominatedPods(s.ctx, state, pod, node); status.IsSuccess() {
 			feasible, v.Scores[node.Node().Name] = append(feasible, node), Scores{}
+		} else if status.Code().String() == "Error" {
+			if !slices.Contains(v.Errors, status.Message()) {
+				v.Errors = append(v.Errors, status.Message())
+			}
 		} else if v.Rejections[status.Plugin()]++; profile.RunFilterPlugins(s.ctx, state, pod, node).IsSuccess() {
 			v.HeldByNominees++
 		}
+	}
+	if len(v.Errors) > 0 {
+		slices.Sort(v.Errors)
+		v.Scores, feasible = nil, nil
 	}
 	if v.Unscored = len(feasible) == 0 || !profile.RunPreScorePlugins(s.ctx, state, pod, feasible).IsSuccess(); v.Unscored {
 		return nil
@@ -182,10 +205,12 @@ func (s *Scheduler) judgeEachNode(pod *corev1.Pod, v *Verdict) error {
 
 // Reserve has the plugins set aside what the pod of the last decision needs on the node.
 func (s *Scheduler) Reserve(pod *corev1.Pod, node string) error {
+	s.reservations[pod.UID] = reservation{s.last, pod, node}
 	return s.last.profile.RunReservePluginsReserve(s.ctx, s.last.state, pod, node).AsError()
 }
 
 // Release undoes Reserve.
 func (s *Scheduler) Release(pod *corev1.Pod, node string) {
+	delete(s.reservations, pod.UID)
 	s.last.profile.RunReservePluginsUnreserve(s.ctx, s.last.state, pod, node)
 }

@@ -5,8 +5,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
+	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	toolscache "k8s.io/client-go/tools/cache"
 )
 
@@ -21,9 +23,15 @@ func (n *notifyingInformer) AddEventHandler(handler toolscache.ResourceEventHand
 	return n.SharedIndexInformer.AddEventHandler(handler)
 }
 
-// notifyOfVolumes is for the older releases, whose VolumeBinding keeps copies of the claims and volumes that it is told of.
-func notifyOfVolumes(factory informers.SharedInformerFactory) {
-	for _, kind := range []runtime.Object{&corev1.PersistentVolume{}, &corev1.PersistentVolumeClaim{}} {
+// notifyAtOnce is for the kinds of which a plugin keeps copies: those of devices and, in the older releases, of volumes.
+func notifyAtOnce(factory informers.SharedInformerFactory) {
+	kinds := []runtime.Object{&corev1.PersistentVolume{}, &corev1.PersistentVolumeClaim{}}
+	for _, name := range []string{"DeviceClass", "DeviceTaintRule", "ResourceClaim", "ResourceSlice"} {
+		if kind, err := clientscheme.Scheme.New(schema.GroupVersionKind{Group: "resource.k8s.io", Version: "v1", Kind: name}); err == nil {
+			kinds = append(kinds, kind)
+		}
+	}
+	for _, kind := range kinds {
 		factory.InformerFor(kind, func(kubernetes.Interface, time.Duration) toolscache.SharedIndexInformer {
 			byNamespace := toolscache.Indexers{toolscache.NamespaceIndex: toolscache.MetaNamespaceIndexFunc}
 			return &notifyingInformer{SharedIndexInformer: toolscache.NewSharedIndexInformer(nil, kind, 0, byNamespace)}

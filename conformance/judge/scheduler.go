@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes/fake"
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
@@ -37,11 +38,14 @@ type Scheduler struct {
 	// Stop ends its goroutines.
 	Stop context.CancelFunc
 
-	ctx       context.Context
-	log       klog.Logger
-	client    *fake.Clientset
-	informers informers.SharedInformerFactory
-	last      cycle
+	ctx          context.Context
+	log          klog.Logger
+	client       *fake.Clientset
+	informers    informers.SharedInformerFactory
+	last         cycle
+	reservations map[types.UID]reservation
+	// freed are the claims that the last decision has deallocated or deleted.
+	freed []string
 }
 
 // NewScheduler returns kube-scheduler's own error for a configuration that it refuses.
@@ -58,11 +62,12 @@ func NewScheduler(ctx context.Context, configuration []byte, everyNode bool) (*S
 	if everyNode {
 		trySampleOfAll(settings)
 	}
-	s := &Scheduler{log: logr.Discard(), client: fake.NewClientset()}
+	s := &Scheduler{log: logr.Discard(), client: fake.NewClientset(), reservations: map[types.UID]reservation{}}
 	// Every eviction succeeds and changes nothing, since the caller removes victims itself.
 	s.client.PrependReactor("*", "pods", func(clienttesting.Action) (bool, runtime.Object, error) { return true, &corev1.Pod{}, nil })
+	s.client.PrependReactor("*", "resourceclaims", s.noteFreed)
 	s.informers = informers.NewSharedInformerFactory(s.client, 0)
-	notifyOfVolumes(s.informers)
+	notifyAtOnce(s.informers)
 	s.ctx, s.Stop = context.WithCancel(ctx)
 	broadcaster := events.NewBroadcaster(nil) // It is never started, so events go nowhere.
 	context.AfterFunc(s.ctx, broadcaster.Shutdown)
@@ -135,6 +140,10 @@ func (s *Scheduler) Set(obj runtime.Object) error {
 		if obj.Status.NominatedNodeName != "" {
 			s.call(s.SchedulingQueue.Add, obj) // The queue says whether a nomination holds room.
 		}
+	default:
+		if reflect.TypeOf(obj).Elem().Name() == "ResourceClaim" {
+			err = s.endReservationsShownBy(obj)
+		}
 	}
 	return err
 }
@@ -151,9 +160,12 @@ func (s *Scheduler) Remove(obj runtime.Object) error {
 	case *corev1.Pod:
 		err = s.uncache(obj)
 	}
+	old, known, _ := informer.GetStore().Get(obj)
 	err = errors.Join(err, informer.GetStore().Delete(obj))
 	for _, handler := range handlersOf(informer) {
-		handler.OnDelete(obj)
+		if known {
+			handler.OnDelete(old)
+		}
 	}
 	return err
 }

@@ -36,10 +36,11 @@ type Request struct {
 	Pod, Node string `json:",omitempty"`
 }
 
-// A Response answers a Request. Only Decide and Create have more to say than an error.
+// A Response answers a Request. Only Decide, Reserve and Create have more to say than an error.
 type Response struct {
 	Error   string   `json:",omitempty"`
 	Verdict *Verdict `json:",omitempty"`
+	Devices *Devices `json:",omitempty"`
 	Created *Created `json:",omitempty"`
 }
 
@@ -63,7 +64,9 @@ func (s *Session) Answer(ctx context.Context, request Request) (r Response) {
 		r.Verdict = new(Verdict)
 		*r.Verdict, err = s.scheduler.Decide(pod)
 	case Reserve:
-		err = s.scheduler.Reserve(pod, request.Node)
+		if err = s.scheduler.Reserve(pod, request.Node); err == nil {
+			r.Devices, err = s.scheduler.chosenDevices(request.Node)
+		}
 	case Release:
 		s.scheduler.Release(pod, request.Node)
 	case Create:

@@ -86,7 +86,7 @@ func (w enginePair) Release(pod *corev1.Pod, node string) {
 	w.slow.Release(pod, node)
 }
 
-func (w enginePair) Reserve(pod *corev1.Pod, node string) []engine.Binding {
+func (w enginePair) Reserve(pod *corev1.Pod, node string) randomcluster.Reservation {
 	fast, slow := w.fast.Reserve(pod, node), w.slow.Reserve(pod, node)
 	w.same(pod, fmt.Sprint(fast), fmt.Sprint(slow))
 	return fast

@@ -23,8 +23,6 @@ type Case struct {
 	ConfigName string
 	Config     []byte
 	Profiles   []engine.Profile
-	// Release is for the tests that hold berth to itself, so that they cover every release.
-	Release release.Release
 }
 
 // NewCase returns the seed's case. Most clusters are small, where rules collide often; with large,
@@ -42,7 +40,11 @@ func NewCase(seed uint64, large bool) (Case, error) {
 	default:
 		c.Nodes = 1 + random.IntN(9)
 	}
+	// The tests that hold berth to itself cover every release.
 	c.Release = release.All[random.IntN(len(release.All))]
+	if c.Devices = seed%3 == 0; c.Devices && seed%4 > 0 {
+		c.Release = release.Newest
+	}
 	files, err := configs.ReadDir("configs")
 	if err != nil {
 		return c, err
@@ -108,9 +110,13 @@ func (b *Berth) Remove(obj Object) {
 func (b *Berth) Decide(pod *corev1.Pod) engine.Decision { return b.Engine.Schedule(b.Handle(pod)) }
 
 // Reserve implements Subject.
-func (b *Berth) Reserve(pod *corev1.Pod, node string) []engine.Binding {
+func (b *Berth) Reserve(pod *corev1.Pod, node string) Reservation {
 	b.Engine.ReserveNode(b.Handle(pod), node)
-	return b.Handle(pod).VolumeBindings()
+	claims, err := b.Handle(pod).ClaimBindings()
+	if err != nil {
+		panic(fmt.Sprintf("pod %s fits on %s, and yet: %v", pod.Name, node, err))
+	}
+	return Reservation{b.Handle(pod).VolumeBindings(), claims}
 }
 
 // Release implements Subject.

@@ -41,6 +41,7 @@ func (g *generator) addNode() {
 	g.nodes = append(g.nodes, node)
 	g.set(node)
 	g.setCSINode(node.Name)
+	g.publishDevices(node.Name)
 }
 
 func (g *generator) removeNode() {

@@ -4,7 +4,8 @@
 // It leaves out the states in which kube-scheduler's own answer depends on map order: pods that
 // started together, volumes of one size, and budgets or capacity reports that overlap.
 //
-// What a scheduling rule reads from pods and nodes is generated in a file named rule_*.go; volumes are in storage.go.
+// What a scheduling rule reads from pods and nodes is generated in a file named rule_*.go; volumes are in storage.go,
+// and devices in devices.go and resourceclaims.go.
 package randomcluster
 
 import (
@@ -19,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 )
 
@@ -36,8 +38,14 @@ type Subject interface {
 	// Decide judges a pod that Set has been given.
 	Decide(*corev1.Pod) engine.Decision
 	// Reserve and Release follow a decision about the same pod.
-	Reserve(pod *corev1.Pod, node string) []engine.Binding
+	Reserve(pod *corev1.Pod, node string) Reservation
 	Release(pod *corev1.Pod, node string)
+}
+
+// A Reservation is what has to be written before a pod is bound.
+type Reservation struct {
+	Volumes []engine.Binding
+	Claims  []engine.ClaimBinding
 }
 
 // A Run is one random cluster, and a series of changes and decisions in it.
@@ -47,6 +55,9 @@ type Run struct {
 	Decisions int
 	// Schedulers are the names that pods may ask for.
 	Schedulers []string
+	// With Devices, the cluster has those that its Release can have.
+	Devices bool
+	Release release.Release
 }
 
 // A podPart gives a pod something that a rule reads.
@@ -74,6 +85,7 @@ type generator struct {
 	templates []*template
 	pods      []*corev1.Pod // bound or pending
 	storage   storage
+	devices   devices
 
 	lastScheduler string
 	variants      *variants // nil unless the subject wants them
@@ -87,6 +99,7 @@ func (r Run) Play(subject Subject) {
 		g.relabelNamespace(name)
 	}
 	g.addStorageClasses()
+	g.addDeviceClasses()
 	for range r.Nodes {
 		g.addNode()
 	}
@@ -121,6 +134,9 @@ func (g *generator) change() {
 		func() { g.relabelNamespace(pick(g, namespaces...)) },
 		g.changeStorage, g.changeStorage,
 	}
+	if g.hasDevices() {
+		changes = append(changes, slices.Repeat([]func(){g.changeDevices}, 6)...)
+	}
 	pick(g, changes...)()
 }
 
@@ -136,6 +152,7 @@ func (g *generator) nextPod(t *template) *corev1.Pod {
 		return pod
 	}
 	pod := g.newPod(t)
+	g.addResourceClaims(pod, t.devices)
 	g.setPod(pod)
 	return pod
 }
@@ -149,6 +166,10 @@ func (g *generator) schedule(pod *corev1.Pod) {
 	d := g.subject.Decide(pod)
 	if g.variants != nil {
 		g.variants.sometimesTry(pod)
+	}
+	if free := d.ClaimToFree(); free != nil && g.chance(0.8) {
+		g.finishBindings()
+		g.freeClaim(free)
 	}
 	switch {
 	case d.Outcome == engine.Fits && repeatsClaim(pod):
@@ -166,14 +187,23 @@ func (g *generator) schedule(pod *corev1.Pod) {
 }
 
 func (g *generator) bind(pod *corev1.Pod, node string) {
-	bindings := g.subject.Reserve(pod, node)
+	reserved := g.subject.Reserve(pod, node)
 	if len(g.storage.inFlight) == 0 && g.chance(0.05) {
 		g.subject.Release(pod, node)
 		g.deletePod(pod)
 		return
 	}
+	for _, binding := range reserved.Claims {
+		g.devices.inFlight = append(g.devices.inFlight, claimInFlight{binding, pod})
+	}
+	if len(reserved.Claims) > 0 && len(g.storage.inFlight) == 0 && g.chance(0.15) {
+		// A scheduler has stopped between writing the claims and binding the pod.
+		g.subject.Release(pod, node)
+		g.finishClaims()
+		return
+	}
 	g.editPod(pod, func(p *corev1.Pod) { g.start(p, node) })
-	for _, binding := range bindings {
+	for _, binding := range reserved.Volumes {
 		g.storage.inFlight = append(g.storage.inFlight, inFlight{binding, node})
 	}
 	if g.chance(0.5) {
@@ -198,7 +228,7 @@ func (g *generator) preempt(pod *corev1.Pod, d engine.Decision) {
 
 func (g *generator) start(pod *corev1.Pod, node string) {
 	pod.Spec.NodeName = node
-	pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, StartTime: g.now()}
+	pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, StartTime: g.now(), ResourceClaimStatuses: pod.Status.ResourceClaimStatuses}
 }
 
 func (g *generator) addBoundPod() {
@@ -238,7 +268,7 @@ func (g *generator) changePod() {
 }
 
 func (g *generator) nominateAtRandom() {
-	if waiting := g.podsWhere(isPending); len(waiting) > 0 {
+	if waiting := g.podsWhere(func(p *corev1.Pod) bool { return isPending(p) && len(p.Spec.ResourceClaims) == 0 }); len(waiting) > 0 {
 		g.editPod(pick(g, waiting...), func(p *corev1.Pod) { p.Status.NominatedNodeName = g.nodeName() })
 	}
 }
@@ -276,6 +306,7 @@ func (g *generator) deletePod(pod *corev1.Pod) {
 	g.finishBindings()
 	g.pods = drop(g.pods, pod)
 	g.subject.Remove(pod)
+	g.releaseResourceClaims(pod)
 }
 
 func (g *generator) set(obj Object) {

@@ -237,6 +237,7 @@ func (g *generator) bindVolume(claim *corev1.PersistentVolumeClaim, v *corev1.Pe
 
 // finishBindings writes what was reserved, as the scheduler and the volume controllers would.
 func (g *generator) finishBindings() {
+	g.finishClaims()
 	for _, b := range g.storage.inFlight {
 		claim := g.storage.claims[slices.IndexFunc(g.storage.claims, func(c *corev1.PersistentVolumeClaim) bool { return c.UID == b.Claim.UID })].DeepCopy()
 		switch {

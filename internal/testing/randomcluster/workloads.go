@@ -22,6 +22,7 @@ type template struct {
 	owner Object // nil for bare pods
 	// Each replica gets its own of these.
 	nameLabel, pin, claim bool
+	devices               deviceNeeds
 }
 
 func (g *generator) addTemplate() {
@@ -32,6 +33,7 @@ func (g *generator) addTemplate() {
 	}
 	pod.Spec = g.podSpec(pod)
 	t := &template{pod: pod, claim: g.chance(g.density)}
+	g.addDeviceNeeds(t)
 	meta := metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
 	selector := &metav1.LabelSelector{MatchLabels: maps.Clone(pod.Labels)}
 	if g.chance(0.3) {
