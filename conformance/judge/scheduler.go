@@ -42,6 +42,7 @@ type Scheduler struct {
 	log          klog.Logger
 	client       *fake.Clientset
 	informers    informers.SharedInformerFactory
+	notifying    map[reflect.Type]*notifyingInformer
 	last         cycle
 	reservations map[types.UID]reservation
 	// freed are the claims that the last decision has deallocated or deleted.
@@ -67,7 +68,7 @@ func NewScheduler(ctx context.Context, configuration []byte, everyNode bool) (*S
 	s.client.PrependReactor("*", "pods", func(clienttesting.Action) (bool, runtime.Object, error) { return true, &corev1.Pod{}, nil })
 	s.client.PrependReactor("*", "resourceclaims", s.noteFreed)
 	s.informers = informers.NewSharedInformerFactory(s.client, 0)
-	notifyAtOnce(s.informers)
+	s.notifying = notifyAtOnce(s.informers)
 	s.ctx, s.Stop = context.WithCancel(ctx)
 	broadcaster := events.NewBroadcaster(nil) // It is never started, so events go nowhere.
 	context.AfterFunc(s.ctx, broadcaster.Shutdown)
@@ -116,7 +117,7 @@ func (s *Scheduler) Set(obj runtime.Object) error {
 	if err := errors.Join(err, informer.GetStore().Add(obj)); err != nil {
 		return err
 	}
-	for _, handler := range handlersOf(informer) {
+	for _, handler := range s.handlersOf(obj) {
 		if known {
 			handler.OnUpdate(old, obj)
 		} else {
@@ -162,7 +163,7 @@ func (s *Scheduler) Remove(obj runtime.Object) error {
 	}
 	old, known, _ := informer.GetStore().Get(obj)
 	err = errors.Join(err, informer.GetStore().Delete(obj))
-	for _, handler := range handlersOf(informer) {
+	for _, handler := range s.handlersOf(obj) {
 		if known {
 			handler.OnDelete(old)
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"path"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -62,6 +63,7 @@ func NewCase(seed uint64, large bool) (Case, error) {
 	c.Profiles = config.Profiles
 	for _, p := range c.Profiles {
 		c.Schedulers = append(c.Schedulers, p.SchedulerName)
+		c.balancesGPUs = c.balancesGPUs || slices.Contains(p.BalancedResources, gpu)
 	}
 	return c, nil
 }

@@ -66,7 +66,7 @@ func (g *generator) deviceClass(name string) *resourcev1.DeviceClass {
 	if name != "any" {
 		class.Spec.Selectors = selectors(fmt.Sprintf("device.driver == %q", name+".example.com"))
 	}
-	if name == "gpu" && g.Seed%5 > 0 {
+	if name == "gpu" && g.Seed%5 > 0 && !g.balancesGPUs {
 		class.Spec.ExtendedResourceName = new(string(gpu))
 	}
 	return class

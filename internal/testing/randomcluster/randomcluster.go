@@ -58,6 +58,8 @@ type Run struct {
 	// With Devices, the cluster has those that its Release can have.
 	Devices bool
 	Release release.Release
+	// balancesGPUs keeps any class from providing them. kube-scheduler would crash on scoring their balance.
+	balancesGPUs bool
 }
 
 // A podPart gives a pod something that a rule reads.
@@ -94,7 +96,9 @@ type generator struct {
 // Play builds the cluster in the subject, and then has it decide between changes.
 func (r Run) Play(subject Subject) {
 	g := &generator{Rand: rand.New(rand.NewPCG(r.Seed, 0)), Run: r, subject: subject}
-	g.density = pick(g, 0.04, 0.1, 0.2, 0.35)
+	if g.density = pick(g, 0.04, 0.1, 0.2, 0.35); r.Devices {
+		g.density /= 3 // Otherwise few pods would get as far as their devices.
+	}
 	for _, name := range namespaces {
 		g.relabelNamespace(name)
 	}

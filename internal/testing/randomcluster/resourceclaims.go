@@ -36,7 +36,8 @@ func (g *generator) addDeviceNeeds(t *template) {
 		t.devices.shared = g.addResourceClaim(g.meta(t.pod.Namespace, "shared"), g.deviceClaim()).Name
 	}
 	if g.chance(0.25) {
-		name := pick(g, gpu, gpu, gpu, resourcev1.ResourceDeviceClassPrefix+"gpu", resourcev1.ResourceDeviceClassPrefix+"nic")
+		const ofClass = corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix)
+		name := pick(g, gpu, gpu, gpu, ofClass+"gpu", ofClass+"nic")
 		for _, c := range slices.Concat(t.pod.Spec.InitContainers, t.pod.Spec.Containers) {
 			c.Resources.Requests[name] = quantity(g, "0", "1", "1", "1", "2", "3")
 		}
@@ -46,7 +47,7 @@ func (g *generator) addDeviceNeeds(t *template) {
 func (g *generator) deviceClaim() (claim resourcev1.DeviceClaim) {
 	classes := []string{"gpu", "gpu", "gpu", "nic", "fabric"}
 	if g.hasAllFeatures() {
-		classes = append(classes, "partition", "partition", "nic", "any")
+		classes = append(classes, "partition", "partition", "nic", "nic", "fabric", "any")
 	}
 	if g.devices.onlyGPUs {
 		classes = classes[:1]
@@ -108,7 +109,7 @@ func (g *generator) deviceRequest(class string) resourcev1.ExactDeviceRequest {
 	case class == "partition" && g.chance(0.8):
 		r.Selectors = selectors(fmt.Sprintf(`device.attributes[%q].quarters == %d`, partitionDriver, pick(g, 1, 1, 2, 4)))
 	case class == "nic" && g.hasAllFeatures() && g.chance(0.7):
-		r.Capacity = &resourcev1.CapacityRequirements{Requests: map[resourcev1.QualifiedName]resource.Quantity{"bandwidth": quantity(g, "1", "1200m", "2", "3", "6")}}
+		r.Capacity = &resourcev1.CapacityRequirements{Requests: map[resourcev1.QualifiedName]resource.Quantity{"bandwidth": quantity(g, "1", "1200m", "1200m", "2", "3", "6")}}
 	}
 	if taint := g.deviceTaint(); g.hasAllFeatures() && g.chance(0.3) {
 		r.Tolerations = []resourcev1.DeviceToleration{pick(g,
@@ -177,7 +178,7 @@ func (g *generator) finishClaims() {
 			claim.UID = types.UID(claim.Name)
 		}
 		if b.Result != nil {
-			claim.Status.Allocation = b.Result
+			claim.Status.Allocation, claim.Status.Devices = b.Result, g.reportConditions(b.Result)
 		}
 		if !resourceclaim.IsReservedForPod(b.pod, claim, false) {
 			claim.Status.ReservedFor = append(claim.Status.ReservedFor, resourcev1.ResourceClaimConsumerReference{Resource: "pods", Name: b.pod.Name, UID: b.pod.UID})
@@ -185,6 +186,16 @@ func (g *generator) finishClaims() {
 		g.setResourceClaim(claim)
 	}
 	g.devices.inFlight = nil
+}
+
+// reportConditions is what a driver may have said of the first device, if that has binding conditions.
+func (g *generator) reportConditions(allocation *resourcev1.AllocationResult) []resourcev1.AllocatedDeviceStatus {
+	r := allocation.Devices.Results[0]
+	if len(r.BindingConditions) == 0 || g.chance(0.2) {
+		return nil
+	}
+	reported := metav1.Condition{Type: pick(g, attached, attachFailed, attachFailed), Status: metav1.ConditionTrue}
+	return []resourcev1.AllocatedDeviceStatus{{Driver: r.Driver, Pool: r.Pool, Device: r.Device, Conditions: []metav1.Condition{reported}}}
 }
 
 // releaseResourceClaims does for a pod that has gone what the controllers do. They may be late to deallocate a claim.
@@ -213,19 +224,9 @@ func (g *generator) freeClaim(free *engine.ClaimToFree) {
 	}
 }
 
-// changeResourceClaim has a driver report on binding conditions, or somebody delete a claim that is not in use.
+// changeResourceClaim has somebody delete a claim that is not in use.
 func (g *generator) changeResourceClaim() {
 	g.finishBindings()
-	for _, claim := range slices.Clone(g.devices.claims) {
-		if claim.Status.Allocation != nil && len(claim.Status.Allocation.Devices.Results[0].BindingConditions) > 0 {
-			g.editResourceClaim(claim, func(c *resourcev1.ResourceClaim) {
-				r := c.Status.Allocation.Devices.Results[0]
-				c.Status.Devices = []resourcev1.AllocatedDeviceStatus{{
-					Driver: r.Driver, Pool: r.Pool, Device: r.Device, Conditions: []metav1.Condition{{Type: pick(g, attached, attachFailed), Status: metav1.ConditionTrue}},
-				}}
-			})
-		}
-	}
 	// Whether the nomination of a pod that is kept out of the queue holds room depends on when that began.
 	nominated := g.podsWhere(func(p *corev1.Pod) bool { return p.Status.NominatedNodeName != "" && len(p.Spec.ResourceClaims) > 0 })
 	if len(g.devices.claims) == 0 || len(nominated) > 0 || g.chance(0.5) {
