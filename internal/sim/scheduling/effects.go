@@ -15,6 +15,8 @@ type effects struct {
 	Options
 	// checksForKubelet means that every profile makes the checks that a kubelet would repeat.
 	checksForKubelet bool
+	// refuse is told of a pod whose claims cannot be written, and which is therefore not bound.
+	refuse func(*store.Pod, error)
 }
 
 // skipsKubeletCheck reports whether a profile could choose a node whose kubelet has no room for the pod.
@@ -29,6 +31,10 @@ func (e *effects) podOf(handle *engine.Pod) *store.Pod { return e.store.PodOf(ha
 func (e *effects) Begin(*engine.Pod) bool { return true }
 
 func (e *effects) Decided(handle *engine.Pod, d engine.Decision) {
+	if d.GaveUpOn > 0 && d.Outcome != engine.Unsupported {
+		e.store.NotJudged(e.podOf(handle).Root().Ref(),
+			"berth gave up the search for its devices on some nodes and passed over those; kube-scheduler may search for seconds there, and then fail the pod")
+	}
 	if e.BeforeBind != nil && (d.Outcome == engine.Fits || d.Outcome == engine.Preempts) {
 		e.BeforeBind(handle, e.store.Describe(e.podOf(handle), store.Decision{}).Workload, d)
 	}
@@ -39,6 +45,10 @@ func (e *effects) Bind(handle *engine.Pod, d engine.Decision) {
 }
 
 func (e *effects) bind(p *store.Pod, n *store.Node, victims []string) {
+	if err := e.bindClaims(p, n); err != nil {
+		e.refuse(p, err)
+		return
+	}
 	e.Volumes.Bind(p, n)
 	e.store.Record(p, store.Decision{Outcome: store.Scheduled, Node: n.Name, Victims: victims})
 	e.Kubelets.Bind(p, n, e.checksForKubelet)
@@ -77,4 +87,9 @@ func (e *effects) Nominate(handle *engine.Pod, d engine.Decision) {
 }
 
 // Wait checks the context, because attempts that fail change nothing, and so the store would not.
-func (e *effects) Wait(*engine.Pod, engine.Decision) { e.store.CheckContext() }
+func (e *effects) Wait(_ *engine.Pod, d engine.Decision) {
+	if free := d.ClaimToFree(); free != nil {
+		e.freeClaim(free)
+	}
+	e.store.CheckContext()
+}

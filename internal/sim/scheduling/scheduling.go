@@ -3,6 +3,7 @@ package scheduling
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/berth-sched/berth/internal/kube"
@@ -41,6 +42,8 @@ type Scheduler struct {
 	arrivals map[*store.Pod]uint64
 	// held has the pods that are kept out of the queue, with the reason. It changes likewise.
 	held map[*store.Pod]string
+	// refused has those of them whose claim for extended resources the API server refuses.
+	refused map[*store.Pod]error
 }
 
 // New starts the scheduler.
@@ -48,9 +51,9 @@ func New(s *store.Store, opts Options) *Scheduler {
 	q := queue.New(s.Engine)
 	q.SkipRepeats()
 	sched := &Scheduler{
-		store: s, kubelets: opts.Kubelets, arrivals: map[*store.Pod]uint64{}, held: map[*store.Pod]string{},
-		cycle: cycle.Cycle{Engine: s.Engine, Queue: q, Effects: &effects{s, opts, !slices.ContainsFunc(opts.Profiles, skipsKubeletCheck)}},
+		store: s, kubelets: opts.Kubelets, arrivals: map[*store.Pod]uint64{}, held: map[*store.Pod]string{}, refused: map[*store.Pod]error{},
 	}
+	sched.cycle = cycle.Cycle{Engine: s.Engine, Queue: q, Effects: &effects{s, opts, !slices.ContainsFunc(opts.Profiles, skipsKubeletCheck), sched.refuse}}
 	s.IndexPods(func(p *store.Pod, in bool) {
 		switch {
 		case !p.Unscheduled():
@@ -70,11 +73,19 @@ func New(s *store.Store, opts Options) *Scheduler {
 	s.WatchKind(kinds.Node, func(old, _ kinds.Object) {
 		if old == nil {
 			for p := range sched.held {
-				store.DeleteKey(s, sched.held, p)
-				sched.newPods = append(sched.newPods, p)
+				sched.retry(p)
 			}
 		}
 	})
+	for _, kind := range []*kinds.Kind{kinds.ResourceQuota, kinds.ResourceClaim} {
+		s.WatchKind(kind, func(_, updated kinds.Object) {
+			if kind == kinds.ResourceQuota || updated == nil {
+				for p := range sched.refused {
+					sched.retry(p)
+				}
+			}
+		})
+	}
 	s.WatchKind(kinds.Job, sched.noteQueuedJob)
 	s.AfterRollback(func() {
 		sched.newPods = nil
@@ -90,6 +101,19 @@ func New(s *store.Store, opts Options) *Scheduler {
 
 // Hold keeps a pod of a dump Pending until a node is added. The message says why.
 func (s *Scheduler) Hold(p *store.Pod, message string) { store.AssignKey(s.store, s.held, p, message) }
+
+func (s *Scheduler) refuse(p *store.Pod, err error) {
+	s.cycle.Queue.Remove(p.Handle)
+	store.DeleteKey(s.store, s.arrivals, p)
+	store.AssignKey(s.store, s.refused, p, err)
+	s.Hold(p, fmt.Sprintf("running PreBind plugin %q: %v", engine.DynamicResources, err))
+}
+
+func (s *Scheduler) retry(p *store.Pod) {
+	store.DeleteKey(s.store, s.held, p)
+	store.DeleteKey(s.store, s.refused, p)
+	s.newPods = append(s.newPods, p)
+}
 
 // Sync tries pods until none is worth trying.
 func (s *Scheduler) Sync() {

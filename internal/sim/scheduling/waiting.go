@@ -24,7 +24,14 @@ func (s *Scheduler) WhyWaiting(p *store.Pod) store.Decision {
 	d := store.Decision{Outcome: store.WaitingOutcome(verdict), Reason: v1.PodReasonUnschedulable, Message: verdict.Message()}
 	switch verdict.Outcome {
 	case engine.Fits, engine.Preempts:
-		d.Message = cmp.Or(s.held[p], d.Message)
+		if d.Message = cmp.Or(s.held[p], d.Message); s.refused[p] != nil {
+			d.Reason, d.Cause = v1.PodReasonSchedulerError, s.refused[p]
+		}
+	case engine.NotEnqueued:
+		d.Reason = store.ReasonResourceClaimMissing
+		if refusal := s.store.ClaimRefusal(p); refusal != nil {
+			d.Message, d.Cause = refusal.Error(), refusal
+		}
 	case engine.Gated:
 		d.Reason = v1.PodReasonSchedulingGated
 	case engine.Unsupported:
@@ -48,6 +55,8 @@ func (s *Scheduler) WithStatus(p *store.Pod) *v1.Pod {
 		condition.Reason, condition.Message = v1.PodReasonSchedulingGated, "Scheduling is blocked due to non-empty scheduling gates"
 	case !s.store.Engine.Serves(obj.Spec.SchedulerName):
 		return obj // Only its own scheduler would write the condition.
+	case d.Reason == store.ReasonResourceClaimMissing:
+		return obj // No scheduler tries it, so none says why.
 	default:
 		condition.Reason, condition.Message = cmp.Or(d.Reason, v1.PodReasonUnschedulable), d.Message
 	}

@@ -6,6 +6,9 @@ import (
 	"maps"
 )
 
+// ReasonResourceClaimMissing is berth's own reason for a pod that no scheduler tries, because it cannot use one of its claims.
+const ReasonResourceClaimMissing = "ResourceClaimMissing"
+
 // A ClaimCause is a reason for which a claim is not made from its template.
 type ClaimCause int
 
