@@ -19,6 +19,8 @@ type binding struct {
 	began time.Time
 	// volumes is set until the pod's claims are bound. Until then nothing has been sent that could bind the pod.
 	volumes *volumeWait
+	// claims is nil for a pod that needs no device. They are written after the volumes.
+	claims *claimWrites
 	// cancel stops further requests from being sent.
 	cancel   context.CancelFunc
 	reported bool
@@ -31,10 +33,17 @@ func (s *scheduler) reserve(p *pod, node string, began time.Time) {
 	s.reserved[p] = struct{}{}
 	delete(s.nominees, p)
 	p.status.Store(nil)
-	if volumes := p.handle.VolumeBindings(); len(volumes) > 0 {
+	claims, err := p.handle.ClaimBindings()
+	if len(claims) > 0 {
+		p.binding.claims = &claimWrites{bindings: claims}
+	}
+	switch volumes := p.handle.VolumeBindings(); {
+	case err != nil:
+		s.failClaims(p, err)
+	case len(volumes) > 0:
 		s.bindVolumes(p, slices.Clone(volumes))
-	} else {
-		s.bind(p)
+	default:
+		s.bindClaims(p)
 	}
 }
 
@@ -81,7 +90,7 @@ func (s *scheduler) confirm(p *pod) {
 	switch b := p.binding; {
 	case b == nil:
 		s.noteForeignBinding(p)
-	case b.volumes == nil && b.node == p.seen.Spec.NodeName:
+	case b.volumes == nil && (b.claims == nil || b.claims.done) && b.node == p.seen.Spec.NodeName:
 		s.reportBound(p)
 	default:
 		s.noteForeignBinding(p)
@@ -106,7 +115,7 @@ func (s *scheduler) reportBound(p *pod) {
 func (s *scheduler) withdraw(p *pod) {
 	switch {
 	case p.pending == nil || p.binding == nil:
-	case p.binding.volumes != nil:
+	case p.binding.volumes != nil, p.binding.awaitsConditions():
 		s.release(p)
 		s.enqueue(p)
 	default:
@@ -115,6 +124,7 @@ func (s *scheduler) withdraw(p *pod) {
 }
 
 func (s *scheduler) release(p *pod) {
+	s.rollBackClaims(p)
 	s.dropBinding(p)
 	s.engine.Release(p.handle)
 	s.wakeRefused()

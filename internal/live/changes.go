@@ -2,6 +2,7 @@ package live
 
 import (
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/berth-sched/berth/internal/live/mirror"
@@ -32,7 +33,12 @@ func (s *scheduler) apply(update mirror.Update) {
 		case *v1.PersistentVolumeClaim:
 			record(s.claims, cache.MetaObjectToName(obj), obj, change.Gone)
 			s.storageChanged = true
+		case *resourcev1.ResourceClaim:
+			s.resourceClaimChanged(obj, change.Gone)
 		}
+	}
+	if update.Access != nil {
+		s.noteAccess(*update.Access)
 	}
 }
 

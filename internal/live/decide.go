@@ -41,6 +41,9 @@ func (e *effects) Begin(handle *engine.Pod) bool {
 	case p.preemption != nil:
 		p.preemption.retry = true
 		return false
+	case p.freesClaims:
+		p.retryAfterFreeing = true
+		return false
 	case p.seen.DeletionTimestamp != nil:
 		e.skipDeleted(p)
 		return false
@@ -54,7 +57,7 @@ func (e *effects) Begin(handle *engine.Pod) bool {
 }
 
 func (e *effects) Decided(handle *engine.Pod, decision engine.Decision) {
-	if decision.Outcome == engine.Gated {
+	if decision.Outcome == engine.Gated || decision.Outcome == engine.NotEnqueued {
 		return
 	}
 	p := e.podOf(handle)
@@ -85,7 +88,11 @@ func (e *effects) Nominate(handle *engine.Pod, decision engine.Decision) {
 }
 
 func (e *effects) Wait(handle *engine.Pod, decision engine.Decision) {
-	switch p := e.podOf(handle); decision.Outcome {
+	p := e.podOf(handle)
+	if free := decision.ClaimToFree(); free != nil {
+		e.freeClaim(p, free)
+	}
+	switch decision.Outcome {
 	case engine.Unschedulable:
 		e.report(p, v1.PodReasonUnschedulable, decision.Message())
 	case engine.Preempts:

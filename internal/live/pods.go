@@ -30,6 +30,8 @@ type pending struct {
 	consultation *consultation
 	binding      *binding
 	preemption   *preemption
+	// freesClaims means that a write which frees one of its claims is on its way. The pod must not count on that claim meanwhile.
+	freesClaims, retryAfterFreeing bool
 
 	// status is what the pod's status should say, or nil if it is no longer to be written. Writers read it.
 	status atomic.Pointer[writer.Status]

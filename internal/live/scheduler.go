@@ -46,10 +46,11 @@ type scheduler struct {
 
 	extenders extenders
 
-	pods    map[types.UID]*pod
-	nodes   map[string]*v1.Node
-	volumes map[string]*v1.PersistentVolume
-	claims  map[cache.ObjectName]*v1.PersistentVolumeClaim
+	pods           map[types.UID]*pod
+	nodes          map[string]*v1.Node
+	volumes        map[string]*v1.PersistentVolume
+	claims         map[cache.ObjectName]*v1.PersistentVolumeClaim
+	resourceClaims resourceClaims
 
 	// boundPods counts the pods that the cluster shows on a node.
 	boundPods int
@@ -80,7 +81,8 @@ func newScheduler(options Options, cluster *mirror.Mirror, chain extender.Chain,
 		options: options, log: options.Logger, metrics: m, cluster: cluster, engine: e, queue: q,
 		pods: map[types.UID]*pod{}, nodes: map[string]*v1.Node{},
 		volumes: map[string]*v1.PersistentVolume{}, claims: map[cache.ObjectName]*v1.PersistentVolumeClaim{},
-		reserved: map[*pod]struct{}{}, nominees: map[*pod]struct{}{}, upgrades: make(chan release.Number),
+		resourceClaims: newResourceClaims(),
+		reserved:       map[*pod]struct{}{}, nominees: map[*pod]struct{}{}, upgrades: make(chan release.Number),
 		extenders: extenders{chain: chain, refused: map[*pod]struct{}{}},
 	}
 	if len(chain) > 0 {
@@ -185,6 +187,7 @@ func (s *scheduler) turn() (next time.Time, due bool) {
 		(<-s.tasks.results)()
 	}
 	s.checkVolumes()
+	s.checkClaims()
 	s.queue.Advance(now)
 	more := s.decideSome()
 	// A turn that ran out of time leaves room in the window, but the next one will fill it.
@@ -195,7 +198,7 @@ func (s *scheduler) turn() (next time.Time, due bool) {
 	return s.queue.Advance(now)
 }
 
-// drain waits for the tasks in flight, then for the events and statuses. Pods that wait for volumes are left to the next leader.
+// drain waits for the tasks in flight, then for the events and statuses. Pods that wait for volumes or devices are left to the next leader.
 func (s *scheduler) drain(ctx context.Context) (settled bool) {
 	if ctx.Err() == nil {
 		s.log.Info("Finishing", "bindingsAndEvictions", s.tasks.running, "eventsAndStatuses", s.outbox.Len())

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,7 +26,7 @@ func (s *scheduler) bindVolumes(p *pod, bindings []engine.Binding) {
 	b, wait := p.binding, &volumeWait{bindings: bindings}
 	b.volumes = wait
 	waiting := func() bool { return p.holds(b) && b.volumes != nil }
-	timeout := s.tasks.after(s.bindTimeout(p), func() {
+	timeout := s.tasks.after(s.profileOf(p).BindTimeout, func() {
 		if waiting() {
 			s.failVolumes(p, context.DeadlineExceeded)
 		}
@@ -49,9 +48,9 @@ func (s *scheduler) bindVolumes(p *pod, bindings []engine.Binding) {
 	})
 }
 
-func (s *scheduler) bindTimeout(p *pod) time.Duration {
+func (s *scheduler) profileOf(p *pod) *engine.Profile {
 	i := slices.IndexFunc(s.options.Profiles, func(profile engine.Profile) bool { return profile.SchedulerName == p.seen.Spec.SchedulerName })
-	return s.options.Profiles[i].BindTimeout
+	return &s.options.Profiles[i]
 }
 
 // requestVolumes claims the existing volumes first, so that none is provisioned for a pod that then loses a race for one.
@@ -96,7 +95,7 @@ func (s *scheduler) checkVolumes() {
 		case err == nil:
 			b.cancel()
 			b.volumes = nil
-			s.bind(p)
+			s.bindClaims(p)
 		case !errors.Is(err, errNotYetBound):
 			s.failVolumes(p, err)
 		}

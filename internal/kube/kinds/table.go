@@ -35,7 +35,7 @@ var (
 	DeviceClass = define[resourcev1.DeviceClass](Kind{
 		APIVersion: "resource.k8s.io/v1", Resource: "deviceclasses", Recent: true,
 		UnknownWithout:    "which devices a claim or an extended resource stands for",
-		SchedulingWithout: "every extended resource is taken to come from a device plugin",
+		SchedulingWithout: "pods with resource claims wait, and every extended resource is taken to come from a device plugin",
 	})
 	CSIDriver = define[storagev1.CSIDriver](Kind{
 		APIVersion: "storage.k8s.io/v1", Resource: "csidrivers",
@@ -56,12 +56,12 @@ var (
 	ResourceSlice = define[resourcev1.ResourceSlice](Kind{
 		APIVersion: "resource.k8s.io/v1", Resource: "resourceslices", Recent: true,
 		UnknownWithout:    "which devices the nodes have",
-		SchedulingWithout: "no node appears to have a device",
+		SchedulingWithout: "pods that need devices wait",
 	})
 	DeviceTaintRule = define[resourcev1.DeviceTaintRule](Kind{
 		APIVersion: "resource.k8s.io/v1", Resource: "devicetaintrules", Recent: true,
 		UnknownWithout:    "which devices an administrator has tainted",
-		SchedulingWithout: "devices have only the taints that their drivers give them",
+		SchedulingWithout: "pods that need devices wait",
 	})
 	LimitRange = define[v1.LimitRange](Kind{
 		APIVersion: "v1", Resource: "limitranges", ShortName: "limits", Namespaced: true,
@@ -91,7 +91,7 @@ var (
 	ResourceClaim = define[resourcev1.ResourceClaim](Kind{
 		APIVersion: "resource.k8s.io/v1", Resource: "resourceclaims", Namespaced: true, Recent: true,
 		UnknownWithout:    "which devices are in use",
-		SchedulingWithout: "pods that claim devices wait",
+		SchedulingWithout: "pods that need devices wait",
 	})
 	Service = define[v1.Service](Kind{
 		APIVersion: "v1", Resource: "services", ShortName: "svc", Namespaced: true,

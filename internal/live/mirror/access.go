@@ -42,6 +42,12 @@ func (r Right) String() string {
 	return fmt.Sprint(r.Verb, " ", r.Kind.GroupVersionResource().GroupResource())
 }
 
+// An Access says whether the API server denies a right.
+type Access struct {
+	Right
+	Denied bool
+}
+
 // MissingRights returns those that the API server denies, on the kinds that scheduling cannot do without.
 func (m *Mirror) MissingRights() (rights []Right) {
 	for _, w := range m.watchers {
@@ -90,6 +96,7 @@ func (w *watcher) noteRefusal(ctx context.Context, err error) {
 		w.log.Warn("Scheduling without a resource that the cluster does not serve", "group", group, "effect", w.kind.SchedulingWithout)
 	}
 	w.refusal.Store(&now)
+	w.announce(Access{Right{now.verb, w.kind}, !now.unserved})
 }
 
 // isUnserved asks discovery. An API server checks rights before it looks for the resource, and its stock roles leave
@@ -110,5 +117,6 @@ func (w *watcher) noteAllowed(verb string) {
 	if last := w.refusal.Load(); last != nil && last.verb == verb {
 		w.log.Info("The resource can now be read", "verb", verb)
 		w.refusal.Store(nil)
+		w.announce(Access{Right{verb, w.kind}, false})
 	}
 }

@@ -26,6 +26,8 @@ type Update struct {
 	Changes []Change
 	// InSync marks the point in the stream at which the lists asked for by Run or RelistPods have all been delivered.
 	InSync bool
+	// Access, if set, says that a kind has come to be denied, or that it no longer is and its objects have been delivered.
+	Access *Access
 }
 
 // Mirror watches one cluster.

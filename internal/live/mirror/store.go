@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/client-go/tools/cache"
 
@@ -99,7 +100,7 @@ func (s *store) remove(changes []Change, name cache.ObjectName) []Change {
 
 func unchanged(old, obj kinds.Object) bool {
 	switch obj.(type) {
-	case *v1.Pod, *v1.PersistentVolume, *v1.PersistentVolumeClaim:
+	case *v1.Pod, *v1.PersistentVolume, *v1.PersistentVolumeClaim, *resourcev1.ResourceClaim:
 		// The scheduler writes to these, on condition of the version that it last saw.
 		return old.GetResourceVersion() == obj.GetResourceVersion()
 	}

@@ -36,6 +36,8 @@ type watcher struct {
 	log    *slog.Logger
 	store  *store
 	shared interner
+	// announce puts a change of access in the stream.
+	announce func(Access)
 	// restart interrupts the watch. listed is signalled after the first list, and after the first that follows a restart.
 	restart, listed chan struct{}
 	awaited         bool
@@ -77,6 +79,7 @@ func (w *watcher) relist(ctx context.Context) {
 func (w *watcher) run(ctx context.Context) {
 	// A restart must not cancel this: every change to the store has to reach the scheduler.
 	w.store.emit = func(changes []Change) { w.mirror.send(ctx, Update{Changes: changes}) }
+	w.announce = func(access Access) { w.mirror.send(ctx, Update{Access: &access}) }
 	for ctx.Err() == nil {
 		w.awaited = true
 		watching, interrupt := context.WithCancel(ctx)

@@ -32,7 +32,8 @@ var (
 // SameForScheduling reports whether two versions of a pending pod would be scheduled alike.
 func SameForScheduling(a, b *v1.Pod) bool {
 	return (a.DeletionTimestamp == nil) == (b.DeletionTimestamp == nil) &&
-		maps.Equal(a.Labels, b.Labels) && equality.Semantic.DeepEqual(&a.Spec, &b.Spec)
+		maps.Equal(a.Labels, b.Labels) && equality.Semantic.DeepEqual(&a.Spec, &b.Spec) &&
+		equality.Semantic.DeepEqual(a.Status.ResourceClaimStatuses, b.Status.ResourceClaimStatuses)
 }
 
 // Bind binds pod to node. Unless ctx ends, it returns only when the result is certain: after nil the pod is on that

@@ -26,7 +26,7 @@ var hostname = sync.OnceValue(func() string {
 	return name
 })
 
-// Event is one of kube-scheduler's three events. It is small, and holds no pod, since thousands may wait to be written.
+// Event is one of kube-scheduler's events. It is small, and holds no pod, since thousands may wait to be written.
 type Event struct {
 	*occasion
 	at              time.Time
@@ -42,6 +42,7 @@ var (
 	scheduled        = &occasion{kind: v1.EventTypeNormal, reason: "Scheduled", action: "Binding"}
 	failedScheduling = &occasion{kind: v1.EventTypeWarning, reason: "FailedScheduling", action: "Scheduling"}
 	preempted        = &occasion{kind: v1.EventTypeNormal, reason: "Preempted", action: "Preempting"}
+	awaitsDevices    = &occasion{kind: v1.EventTypeNormal, reason: "BindingConditionsPending", action: "Scheduling"}
 )
 
 // Scheduled says that a pod was bound.
@@ -57,6 +58,14 @@ func FailedScheduling(pod *v1.Pod, message string) *Event {
 	return &Event{
 		occasion: failedScheduling, at: time.Now(), scheduler: pod.Spec.SchedulerName, pod: versionOf(pod),
 		note: shorten(message, longestNote),
+	}
+}
+
+// BindingConditionsPending says that a pod has its devices, and waits for them to be ready.
+func BindingConditionsPending(pod *v1.Pod, node string) *Event {
+	return &Event{
+		occasion: awaitsDevices, at: time.Now(), scheduler: pod.Spec.SchedulerName, pod: versionOf(pod),
+		note: "waiting for binding conditions for device on node " + node,
 	}
 }
 

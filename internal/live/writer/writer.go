@@ -1,5 +1,5 @@
 // Package writer makes the scheduler's writes to the API server: bindings, pod statuses, evictions, volume
-// bindings and events. Each names the uid or version of its object, so none can apply to another object of the same name.
+// bindings, allocations of devices and events. Each names the uid or version of its object, so none can apply to another object of the same name.
 package writer
 
 import (
@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	eventsv1 "k8s.io/client-go/kubernetes/typed/events/v1"
+	resourcev1 "k8s.io/client-go/kubernetes/typed/resource/v1"
 	"k8s.io/client-go/rest"
 )
 
@@ -26,8 +27,9 @@ var ErrPodGone = errors.New("the pod no longer exists")
 
 // Writer is safe for concurrent use.
 type Writer struct {
-	core   corev1.CoreV1Interface
-	events eventsv1.EventsV1Interface
+	core      corev1.CoreV1Interface
+	events    eventsv1.EventsV1Interface
+	resources resourcev1.ResourceV1Interface
 }
 
 // New returns a Writer. As in kube-scheduler, events have a rate limit of their own, of the same size.
@@ -38,11 +40,18 @@ func New(config *rest.Config) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
+	// kube-scheduler's one limit covers claims too.
+	shared := rest.CopyConfig(config)
+	shared.RateLimiter = core.RESTClient().GetRateLimiter()
+	resources, err := resourcev1.NewForConfig(shared)
+	if err != nil {
+		return nil, err
+	}
 	events, err := eventsv1.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{core: core, events: events}, nil
+	return &Writer{core: core, events: events, resources: resources}, nil
 }
 
 // reread returns the present state of this very pod.

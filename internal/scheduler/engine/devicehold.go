@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/dynamic-resource-allocation/resourceclaim"
 
 	"github.com/berth-sched/berth/internal/scheduler/devices"
 )
@@ -82,11 +81,6 @@ func (e *Engine) extendedClaimName(pod *corev1.Pod) string {
 			return name.String()
 		}
 	}
-}
-
-// IsDone reports whether the claim shows all that the binding asks for.
-func (b *ClaimBinding) IsDone(pod *corev1.Pod) bool {
-	return b.Result == nil && resourceclaim.IsReservedForPod(pod, b.Claim, false)
 }
 
 type deviceHold struct {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
 
+	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/scheduler/devices"
 )
 
@@ -211,6 +212,18 @@ func (e *Engine) resourceClaimTriggers(pod *corev1.Pod) (triggers []*Trigger) {
 		}
 	}
 	return triggers
+}
+
+// NeedsDevices reports whether a pod has a resource claim, or requests a resource that a class provides.
+func (e *Engine) NeedsDevices(pod *corev1.Pod) bool {
+	for c := range kube.Containers(&pod.Spec) {
+		for name, amount := range c.Resources.Requests {
+			if e.devices.Provides(name) && !amount.IsZero() {
+				return true
+			}
+		}
+	}
+	return len(pod.Spec.ResourceClaims) > 0
 }
 
 // CountDevices counts the devices that any of the nodes reach, each once.
