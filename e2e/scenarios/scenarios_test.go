@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-sched/berth/e2e/harness"
+	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/testing/scenario"
 )
 
@@ -29,6 +30,9 @@ func TestThroughKubectl(t *testing.T) {
 	for i, s := range slices.Concat(scenarios, aboutControllers) {
 		if *all || i%12 == 0 {
 			t.Run(s.Name, func(t *testing.T) {
+				if strings.HasPrefix(s.Name, "devices-") && !harness.Release().Serves(kinds.ResourceClaim.Name) {
+					t.Skip("the release lacks dynamic resource allocation")
+				}
 				t.Parallel()
 				play(t, s)
 			})

@@ -57,3 +57,16 @@ func TestOlderReleasesLackTaintsAndRules(t *testing.T) {
 	c.WantFindings("StepRefused: serves no DeviceTaintRule")
 	simtest.Equal(t, simtest.Timeline(c.Apply(taintedSlice), sim.Evicted, simtest.ByPod), []string{"p@0"})
 }
+
+func TestAReplacementThatGetsTheDeviceAgainIsALoop(t *testing.T) {
+	const brief = "tolerations: [{operator: Exists, effect: NoExecute, tolerationSeconds: 60}]"
+	for fields, findings := range map[string][]string{"": nil, brief: {"Loop: taint hot of device gpu-0 in pool a1"}} {
+		c := simtest.Load(t, simtest.Nodes("a", 1), simtest.DeviceClass, simtest.DeviceSlice("a1", 1, ""), simtest.DeviceTemplate(fields),
+			simtest.Workload("Deployment", "train", "0", "", "resourceClaims: [{name: gpu, resourceClaimTemplateName: gpu}]"))
+		simtest.Equal(t, len(simtest.Timeline(c.Apply(rule("deviceSelector: {}")), sim.Evicted, simtest.ByPod)), 1)
+		c.WantFindings(findings...)
+		c.Must("delete devicetaintrule hot")
+		c.WantFindings()
+		c.WantStates("Deployment/train 1/1")
+	}
+}

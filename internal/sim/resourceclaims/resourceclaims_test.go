@@ -154,6 +154,30 @@ func TestWhatADumpLeavesOutIsNotJudged(t *testing.T) {
 	}
 }
 
+func TestAPodIsJudgedOnceTheUnseenHolderHasGone(t *testing.T) {
+	c := simtest.Load(t, simtest.Nodes("a", 1), simtest.DeviceClass, simtest.DeviceSlice("a1", 1, ""), simtest.DeviceTemplate(""),
+		storedPod("Running"), simtest.Pod("new", "0", fromTemplate))
+	start := c.Checkpoint()
+	for range 2 {
+		simtest.Equal(t, c.IsUnsupported(pod(c, "new")), true)
+		c.Must("delete pod p")
+		c.WantStates("Pod/new 1/1")
+		c.Rollback(start)
+	}
+}
+
+func TestAKubeletAdmitsAnExtendedResourceFromDevices(t *testing.T) {
+	options := simtest.Options()
+	options.Engine.Profiles[0].Fit.IgnoredResources = []string{"example.com/other"} // With this the kubelet repeats every check.
+	c := simtest.LoadWith(t, options, strings.Replace(simtest.Nodes("a", 1), "memory:", "example.com/gpu: 0, memory:", 1), simtest.DeviceSlice("a1", 1, ""),
+		strings.Replace(simtest.DeviceClass, "spec: {", "spec: {extendedResourceName: example.com/gpu", 1),
+		strings.Replace(simtest.Pod("p", "0", ""), "requests:", "limits: {example.com/gpu: 1}, requests:", 1))
+	c.WantStates("Pod/p 1/1")
+	simtest.Equal(t, pod(c, "p").Status.ExtendedResourceClaimStatus.ResourceClaimName, claims(c)[0].Name)
+	c.Must("delete pod p")
+	simtest.Equal(t, len(claims(c)), 0)
+}
+
 func TestOtherClaimsRollOutWhereADumpLacksTheReplicaSet(t *testing.T) {
 	const old = `{apiVersion: v1, kind: Pod, status: {phase: Running}, metadata: {name: old, uid: old, labels: {app: web, pod-template-hash: abc},
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-abc, uid: set, controller: true}]},
