@@ -36,7 +36,7 @@ func (e *Engine) Explain(p *Pod) Explanation {
 	unsupported := func(why string) Explanation {
 		return Explanation{Blockers: append(x.Blockers, Blocker{Kind: NotSupported, Reason: why, Detail: why})}
 	}
-	if why := whyUnsupported(p); why != "" {
+	if why := e.whyNotTried(p); why != "" {
 		return unsupported(why)
 	}
 	if p.node != nil {

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,7 +20,7 @@ var gatesRule = rule{name: SchedulingGates, points: PreEnqueue, defaults: func(p
 // precheck stops the pods that are not to be placed at all.
 func (e *Engine) precheck(p *Pod) (d Decision, stopped bool) {
 	spec := &p.obj.Spec
-	if reason := cmp.Or(e.whyWithheld(p), whyUnsupported(p)); reason != "" && !gated(p) {
+	if reason := e.whyNotTried(p); reason != "" && !gated(p) {
 		return e.withMessage(Unsupported, reason), true
 	}
 	if !gated(p) {

@@ -28,7 +28,7 @@ func (e *Engine) Survey(p *Pod) Survey {
 		return Survey{Blockers: []Blocker{{Rule: SchedulingGates, Kind: SchedulingGate}}}
 	}
 	unsupported := Survey{Blockers: []Blocker{{Kind: NotSupported}}}
-	if whyUnsupported(p) != "" {
+	if e.whyNotTried(p) != "" {
 		return unsupported
 	}
 	a := e.prepare(p, "")

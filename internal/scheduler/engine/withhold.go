@@ -9,9 +9,10 @@ func (e *Engine) Withhold(why func(*corev1.Pod) string) { e.withheld = why }
 // Reconsider wakes every pod, once the answers of that function may have changed.
 func (e *Engine) Reconsider() { e.fire(&e.triggers.cluster) }
 
-func (e *Engine) whyWithheld(p *Pod) string {
-	if e.withheld == nil || p.shape.profile == nil {
-		return ""
+// whyNotTried says why a pod is Unsupported whatever the nodes, or is "".
+func (e *Engine) whyNotTried(p *Pod) string {
+	if why := whyUnsupported(p); why != "" || e.withheld == nil {
+		return why
 	}
 	return e.withheld(p.obj)
 }
