@@ -50,7 +50,7 @@ func (p upgradedPair) Decide(pod *corev1.Pod) engine.Decision {
 	return d
 }
 
-func (p upgradedPair) Reserve(pod *corev1.Pod, node string) []engine.Binding {
+func (p upgradedPair) Reserve(pod *corev1.Pod, node string) randomcluster.Reservation {
 	p.upgraded.Reserve(pod, node)
 	return p.steady.Reserve(pod, node)
 }

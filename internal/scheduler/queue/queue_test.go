@@ -257,7 +257,7 @@ func (w parkingChecker) check() {
 		}
 	}
 	for p := range w.parked {
-		if d := w.Engine.Schedule(p); d.Outcome != engine.Unschedulable {
+		if d := w.Engine.Schedule(p); d.Outcome != engine.Unschedulable && d.Outcome != engine.NotEnqueued {
 			w.t.Fatalf("%s is still parked, but now %s on %s\n%s", p.Object().Name, d.Outcome, d.Node, w.replay)
 		}
 	}
