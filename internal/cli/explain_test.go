@@ -110,7 +110,7 @@ type diagnosis struct {
 
 type offeredFix struct {
 	Summary, Warning, Diff string
-	Steps                  []string
+	Steps, Then            []string
 	StillStuck             int
 }
 
@@ -203,7 +203,7 @@ func (f offeredFix) replay(t *testing.T, input []string, namespace string) (_, s
 		}
 		return slices.Concat(input, []string{"--config", path}), nil
 	case f.Diff != "":
-		return input, stepsForDiff(t, input, namespace, f.Diff)
+		return input, append(stepsForDiff(t, input, namespace, f.Diff), f.Then...)
 	}
 	return input, f.Steps
 }

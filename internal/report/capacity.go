@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/ask/capacity"
 	"github.com/berth-sched/berth/internal/ask/trial"
+	"github.com/berth-sched/berth/internal/report/digest"
 	"github.com/berth-sched/berth/internal/report/layout"
 )
 
@@ -52,6 +53,9 @@ func (c Capacity) writeCount(p *layout.Printer) {
 		layout.Plain(" beside the "+present+"."))
 	if c.Failing > 0 {
 		p.Paragraph(2, layout.Yellow("A failing pod holds its room, and a new one may fail alike: "+c.Failure))
+	}
+	if c.Devices != nil {
+		p.Paragraph(2, layout.Plain("Devices of "+digest.Devices(c.Devices)+"."))
 	}
 	p.Heading("What stops the next")
 	p.Paragraph(2, layout.Plain(c.Cause))

@@ -65,7 +65,7 @@ func writeGroupInFull(p *layout.Printer, g explain.ProblemGroup) {
 	}
 	for i, f := range g.Fixes {
 		if f.Summary = digest.FixSummary(g, f); f.Diff != "" && (i > 0 || strings.Count(f.Diff, "\n") > longestDiff) {
-			f.Summary, f.Diff, f.Replaces = f.Summary+" Name the example to see its diff.", "", false
+			f.Summary, f.Diff, f.Then, f.Replaces = f.Summary+" Name the example to see its diff.", "", nil, false
 		}
 		writeFix(p, i+1, f.Fix)
 	}

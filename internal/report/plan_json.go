@@ -18,6 +18,7 @@ import (
 	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/input/manifest"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/scheduler/devices"
 	"github.com/berth-sched/berth/internal/sim"
 )
 
@@ -70,6 +71,7 @@ type nodeJSON struct {
 	Name        string          `json:"name"`
 	Requests    v1.ResourceList `json:"requests"`
 	Allocatable v1.ResourceList `json:"allocatable"`
+	Devices     []devices.Count `json:"devices,omitempty"`
 }
 
 type stepJSON struct {
@@ -192,6 +194,7 @@ func (p Plan) nodesJSON() []nodeJSON {
 		maps.Copy(entry.Allocatable, obj.(*v1.Node).Status.Allocatable)
 		maps.Copy(entry.Requests, p.Cluster.Engine().RequestedOn(entry.Name))
 		entry.Requests[v1.ResourcePods] = *resource.NewQuantity(int64(len(p.Cluster.Engine().PodsOn(entry.Name))), resource.DecimalSI)
+		entry.Devices = p.Cluster.Engine().CountDevices(devices.Reached, obj.(*v1.Node))
 		nodes = append(nodes, entry)
 	}
 	return nodes

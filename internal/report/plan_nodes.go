@@ -35,6 +35,9 @@ func (t planText) writeNodes() {
 	}
 	resources := digest.ShownResources(total)
 	t.Gap()
+	if counts := t.Cluster.Devices(); counts != nil {
+		defer t.Paragraph(0, layout.Plain("Devices of "+digest.Devices(counts)+"."))
+	}
 	if t.limit(len(loads), nodesShown) == len(loads) {
 		t.Table(0, loadRows("NODE", loads, resources))
 		return

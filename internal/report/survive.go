@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/ask/survive"
 	"github.com/berth-sched/berth/internal/ask/trial"
+	"github.com/berth-sched/berth/internal/report/digest"
 	"github.com/berth-sched/berth/internal/report/layout"
 	"github.com/berth-sched/berth/internal/text/printable"
 )
@@ -43,6 +44,9 @@ func (s Survival) writeText(p *layout.Printer, wide bool) {
 	failed, namesLimit, unjudgedLimit := s.Failed(), domainsShown, unjudgedShown
 	if s.Selector != "" {
 		p.Paragraph(0, layout.Faint(fmt.Sprintf("Judging only the %s that -l %s picks.", layout.Count(s.Selected, "workload"), printable.ShellWord(s.Selector))))
+	}
+	if s.Devices != nil {
+		p.Paragraph(0, layout.Faint("Devices of "+digest.Devices(s.Devices)+"."))
 	}
 	if wide {
 		namesLimit, unjudgedLimit = len(s.Domains), len(s.Unjudged)

@@ -89,6 +89,9 @@ func writeLikeDomains(p *layout.Printer, group []survive.Domain, event string) {
 
 func writeDomainHeading(p *layout.Printer, group []survive.Domain, event, example string) {
 	subject, nodes := group[0].Value, layout.Count(group[0].Nodes, "node")
+	for _, count := range group[0].Devices {
+		nodes += fmt.Sprintf(", %s of %s", layout.Count(count.Total, "device"), count.Driver)
+	}
 	if len(group) > 1 {
 		var values []string
 		total := 0

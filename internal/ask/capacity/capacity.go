@@ -13,9 +13,11 @@ import (
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/ask/internal/lookup"
 	"github.com/berth-sched/berth/internal/ask/internal/phrase"
+	"github.com/berth-sched/berth/internal/ask/internal/podspec"
 	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/scheduler/devices"
 	"github.com/berth-sched/berth/internal/sim"
 )
 
@@ -38,6 +40,8 @@ type Result struct {
 	Reason cause.Cause `json:"-"`
 	// Nodes is where the new pods would go, the most first.
 	Nodes []Share `json:"nodes"`
+	// Devices are those of the cluster as it is, if the workload needs any.
+	Devices []devices.Count `json:"devices,omitempty"`
 	// Unjudged and Warnings are those that the growth brought.
 	Unjudged []trial.Unjudged `json:"unjudged"`
 	Warnings []sim.Warning    `json:"-"`
@@ -57,6 +61,9 @@ func Of(ctx context.Context, c *sim.Cluster, ref kube.Ref) (Result, error) {
 		return Result{}, err
 	}
 	result := Result{Verdict: trial.Yes, Workload: w.String(), Namespace: w.Namespace, Running: w.Running, Nodes: []Share{}}
+	if spec := podspec.Of(w.Object); spec != nil && c.Engine().NeedsDevices(&v1.Pod{Spec: *spec}) || slices.ContainsFunc(w.Pods(), c.Engine().NeedsDevices) {
+		result.Devices = c.Devices()
+	}
 	g := newGrowth(c, w)
 	defer g.trial.Rollback()
 	if failing := g.failing(w); len(failing) > 0 {

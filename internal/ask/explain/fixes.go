@@ -23,6 +23,8 @@ type Fix struct {
 	// Steps are command lines. A fix that needs a manifest edited or added has Diff instead.
 	Steps []fix.Command `json:"steps,omitempty"`
 	Diff  string        `json:"diff,omitempty"`
+	// Then are the command lines to run once the Diff is applied.
+	Then []fix.Command `json:"then,omitempty"`
 	// StillStuck is how many of the workload's pods the fix does not help.
 	StillStuck int `json:"stillStuck,omitempty"`
 
@@ -44,6 +46,9 @@ func fixes(found search.Result, refusedPod bool) []Fix {
 			Summary: phrase.Capitalized(does(a)), GivesUp: givesUp(a), Steps: a.Commands, Diff: fix.Diff(a.Manifests),
 			Warning: warning(a), Owner: strings.Join(a.Owners, " "),
 			StillStuck: a.Lacking, Replaces: len(a.Manifests) > 0 && a.Manifests[0].Before != nil && !refusedPod,
+		}
+		if len(a.Manifests) > 0 {
+			f.Steps, f.Then = nil, a.Commands
 		}
 		if change := a.Choices.Changes()[0]; change.Config != "" {
 			f = Fix{Summary: f.Summary, GivesUp: f.GivesUp, Diff: fix.NewFile("scheduler.yaml", change.Config), StillStuck: a.Lacking}

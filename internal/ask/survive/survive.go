@@ -18,6 +18,7 @@ import (
 	"github.com/berth-sched/berth/internal/input/manifest"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/scheduler/devices"
 	"github.com/berth-sched/berth/internal/sim"
 	"github.com/berth-sched/berth/internal/sim/step"
 	"github.com/berth-sched/berth/internal/text/printable"
@@ -32,6 +33,8 @@ type Result struct {
 	Selector string   `json:"selector,omitempty"`
 	Selected int      `json:"selected,omitempty"`
 	Domains  []Domain `json:"domains"`
+	// Devices are those of the cluster before any domain is taken away.
+	Devices []devices.Count `json:"devices,omitempty"`
 	// Unlabelled counts the nodes that are in no domain, and so were never taken away.
 	Unlabelled int `json:"unlabelled,omitempty"`
 	// Unjudged has that of the options and that of every domain, and Warnings those that the trials brought.
@@ -41,9 +44,11 @@ type Result struct {
 
 // A Domain is the nodes that have one value of the label.
 type Domain struct {
-	Value   string        `json:"value"`
-	Nodes   int           `json:"nodes"`
-	Verdict trial.Verdict `json:"verdict"`
+	Value string `json:"value"`
+	Nodes int    `json:"nodes"`
+	// Devices are those that go with its nodes.
+	Devices []devices.Count `json:"devices,omitempty"`
+	Verdict trial.Verdict   `json:"verdict"`
 	// Survives is nil if the verdict is Unknown.
 	Survives *bool `json:"survives"`
 	// Severity is that of the worst harm that it surely does.
@@ -89,7 +94,7 @@ func Run(ctx context.Context, c *sim.Cluster, options Options) (Result, error) {
 	}
 	slices.SortStableFunc(labelled, func(a, b *v1.Node) int { return strings.Compare(a.Labels[key], b.Labels[key]) })
 	domains := lists.GroupBy(labelled, func(n *v1.Node) string { return n.Labels[key] })
-	result := Result{By: key, Drain: options.Drain, Domains: make([]Domain, len(domains)), Unlabelled: len(nodes.All) - len(labelled)}
+	result := Result{By: key, Drain: options.Drain, Devices: c.Devices(), Domains: make([]Domain, len(domains)), Unlabelled: len(nodes.All) - len(labelled)}
 	selected, err := scopeOf(c, options, nodes.All)
 	if err != nil {
 		return Result{}, err
@@ -141,6 +146,7 @@ func stepFor(options Options, nodes []*v1.Node) string {
 func takeAway(ctx context.Context, finder problem.Finder, options Options, selected *scope, nodes []*v1.Node) (Domain, error) {
 	c := finder.Cluster
 	domain := Domain{Value: nodes[0].Labels[options.By], Nodes: len(nodes), Step: stepFor(options, nodes), Workloads: []Impact{}}
+	domain.Devices = c.Engine().CountDevices(devices.Own, nodes...)
 	// Daemons and static pods belong to their nodes, so it is no harm that they go with them.
 	static := map[kube.Ref]bool{}
 	for _, node := range nodes {

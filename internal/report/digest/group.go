@@ -65,7 +65,7 @@ func FixSummary(g explain.ProblemGroup, f explain.GroupFix) string {
 // Script returns the diff or the command lines of a fix.
 func Script(f explain.Fix) string {
 	script := f.Diff
-	for _, step := range f.Steps {
+	for _, step := range slices.Concat(f.Steps, f.Then) {
 		script += Pasteable(step) + "\n"
 	}
 	return script

@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/scheduler/devices"
 	"github.com/berth-sched/berth/internal/sim"
 )
 
@@ -71,6 +72,10 @@ func LoadOn(c *sim.Cluster, node *v1.Node) (*Load, []*v1.Pod) {
 	l.Nodes, l.Pods, l.Zone = 1, len(pods), kube.ZoneOf(node)
 	l.Allocatable.add(node.Status.Allocatable)
 	l.Requested.add(c.Engine().RequestedOn(node.Name))
+	maps.DeleteFunc(l.Requested, func(name v1.ResourceName, _ float64) bool {
+		return l.Allocatable[name] == 0 && c.Engine().ProvidesWithDevices(name)
+	})
+	l.addDevices(c.Engine().CountDevices(devices.Reached, node))
 	l.Requested[v1.ResourcePods] = float64(l.Pods)
 	if state := StateOf(node); state != "" {
 		l.States[state]++

@@ -129,6 +129,7 @@ function inspect(node) {
   const form = el("form", "",
     el("h2", "", el("span", "", node.name, " ", el("small", "", [node.zone, node.state].filter(Boolean).join(" · "))), el("button", "link", "Close")),
     list("Room", node.gauges.map((g) => `${g.resource}: ${g.requested} of ${g.has} requested (${g.percent}%)`)),
+    list("Devices", node.devices ?? []),
     list("Pods", podsOn(node).map(([pod, state]) => [
       swatch(timeline.pods[pod].w, state), timeline.pods[pod].n, " ", el("small", "", [timeline.workloads[timeline.pods[pod].w], words[state]].filter(Boolean).join(" · ")),
     ])),

@@ -17,6 +17,7 @@ import (
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/report/digest"
 	"github.com/berth-sched/berth/internal/report/layout"
+	"github.com/berth-sched/berth/internal/scheduler/devices"
 	"github.com/berth-sched/berth/internal/sim"
 	"github.com/berth-sched/berth/internal/text/printable"
 )
@@ -37,9 +38,10 @@ type Timeline struct {
 
 // A shownNode is a view with the objects that it was made of. Objects never change, so the same ones give the same view.
 type shownNode struct {
-	node *v1.Node
-	pods []*v1.Pod
-	view nodeView
+	node    *v1.Node
+	pods    []*v1.Pod
+	devices []devices.Count
+	view    nodeView
 }
 
 type podView struct {
@@ -67,6 +69,7 @@ type nodeView struct {
 	State   digest.NodeState `json:"state,omitempty"`
 	Labels  []string         `json:"labels"`
 	Taints  []string         `json:"taints,omitempty"`
+	Devices []string         `json:"devices,omitempty"`
 	Gauges  []gauge          `json:"gauges"`
 	Pods    []int            `json:"pods"`
 	Stalled []int            `json:"stalled,omitempty"` // those of Pods that do not run
@@ -128,8 +131,8 @@ func (t *Timeline) Record(c *sim.Cluster, result sim.Result, stuck []explain.Pro
 	for _, obj := range c.List(kinds.Node, "") {
 		name := printable.Line(obj.GetName())
 		was := before[name]
-		now := shownNode{obj.(*v1.Node), c.PodsOn(obj.GetName()), was.view}
-		if now.node != was.node || !slices.Equal(now.pods, was.pods) {
+		now := shownNode{obj.(*v1.Node), c.PodsOn(obj.GetName()), c.Engine().CountDevices(devices.Reached, obj.(*v1.Node)), was.view}
+		if now.node != was.node || !slices.Equal(now.pods, was.pods) || !slices.Equal(now.devices, was.devices) {
 			if now.view = t.viewNode(c, now.node); !reflect.DeepEqual(now.view, was.view) {
 				next.Nodes = append(next.Nodes, now.view)
 			}
@@ -192,8 +195,14 @@ func (t *Timeline) viewNode(c *sim.Cluster, node *v1.Node) nodeView {
 	for _, taint := range node.Spec.Taints {
 		view.Taints = append(view.Taints, printable.Line(taint.ToString()))
 	}
+	for _, count := range c.Engine().CountDevices(devices.Reached, node) {
+		view.Devices = append(view.Devices, printable.Line(digest.Devices([]devices.Count{count})))
+	}
 	for _, name := range append(digest.ShownResources(l), v1.ResourcePods) {
-		has := node.Status.Allocatable[name]
+		has, listed := node.Status.Allocatable[name]
+		if !listed && l.Allocatable[name] > 0 { // It is a driver's devices.
+			has = *resource.NewQuantity(int64(l.Allocatable[name]), resource.DecimalSI)
+		}
 		requested := resource.NewMilliQuantity(int64(min(l.Requested[name], 1e15)*1000+0.5), has.Format)
 		view.Gauges = append(view.Gauges, gauge{printable.Line(string(name)), digest.Percent(min(l.Share(name), 10)), requested.String(), has.String()})
 	}

@@ -1,6 +1,7 @@
 package devices
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,25 +11,36 @@ import (
 
 // A Count is how many devices of one driver there are.
 type Count struct {
-	Driver string
+	Driver string `json:"driver"`
+	Total  int    `json:"total"`
 	// Used are those that a claim has, wholly or in part. Free are those that a request without tolerations could get
 	// next. The rest are tainted, are in a pool that cannot be used, or are partitions that overlap one in use.
-	Total, Used, Free int
+	Used int `json:"used"`
+	Free int `json:"free"`
 }
 
-// Count counts the devices that any of the nodes reach, each once, in order of driver.
-func (inv *Inventory) Count(nodes ...*corev1.Node) (counts []Count) {
-	if len(inv.slices) == 0 {
-		return nil
-	}
+// IsEmpty reports whether no driver has published anything.
+func (inv *Inventory) IsEmpty() bool { return len(inv.slices) == 0 }
+
+// A Scope says which of a node's devices to count.
+type Scope bool
+
+// The scopes.
+const (
+	Reached Scope = false // all that it can use
+	Own     Scope = true  // those that no other node can
+)
+
+// Count counts the devices of the nodes, each once, in order of driver.
+func (inv *Inventory) Count(scope Scope, nodes []*corev1.Node) (counts []Count) {
 	counted, reaches := map[*resourcev1.Device]bool{}, map[*reach]bool{}
 	for _, node := range nodes {
 		for _, r := range inv.reachOf(node) {
-			if reaches[r] || len(r.offered) == 0 {
+			if reaches[r] || len(r.offered) == 0 || scope == Own && len(r.nodeNames) != 1 {
 				continue
 			}
 			reaches[r] = true
-			at, known := slices.BinarySearchFunc(counts, r.driver, func(c Count, driver string) int { return poolID{driver: c.Driver}.compare(poolID{driver: driver}) })
+			at, known := slices.BinarySearchFunc(counts, r.driver, func(c Count, driver string) int { return cmp.Compare(c.Driver, driver) })
 			if !known {
 				counts = slices.Insert(counts, at, Count{Driver: r.driver})
 			}

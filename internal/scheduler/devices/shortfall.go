@@ -21,8 +21,8 @@ type Cause int
 const (
 	NoDriver         Cause = iota // the node has no device of the class; Drivers
 	PoolUnusable                  // Pool, which is incomplete or invalid
-	NoMatch                       // OfClass, Selector, Values
-	TooFew                        // Matching
+	NoMatch                       // Selector, Values
+	TooFew                        // Matching, Free
 	Tainted                       // Matching, Free, Taint, TaintRule
 	Held                          // Matching, Free, Taken, Holders
 	PartsInUse                    // enough match and are free, but they overlap partitions in use; Matching, Holders
@@ -49,20 +49,20 @@ type Shortfall struct {
 	Wanted int
 	All    bool
 
-	OfClass, Matching, Free, Taken int
-	Drivers                        []string // that the node has
-	Pool                           string
-	Incomplete                     bool
-	Selector                       Selector
-	Values                         []Values
-	Taint                          *resourcev1.DeviceTaint
-	TaintRule                      string                 // that gives the taint, or "" if the driver does
-	Holders                        []types.NamespacedName // the claims that hold the devices, in order
-	Constraint                     int
-	Distinct                       bool
-	Device                         string
-	Lacks                          *Property // which the selector reads, if that is why it fails
-	Err                            error
+	Matching, Free, Taken int
+	Drivers               []string // that the node has
+	Pool                  string
+	Incomplete            bool
+	Selector              Selector
+	Values                []Values
+	Taint                 *resourcev1.DeviceTaint
+	TaintRule             string                 // that gives the taint, or "" if the driver does
+	Holders               []types.NamespacedName // the claims that hold the devices, in order
+	Constraint            int
+	Distinct              bool
+	Device                string
+	Lacks                 *Property // which the selector reads, if that is why it fails
+	Err                   error
 }
 
 // A Selector is one of a request's, or of its class's.
@@ -210,9 +210,6 @@ func (s *claimSet) unmetChoice(r *request, c *choice, node nodeAt) (f Shortfall,
 	f = r.shortfall(c, NoDriver)
 	matching := node.devices()
 	for i, selector := range c.selectors {
-		if i == c.fromClass {
-			f.OfClass = len(matching)
-		}
 		left := keep(matching, func(d located) bool { return selector.on(d.driver, d.Device).matches })
 		if len(left) == 0 && len(matching) > 0 && i >= c.fromClass {
 			f.Cause, f.Selector, f.Values = NoMatch, c.selectorAt(i), valuesAmong(matching, selector.readsAmong(matching))

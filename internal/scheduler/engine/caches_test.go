@@ -88,7 +88,7 @@ func (w enginePair) Release(pod *corev1.Pod, node string) {
 
 func (w enginePair) Reserve(pod *corev1.Pod, node string) randomcluster.Reservation {
 	fast, slow := w.fast.Reserve(pod, node), w.slow.Reserve(pod, node)
-	w.same(pod, fmt.Sprint(fast), fmt.Sprint(slow))
+	w.same(pod, cmp.Diff(fast, slow), "")
 	return fast
 }
 

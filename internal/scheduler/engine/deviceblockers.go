@@ -19,8 +19,12 @@ const (
 	ResourceClaimUnusable BlockerKind = "ResourceClaimUnusable" // with Unusable
 	DeviceClassMissing    BlockerKind = "DeviceClassMissing"    // with Request and Class
 	DevicesElsewhere      BlockerKind = "DevicesElsewhere"      // the claim has its devices, and the node cannot reach them
-	DevicesUnavailable    BlockerKind = "DevicesUnavailable"    // with the Shortfall, HeldBy, and in Pods the holders on the node
-	DeviceRequestFails    BlockerKind = "DeviceRequestFails"    // likewise; one such node ends the attempt on all
+
+	// These have the Shortfall.
+	DevicesAbsent      BlockerKind = "DevicesAbsent"      // the node has none of the class
+	DevicesUnsuitable  BlockerKind = "DevicesUnsuitable"  // those that it has would not do even if all were free
+	DevicesInUse       BlockerKind = "DevicesInUse"       // or tainted; with HeldBy, and in Pods the holders on the node
+	DeviceRequestFails BlockerKind = "DeviceRequestFails" // one such node ends the attempt on all
 )
 
 // DeviceFacts are what is behind a blocker of DynamicResources.
@@ -69,6 +73,7 @@ func (f *deviceFilter) explain(n *node) (blockers []Blocker) {
 		for _, s := range f.table.demand.Shortfalls(n.obj) {
 			blockers = append(blockers, f.blockerFor(s, n))
 		}
+		leadWithBestAlternative(blockers)
 	}
 	for _, c := range f.allocated {
 		b := Blocker{Kind: DevicesElsewhere, Index: c.index, Claim: c.obj.Name, Devices: &DeviceFacts{Claim: c.obj}}
@@ -83,6 +88,41 @@ func (f *deviceFilter) explain(n *node) (blockers []Blocker) {
 		blockers = append(blockers, b)
 	}
 	return blockers
+}
+
+// leadWithBestAlternative gives all alternatives of a request the kind of the one that comes nearest, and puts that one first.
+func leadWithBestAlternative(blockers []Blocker) {
+	nearness := func(b Blocker) int {
+		return slices.Index([]BlockerKind{DevicesInUse, DevicesUnsuitable, DevicesAbsent}, b.Kind)
+	}
+	for rest := blockers; len(rest) > 0; {
+		count := 1
+		for count < len(rest) && rest[count].Index == rest[0].Index &&
+			resourceclaim.BaseRequestRef(rest[count].Devices.Request) == resourceclaim.BaseRequestRef(rest[0].Devices.Request) {
+			count++
+		}
+		slices.SortStableFunc(rest[:count], func(a, b Blocker) int { return cmp.Compare(nearness(a), nearness(b)) })
+		for i := range count {
+			rest[i].Kind = rest[0].Kind
+		}
+		rest = rest[count:]
+	}
+}
+
+// DescribeRequest names what a blocker with a Shortfall is about, as the pod's author knows it.
+func DescribeRequest(pod *corev1.Pod, b *Blocker) string {
+	claims, request := pod.Spec.ResourceClaims, b.Devices.Request
+	switch {
+	case b.Resource != "":
+		return "the request for " + string(b.Resource)
+	case b.Index < 0:
+		return "the pod"
+	case request == "":
+		return "claim " + claims[b.Index].Name
+	case len(claims) > 1:
+		return "request " + request + " of claim " + claims[b.Index].Name
+	}
+	return "request " + request
 }
 
 func describeReach(s *nodeSelector) string {
@@ -102,21 +142,18 @@ func describeReach(s *nodeSelector) string {
 
 func (f *deviceFilter) blockerFor(s devices.Shortfall, n *node) Blocker {
 	facts := &DeviceFacts{Shortfall: s}
-	b := Blocker{Kind: DevicesUnavailable, Index: -1, Resource: s.Resource, Devices: facts}
-	if s.Cause == devices.SelectorFails || s.Cause == devices.AllocatorFails {
+	b := Blocker{Kind: DevicesUnsuitable, Index: -1, Resource: s.Resource, Devices: facts}
+	switch {
+	case s.Cause == devices.SelectorFails || s.Cause == devices.AllocatorFails:
 		b.Kind, facts.Node = DeviceRequestFails, n.name
+	case s.Cause == devices.NoDriver:
+		b.Kind = DevicesAbsent
+	case s.Cause == devices.Tainted || len(s.Holders) > 0:
+		b.Kind = DevicesInUse
 	}
-	subject, claims := "the pod", f.attempt.pod.obj.Spec.ResourceClaims
 	if s.Claim >= 0 {
 		c := f.unallocated[s.Claim]
 		b.Index, b.Claim, facts.Claim = c.index, c.obj.Name, c.obj
-		if subject = "claim " + claims[c.index].Name; s.Request != "" && len(claims) > 1 {
-			subject = "request " + s.Request + " of " + subject
-		} else if s.Request != "" {
-			subject = "request " + s.Request
-		}
-	} else if s.Resource != "" {
-		subject = "the request for " + string(s.Resource)
 	}
 	var holders []string
 	for _, name := range s.Holders {
@@ -137,7 +174,7 @@ func (f *deviceFilter) blockerFor(s devices.Shortfall, n *node) Blocker {
 			return slices.ContainsFunc(facts.HeldBy, func(c *resourcev1.ResourceClaim) bool { return resourceclaim.IsReservedForPod(p.obj, c, false) })
 		})
 	}
-	b.Detail = subject + " " + DescribeShortfall(&s, listSome(holders))
+	b.Detail = DescribeRequest(f.attempt.pod.obj, &b) + " " + describeShortfall(&s, listSome(holders))
 	return b
 }
 
@@ -148,8 +185,8 @@ func listSome(names []string) string {
 	return strings.Join(names, " and ")
 }
 
-// DescribeShortfall words a shortfall, as the rest of a sentence about its request or claim. It takes the holders in words.
-func DescribeShortfall(s *devices.Shortfall, holders string) string {
+// describeShortfall words a shortfall, as the rest of a sentence about its request or claim. It takes the holders in words.
+func describeShortfall(s *devices.Shortfall, holders string) string {
 	needs := "needs " + plural(s.Wanted, "a device", "devices")
 	if s.All {
 		needs = "needs all matching devices"
@@ -167,7 +204,7 @@ func DescribeShortfall(s *devices.Shortfall, holders string) string {
 		}
 		return fmt.Sprintf("%s, and the ResourceSlices of pool %s contradict each other", needs, s.Pool)
 	case devices.NoMatch:
-		return fmt.Sprintf("matches %s by its selector%s", plural(s.OfClass, "not the one device", "devices, none"), withValues(": ", s.Values))
+		return fmt.Sprintf("has a selector that no device of class %s matches%s", s.Class, withValues("; they have ", s.Values))
 	case devices.TooFew:
 		return fmt.Sprintf("%s, and only %s", needs, match)
 	case devices.Tainted:
@@ -177,18 +214,18 @@ func DescribeShortfall(s *devices.Shortfall, holders string) string {
 	case devices.PartsInUse:
 		return fmt.Sprintf("%s; %s free, but they overlap partitions held by %s", needs, plural(s.Free, "1 that matches is", "that match are"), holders)
 	case devices.CapacityInUse:
-		return fmt.Sprintf("%s; %s, but the shares of %s leave too little%s", needs, match, holders, withValues(": ", s.Values))
+		return fmt.Sprintf("%s; %s, but the shares of %s leave too little%s", needs, match, holders, withValues("; left is ", s.Values))
 	case devices.TooSmall:
 		if len(s.Values) == 0 {
 			return fmt.Sprintf("%s; %s, but they cannot be used at the same time", needs, match)
 		}
-		return fmt.Sprintf("%s; %s, but not with the capacity that it asks for%s", needs, match, withValues(": ", s.Values))
+		return fmt.Sprintf("%s; %s, but not with the capacity that it asks for%s", needs, match, withValues("; they have ", s.Values))
 	case devices.ConstraintUnmet:
-		alike := "the same"
+		alike := "the same %s, as its matchAttribute demands"
 		if s.Distinct {
-			alike = "different"
+			alike = "different values of %s, as its distinctAttribute demands"
 		}
-		return fmt.Sprintf("finds enough free devices, but not with %s %s%s", alike, s.Values[0].Name, withValues(": free are ", s.Values))
+		return "finds enough free devices, but not with " + fmt.Sprintf(alike, s.Values[0].Name) + withValues("; the free ones have ", s.Values)
 	case devices.RequestsCompete:
 		if holders == "" {
 			return "could have the devices for each request, but not for all together"
@@ -220,8 +257,15 @@ func plural(n int, one, many string) string {
 	return strconv.Itoa(n) + " " + many
 }
 
-// withValues words the values of devices, such as `model "a100" (6), "h100" (2)`, after a prefix. It is empty if there are none.
 func withValues(prefix string, all []devices.Values) string {
+	if len(all) == 0 {
+		return ""
+	}
+	return prefix + DescribeValues(all)
+}
+
+// DescribeValues words the values that some devices have, such as `model "a100" ×6, "h100" ×2`.
+func DescribeValues(all []devices.Values) string {
 	const most = 4
 	var properties []string
 	for _, v := range all {
@@ -241,10 +285,11 @@ func withValues(prefix string, all []devices.Values) string {
 		if v.Missing > 0 {
 			values = append(values, fmt.Sprintf("unset on %d", v.Missing))
 		}
-		properties = append(properties, v.Name+" "+strings.Join(values, ", "))
+		if len(v.Values) == 0 {
+			properties = append(properties, "no "+v.Name)
+		} else {
+			properties = append(properties, v.Name+" "+strings.Join(values, ", "))
+		}
 	}
-	if properties == nil {
-		return ""
-	}
-	return prefix + strings.Join(properties, "; ")
+	return strings.Join(properties, " and ")
 }

@@ -50,10 +50,10 @@ func TestWhatCannotBeJudgedIsReported(t *testing.T) {
 		says    string
 	}{
 		{"schedulerName: volcano", engine.Unsupported, `the scheduler "volcano"`},
-		{"resourceClaims: [{name: gpu, resourceClaimName: one}]", engine.Unsupported, `the resource claim "gpu"`},
+		{"resourceClaims: [{name: gpu, resourceClaimName: one}]", engine.NotEnqueued, "resource claim one does not exist"},
 		{"schedulingGroup: {podGroupName: gang}", engine.Unsupported, "pod group"},
-		{"containers: [{name: c, resources: {requests: {example.com/gpu: 1}}}]", engine.Unsupported, `the DeviceClass "gpus"`},
-		{"containers: [{name: c, resources: {requests: {deviceclass.resource.kubernetes.io/nics: 1}}}]", engine.Unsupported, `the DeviceClass "nics"`},
+		{"containers: [{name: c, resources: {requests: {example.com/gpu: 1}}}]", engine.Unschedulable, "1 cannot allocate all claims"},
+		{"containers: [{name: c, resources: {requests: {deviceclass.resource.kubernetes.io/nics: 1}}}]", engine.Unschedulable, "1 Insufficient deviceclass"},
 		{"topologySpreadConstraints: [{labelSelector: {matchLabels: {app: 'no spaces'}}}]", engine.Unsupported, "not valid"},
 		{"schedulingGates: [{name: one}, {name: two}]", engine.Gated, "waiting for scheduling gates: [one two]"},
 		{"containers: [{name: c, resources: {requests: {example.com/gpu: 0}}}]", engine.Fits, ""},

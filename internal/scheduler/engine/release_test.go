@@ -73,13 +73,16 @@ func TestAnUpgradedEngineDecidesAsANewOne(t *testing.T) {
 
 func TestADeviceClassProvidesAResourceOnlyFrom136(t *testing.T) {
 	const gpu = "example.com/gpu"
-	oneGPU := corev1.ResourceList{gpu: resource.MustParse("1"), corev1.ResourcePods: resource.MustParse("1")}
-	for minor, want := range map[uint]engine.Outcome{35: engine.Fits, 36: engine.Unsupported} {
+	oneGPU := corev1.ResourceList{gpu: resource.MustParse("1")}
+	for minor, want := range map[uint]engine.Outcome{35: engine.Unschedulable, 36: engine.Fits} {
 		e := engine.New(engine.Options{
 			Release: release.Nearest(release.Number{Major: 1, Minor: minor}), Profiles: []engine.Profile{engine.DefaultProfile(corev1.DefaultSchedulerName)},
 		})
 		e.Set(&resourcev1.DeviceClass{ObjectMeta: metav1.ObjectMeta{Name: "gpus"}, Spec: resourcev1.DeviceClassSpec{ExtendedResourceName: new(gpu)}})
-		e.Set(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Status: corev1.NodeStatus{Allocatable: oneGPU}})
+		e.Set(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Status: corev1.NodeStatus{Allocatable: corev1.ResourceList{corev1.ResourcePods: resource.MustParse("1")}}})
+		e.Set(&resourcev1.ResourceSlice{Spec: resourcev1.ResourceSliceSpec{
+			NodeName: new("a"), Pool: resourcev1.ResourcePool{ResourceSliceCount: 1}, Devices: []resourcev1.Device{{Name: "gpu-0"}},
+		}})
 		pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: oneGPU}}}}}
 		if got := e.Schedule(e.AddPod(pod)).Outcome; got != want {
 			t.Errorf("in 1.%d the pod is %v, want %v", minor, got, want)

@@ -226,13 +226,19 @@ func (e *Engine) NeedsDevices(pod *corev1.Pod) bool {
 	return len(pod.Spec.ResourceClaims) > 0
 }
 
-// CountDevices counts the devices that any of the nodes reach, each once.
-func (e *Engine) CountDevices(nodes ...*corev1.Node) []devices.Count {
+// ProvidesWithDevices reports whether a class provides the resource, on the nodes that lack it.
+func (e *Engine) ProvidesWithDevices(name corev1.ResourceName) bool { return e.devices.Provides(name) }
+
+// CountDevices counts the devices of the nodes, each once.
+func (e *Engine) CountDevices(scope devices.Scope, nodes ...*corev1.Node) []devices.Count {
+	if e.devices.IsEmpty() {
+		return nil
+	}
 	known := make([]*corev1.Node, 0, len(nodes))
 	for _, obj := range nodes {
 		if n := e.named(obj.Name); n != nil {
 			known = append(known, n.obj)
 		}
 	}
-	return e.devices.Count(known...)
+	return e.devices.Count(scope, known)
 }

@@ -70,7 +70,8 @@ type allocatedClaim struct {
 	podClaim
 	selector *nodeSelector
 	// failure is set if a device has reported that it cannot be bound.
-	failure error
+	failure      error
+	usedByOthers bool
 	// rejected means that it was the reason on some node.
 	rejected bool
 }
@@ -163,7 +164,10 @@ func (e *Engine) sortClaims(p *Pod, extended []corev1.ResourceName) (found podCl
 			return found, refusal
 		default:
 			_, failure := devices.AwaitedCondition(c.obj)
-			found.allocated = append(found.allocated, allocatedClaim{podClaim: c, selector: compileNodeSelector(status.Allocation.NodeSelector), failure: failure})
+			found.allocated = append(found.allocated, allocatedClaim{
+				podClaim: c, selector: compileNodeSelector(status.Allocation.NodeSelector), failure: failure,
+				usedByOthers: slices.ContainsFunc(status.ReservedFor, func(user resourcev1.ResourceClaimConsumerReference) bool { return user.UID != p.obj.UID }),
+			})
 		}
 	}
 	return found, nil
@@ -287,15 +291,15 @@ func (f *deviceFilter) obstacle(evictable) obstacle {
 	if f.table != nil {
 		demand = f.table.demand
 	}
-	allocated := slices.Clone(f.allocated)
+	// A claim that is of no use on a node with room is to be deallocated, unless others have it.
+	inUse := slices.DeleteFunc(slices.Clone(f.allocated), func(c allocatedClaim) bool { return !c.usedByOthers })
 	return func(n *node) bool {
 		if demand != nil {
 			if got := demand.On(n.obj).Verdict; got != devices.Fits {
 				return got != devices.Failed
 			}
 		}
-		// A claim that is of no use on a node with room is to be deallocated, unless others have it.
-		return slices.ContainsFunc(allocated, func(c allocatedClaim) bool { return !c.isAvailableOn(n) && len(c.obj.Status.ReservedFor) > 1 })
+		return slices.ContainsFunc(inUse, func(c allocatedClaim) bool { return !c.isAvailableOn(n) })
 	}
 }
 
@@ -305,7 +309,7 @@ func (f *deviceFilter) writeObstacle(_ *attempt, key *fingerprinter) {
 	}
 	for _, c := range f.allocated {
 		key.flag(c.failure != nil)
-		key.flag(len(c.obj.Status.ReservedFor) > 1)
+		key.flag(c.usedByOthers)
 		key.text(c.obj.Status.Allocation.NodeSelector.String())
 	}
 }
@@ -356,10 +360,9 @@ func (d Decision) ClaimToFree() *ClaimToFree {
 	return d.failure.claimToFree
 }
 
-func (c *podClaims) claimToFree(pod *corev1.Pod) *ClaimToFree {
+func (c *podClaims) claimToFree() *ClaimToFree {
 	for _, claim := range c.allocated {
-		users := claim.obj.Status.ReservedFor
-		if claim.rejected && (len(users) == 0 || len(users) == 1 && users[0].UID == pod.UID) {
+		if claim.rejected && !claim.usedByOthers {
 			return &ClaimToFree{Claim: claim.obj}
 		}
 	}
@@ -375,7 +378,7 @@ func (a *attempt) postFilterClaims(f *failure, before bool) {
 		return
 	}
 	var remarks []string
-	switch f.claimToFree = a.claims.claimToFree(a.pod.obj); {
+	switch f.claimToFree = a.claims.claimToFree(); {
 	case f.claimToFree != nil && f.claimToFree.Delete:
 		remarks = []string{"deletion of ResourceClaim completed"}
 	case f.claimToFree != nil:

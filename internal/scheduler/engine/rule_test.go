@@ -150,7 +150,7 @@ func TestARefusalIsBlamedOnItsRule(t *testing.T) {
 	e, _ := withSeats()
 	p := replica(e, "missing")
 	d := e.Schedule(p)
-	if want := "0/2 nodes are available: the seat is not free."; d.Message() != want || !slices.Equal(d.Rules(), []string{seatsRule}) {
+	if want := "0/2 nodes are available: the seat is not free."; d.MessageWithoutPreemption() != want || !slices.Equal(d.Rules(), []string{seatsRule}) {
 		t.Errorf("got %q by %v, want %q by %s", d.Message(), d.Rules(), want, seatsRule)
 	}
 	if b := e.Explain(p).Blockers; len(b) != 1 || b[0].Rule != seatsRule || b[0].Kind != noSeat || b[0].Detail != "the seat is not free" {

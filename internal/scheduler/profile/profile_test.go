@@ -18,18 +18,8 @@ func TestAnEmptyFileGivesTheDefaultProfile(t *testing.T) {
 		t.Fatal(err)
 	}
 	got, want := config.Profiles[0], engine.DefaultProfile("default-scheduler")
-	// This plugin is in upstream's lists, but the engine has no rule for it.
-	ignored := cmp.FilterValues(func(_, _ []string) bool { return true }, cmp.Transformer("join", func(names []string) string {
-		return strings.ReplaceAll(strings.Join(names, " "), " DynamicResources", "")
-	}))
-	var scores []engine.Weight
-	for _, w := range got.Scores {
-		if w.Name != "DynamicResources" {
-			scores = append(scores, w)
-		}
-	}
-	if got.Scores = scores; !cmp.Equal(got, want, ignored) {
-		t.Error(cmp.Diff(got, want, ignored))
+	if diff := cmp.Diff(got, want); diff != "" {
+		t.Error(diff)
 	}
 }
 

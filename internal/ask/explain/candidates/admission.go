@@ -14,6 +14,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/ask/explain/fix"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
+	"github.com/berth-sched/berth/internal/ask/explain/rules"
 	"github.com/berth-sched/berth/internal/ask/internal/lookup"
 	"github.com/berth-sched/berth/internal/ask/internal/phrase"
 	"github.com/berth-sched/berth/internal/ask/internal/podspec"
@@ -57,6 +58,17 @@ func forAdmission(p *problem.Problem) []fix.Candidate {
 		return forPodSecurity(p, violation.Standard)
 	}
 	return slices.Concat(forMissingClass(p), fitLimitRanges(p))
+}
+
+// forUnmadeClaim never proposes to allow admin access, which would open other pods' devices to the whole namespace.
+func forUnmadeClaim(p *problem.Problem) []fix.Candidate {
+	if quota, ok := errors.AsType[*admission.QuotaError](p.Err); ok && p.Outcome == problem.Pending {
+		return []fix.Candidate{raiseQuota(p, quota)}
+	}
+	if refusal, ok := errors.AsType[*sim.ClaimError](p.Err); ok && refusal.Cause == sim.TemplateMissing {
+		return rules.SupplyResourceClaim(p, kinds.ResourceClaimTemplate, refusal.Template)
+	}
+	return nil
 }
 
 // hasTemplate is false for an operator's pods, since the cluster does not hold what makes them.

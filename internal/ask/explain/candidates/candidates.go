@@ -30,6 +30,7 @@ func For(p *problem.Problem) (all []fix.Candidate) {
 	}
 	add(forRollout(p))
 	add(forAdmission(p))
+	add(forUnmadeClaim(p))
 	add(forStrandedPods(p))
 	add(forStrandedVolume(p))
 	add(forMissingDriver(p))

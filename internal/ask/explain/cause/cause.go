@@ -50,9 +50,14 @@ func Of(p *problem.Problem) Cause {
 	quota, byQuota := errors.AsType[*admission.QuotaError](p.Err)
 	refusal, byCluster := errors.AsType[*sim.RefusalError](p.Err)
 	attachment, byAttachment := errors.AsType[*sim.MultiAttachError](p.Err)
+	unmade, byClaim := errors.AsType[*sim.ClaimError](p.Err)
 	switch driver := p.MissingDriver(); {
 	case p.Step != "":
 		return ofRefusedStep(p)
+	case byClaim:
+		return ofUnmadeClaim(p, unmade)
+	case byQuota && p.Outcome == problem.Pending:
+		return told(Quota, "the scheduler has to make a ResourceClaim for the pod's extended resources, but "+claimQuotaClause(p, quota))
 	case byCluster:
 		return told(Admission, refusalClauses(p, refusal)...)
 	case byAttachment:

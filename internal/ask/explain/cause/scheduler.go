@@ -113,6 +113,8 @@ func oldPodsClause(b *engine.Blocker) string {
 		return fmt.Sprintf("the old pods hold host port %d", b.Port)
 	case engine.VolumeInUse:
 		return "an old pod holds a volume that cannot be shared"
+	case engine.DevicesInUse:
+		return "the old pods hold the devices that the new one needs"
 	case engine.SpreadSkewed:
 		return "the old pods count against the spread"
 	}

@@ -87,6 +87,8 @@ type Change struct {
 
 	// Commands run in this order: Prepare, the edits, Finish.
 	Prepare, Finish []Command
+	// Then follows an edit that has to be made in a manifest.
+	Then []Command
 	// Edit changes a copy of the Target. All of a fix's edits to one object make one command.
 	Target kube.Ref
 	Edit   func(kinds.Object)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/mattn/go-shellwords"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-sched/berth/internal/ask/internal/podspec"
 	"github.com/berth-sched/berth/internal/kube"
@@ -51,6 +52,11 @@ func kubectlName(ref kube.Ref) string { return strings.ToLower(ref.Kind) + "/" +
 // OnPods returns a command on some pods of one namespace.
 func OnPods(verb string, pods []*v1.Pod, args ...string) Command {
 	return Command{Verb: verb + " pod", Names: podspec.Names(pods), Args: args, Namespace: pods[0].Namespace}
+}
+
+// DeleteUnscheduled returns the command that deletes those pods with some labels that have no node.
+func DeleteUnscheduled(namespace string, selector labels.Set) Command {
+	return Command{Verb: "delete pod", Args: []string{"-l", selector.String(), "--field-selector", "spec.nodeName="}, Namespace: namespace}
 }
 
 // AddNodes returns the step that adds nodes like one that exists. The flags say how they differ from it.

@@ -26,6 +26,8 @@ import (
 type Script struct {
 	Commands  []Command
 	Manifests []Manifest
+	// Then are the commands that follow the manifests.
+	Then []Command
 	// Templates are the workloads whose pod template the commands change.
 	Templates []kube.Ref
 	// Owners say where the changes belong, for the objects whose tool or operator would undo them.
@@ -55,6 +57,11 @@ func Write(cluster *sim.Cluster, changes []Change) (Script, error) {
 	}
 	for _, c := range changes {
 		s.Commands = append(s.Commands, c.Finish...)
+		for _, command := range c.Then {
+			if !slices.ContainsFunc(s.Then, func(known Command) bool { return known.String() == command.String() }) {
+				s.Then = append(s.Then, command)
+			}
+		}
 	}
 	if len(s.Commands) > 0 && len(s.Manifests) > 0 || len(changes) > 1 && slices.ContainsFunc(changes, func(c Change) bool { return c.Config != "" }) {
 		return Script{}, ErrNoScript
@@ -88,7 +95,7 @@ func (s *Script) addEdits(cluster *sim.Cluster, edits []Change) error {
 	if err != nil {
 		return err
 	}
-	mostlyImmutable := ref.Kind == kinds.Pod.Name || ref.Kind == kinds.Job.Name
+	mostlyImmutable := ref.Kind == kinds.Pod.Name || ref.Kind == kinds.Job.Name || kube.ResourceClaimSpec(stored) != nil
 	if !mostlyImmutable || !w.IsRefusedPod() && len(validation.ValidateUpdate(stored, edited)) == 0 {
 		command, err := patchCommand(stored, edited)
 		s.Commands = append(s.Commands, command)

@@ -21,7 +21,7 @@ type stage int
 
 const (
 	stageSelection stage = iota // where the pod wants to go
-	stageVolumes                // which of those nodes its volumes reach
+	stageVolumes                // which of those nodes have its volumes and its sort of device within reach
 	stageClosed                 // which of those let it in
 	stageRoom                   // what is left on them
 )
@@ -30,7 +30,9 @@ func stageOf(b *engine.Blocker) stage {
 	switch {
 	case b.Rule == engine.NodeAffinity:
 		return stageSelection
-	case b.Kind == engine.VolumeElsewhere:
+	case b.Kind == engine.DevicesAbsent:
+		return stageVolumes
+	case b.Kind == engine.VolumeElsewhere || b.Kind == engine.DevicesElsewhere:
 		return stageVolumes
 	case b.Kind == engine.Cordoned || b.Kind == engine.UntoleratedTaint:
 		return stageClosed
@@ -147,6 +149,15 @@ func (c *Classifier) keyOf(pod *v1.Pod, b *engine.Blocker) Key {
 	case engine.ClaimUnusable, engine.VolumeUnavailable:
 		key.subject = c.claimState(pod, b.Claim)
 	case engine.VolumeElsewhere:
+	case engine.DevicesAbsent, engine.DevicesInUse, engine.DeviceClassMissing:
+		key.subject = b.Devices.Class
+	case engine.DevicesUnsuitable, engine.DeviceRequestFails:
+		key.subject = fmt.Sprint(b.Devices.Class, b.Devices.Cause, b.Devices.Selector.Expression)
+	case engine.ResourceClaimUnusable, engine.DevicesElsewhere:
+		named := pod.Spec.ResourceClaims[max(b.Index, 0):]
+		if key.subject = pod.Namespace; len(named) > 0 {
+			key.subject += "/" + *cmp.Or(named[0].ResourceClaimName, named[0].ResourceClaimTemplateName, new(""))
+		}
 	default:
 		key.subject = problem.Identity(b)
 	}

@@ -1,6 +1,7 @@
 package problem
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -12,6 +13,9 @@ import (
 
 // Identity is equal for blockers that differ only in the node's own names and numbers.
 func Identity(b *engine.Blocker) string {
+	if facts := b.Devices; facts != nil { // The name of a claim from a template is each pod's own.
+		return fmt.Sprint(b.Kind, b.Resource, b.Index, facts.Request, facts.Cause, facts.Unusable)
+	}
 	id := string(b.Kind) + " " + string(b.Resource) + b.TopologyKey + b.Selector + b.Claim
 	switch {
 	case b.Taint != nil:
@@ -43,7 +47,11 @@ func distanceOf(b *engine.Blocker) float64 {
 			return 5
 		}
 		return 3
-	case engine.VolumeElsewhere:
+	case engine.DevicesInUse:
+		return 2
+	case engine.DevicesAbsent:
+		return 4
+	case engine.VolumeElsewhere, engine.DevicesElsewhere:
 		return 8
 	}
 	return 3.5
@@ -54,6 +62,8 @@ func IsDueToPods(b engine.Blocker) bool {
 	switch b.Kind {
 	case engine.TooLittleFree, engine.PortInUse, engine.AntiAffinityOwn, engine.AntiAffinityOthers, engine.SpreadSkewed, engine.VolumeInUse:
 		return true
+	case engine.DevicesInUse:
+		return len(b.Pods) > 0
 	}
 	return false
 }
@@ -61,7 +71,7 @@ func IsDueToPods(b engine.Blocker) bool {
 // NewNodeHasToo reports whether a new node from the same pool would also have the blocker.
 func NewNodeHasToo(b engine.Blocker) bool {
 	switch b.Kind {
-	case engine.Cordoned, engine.TooLittleFree, engine.PortInUse, engine.VolumeLimit, engine.SpreadSkewed:
+	case engine.Cordoned, engine.TooLittleFree, engine.PortInUse, engine.VolumeLimit, engine.SpreadSkewed, engine.DevicesInUse:
 		return false
 	case engine.UntoleratedTaint:
 		return !IsConditionTaint(b.Taint)

@@ -102,7 +102,7 @@ func conflictClause(p *problem.Problem, lead Obstacle, others []Obstacle) []stri
 	return []string{"the pod's " + phrase.Series(names, "and its") + " each allow some nodes, but none in common"}
 }
 
-var narrowingNames = map[place]string{placeVolumes: "volume", placeSelection: "node selection", placeAffinity: "pod affinity"}
+var narrowingNames = map[place]string{placeVolumes: "volume", placeDevices: "devices", placeSelection: "node selection", placeAffinity: "pod affinity"}
 
 // leftBy describes the lead's nodes as those that the other obstacles leave, or is "" if that would be untrue or no news.
 func leftBy(others []Obstacle, lead Obstacle) string {

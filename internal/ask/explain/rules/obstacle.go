@@ -44,7 +44,9 @@ func Obstacles(fit *problem.Fit) (obstacles []Obstacle) {
 			continue
 		}
 		key := func(m *problem.Miss) string {
-			if b := r.blockerOn(m); !r.together {
+			if b := r.blockerOn(m); b.Devices != nil && !r.together {
+				return problem.Identity(b)
+			} else if !r.together {
 				return cmp.Or(string(b.Resource), problem.Identity(b))
 			}
 			return ""

@@ -17,15 +17,20 @@ import (
 var all = []*rule{
 	&gates,
 	&unsupported,
+	&resourceClaims,
 	&volumeReach,
+	&deviceReach,
 	&nodeSelection,
 	&podAffinity,
+	&absentDevices,
+	&unsuitableDevices,
 	&cordons,
 	&taints,
 	&spreadLabel,
 	&ports,
 	&antiAffinity,
 	&resources,
+	&devicesInUse,
 	&volumeSupply,
 	&unlisted,
 	&spreadSkew,
@@ -54,6 +59,7 @@ type place int
 
 const (
 	placeVolumes place = iota
+	placeDevices
 	placeSelection
 	placeAffinity
 	placeConflicts

@@ -22,7 +22,8 @@ import (
 // An Attempt is one combination, played and judged.
 type Attempt struct {
 	Choices Combination
-	// Commands are those that were played. An attempt that needs manifests edited or added has Manifests instead.
+	// Commands are those that were played. An attempt that needs manifests edited or added has Manifests instead,
+	// and its Commands follow those.
 	Commands  []fix.Command
 	Manifests []fix.Manifest
 
@@ -125,7 +126,7 @@ func (r *run) play(changes []fix.Change) error {
 		return err
 	}
 	if r.Manifests, r.Owners = script.Manifests, script.Owners; len(r.Manifests) > 0 {
-		return r.replace()
+		return r.replace(script.Then)
 	}
 	waiting := map[types.UID]bool{}
 	for _, ref := range script.Templates {
@@ -188,11 +189,11 @@ func (r *run) command(c fix.Command) error {
 }
 
 // replace does what "kubectl replace --force" would do with the manifests.
-func (r *run) replace() error {
+func (r *run) replace(then []fix.Command) error {
 	if r.search.problem.Step != "" {
 		return fix.ErrNoScript
 	}
-	return firstFailure(r.trial.Do(r.search.ctx, "apply", func(c step.Cluster) (err error) {
+	err := firstFailure(r.trial.Do(r.search.ctx, "apply", func(c step.Cluster) (err error) {
 		for _, m := range r.Manifests {
 			obj := m.After.DeepCopyObject().(kinds.Object)
 			if m.Before != nil {
@@ -206,6 +207,12 @@ func (r *run) replace() error {
 		}
 		return err
 	}))
+	for _, command := range then {
+		if err == nil {
+			err = r.command(command)
+		}
+	}
+	return err
 }
 
 func firstFailure(result sim.Result, err error) error {

@@ -206,7 +206,7 @@ func (s *search) accept(best *Attempt) {
 		})
 	}
 	// Two candidates can come to the same at their mildest.
-	if len(best.Commands) > 0 && slices.ContainsFunc(s.Fixes, func(other *Attempt) bool {
+	if len(best.Manifests) == 0 && len(best.Commands) > 0 && slices.ContainsFunc(s.Fixes, func(other *Attempt) bool {
 		return slices.EqualFunc(other.Commands, best.Commands, func(a, b fix.Command) bool { return a.String() == b.String() }) &&
 			other.Choices.Changes()[0].Config == best.Choices.Changes()[0].Config
 	}) {

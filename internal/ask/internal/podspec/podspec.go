@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
@@ -57,7 +58,7 @@ func AsWritten(stored kinds.Object) kinds.Object {
 	kind := kinds.Of(stored)
 	written := kind.New()
 	record := stored.GetAnnotations()[v1.LastAppliedConfigAnnotation]
-	if json.Unmarshal([]byte(record), written) == nil && written.GetName() == stored.GetName() && len(Of(written).Containers) > 0 {
+	if json.Unmarshal([]byte(record), written) == nil && written.GetName() == stored.GetName() && isWhole(written) {
 		return written
 	}
 	written = kind.New()
@@ -67,6 +68,10 @@ func AsWritten(stored kinds.Object) kinds.Object {
 	switch stored := stored.(type) {
 	case *v1.Pod:
 		written.(*v1.Pod).Spec = *stored.Spec.DeepCopy()
+	case *resourcev1.ResourceClaim:
+		written.(*resourcev1.ResourceClaim).Spec = *stored.Spec.DeepCopy()
+	case *resourcev1.ResourceClaimTemplate:
+		written.(*resourcev1.ResourceClaimTemplate).Spec = *stored.Spec.DeepCopy()
 	case *batchv1.Job:
 		job := written.(*batchv1.Job)
 		job.Spec = *stored.Spec.DeepCopy()
@@ -77,6 +82,14 @@ func AsWritten(stored kinds.Object) kinds.Object {
 		}
 	}
 	return written
+}
+
+// isWhole is false for a record that has lost its contents, or that is in another version of the API.
+func isWhole(written kinds.Object) bool {
+	if spec := kube.ResourceClaimSpec(written); spec != nil {
+		return len(spec.Devices.Requests) > 0 && written.GetObjectKind().GroupVersionKind().GroupVersion() == resourcev1.SchemeGroupVersion
+	}
+	return len(Of(written).Containers) > 0
 }
 
 // DropJobLabels removes the labels by which the API server ties pods to one Job.
