@@ -15,10 +15,14 @@ import (
 	"testing"
 
 	"github.com/berth-sched/berth/e2e/harness"
+	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/sandbox/programs"
 )
 
-var plane *harness.ControlPlane
+var (
+	plane         *harness.ControlPlane
+	servesDevices = harness.Release().Serves(kinds.ResourceClaim.Name)
+)
 
 func TestMain(m *testing.M) {
 	if err := setUp(); err != nil {
@@ -39,13 +43,16 @@ func setUp() (err error) {
 	if _, err := harness.BuildBerth(); err != nil {
 		return err
 	}
+	apiServer := []string{"--disable-admission-plugins=TaintNodesByCondition,StorageObjectInUseProtection"}
+	// Only those that do not expect kubelets.
+	controllers := "--controllers=persistentvolume-binder,deployment,replicaset,disruption,clusterrole-aggregation"
+	if servesDevices {
+		apiServer = append(apiServer, "--feature-gates=DRAExtendedResource=true,DRADeviceBindingConditions=true")
+		controllers += ",resourceclaim-controller"
+	}
 	plane, err = harness.Launch(context.Background(), harness.Options{
 		ControllerManager: true,
-		ExtraArgs: map[string][]string{
-			programs.APIServer: {"--disable-admission-plugins=TaintNodesByCondition,StorageObjectInUseProtection"},
-			// Only those that do not expect kubelets.
-			programs.ControllerManager: {"--controllers=persistentvolume-binder,deployment,replicaset,disruption,clusterrole-aggregation"},
-		},
+		ExtraArgs:         map[string][]string{programs.APIServer: apiServer, programs.ControllerManager: {controllers}},
 	})
 	return err
 }

@@ -65,6 +65,8 @@ func TestDeployBesideKubeScheduler(t *testing.T) {
 		t.Errorf("what was written differs (-kube-scheduler +berth):\n%s", diff)
 	}
 
+	c.wantDevicesAsKubeScheduler()
+
 	leader.terminate()
 	c.addClass("local", "kubernetes.io/no-provisioner")
 	c.addClass("dynamic", provisioner)

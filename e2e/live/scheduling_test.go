@@ -148,10 +148,8 @@ func TestPlacesByPriorityOnceAllIsRead(t *testing.T) {
 func TestUnsupportedPodSaysWhy(t *testing.T) {
 	c := newCluster(t)
 	c.addNode("only", "1")
-	c.startBerth()
-	c.addPod("gpu", "1", func(p *v1.Pod) {
-		p.Spec.ResourceClaims = []v1.PodResourceClaim{{Name: "gpu", ResourceClaimName: new("gpu")}}
-	})
+	c.startBerth("--kubernetes-version=1.33") // It has devices only through a beta API.
+	c.addPod("gpu", "1", claiming("gpu"))
 	if len(c.pod("gpu").Spec.ResourceClaims) == 0 {
 		t.Skip("this release of Kubernetes drops resource claims from pods")
 	}
