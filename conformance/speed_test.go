@@ -15,6 +15,8 @@ import (
 	"github.com/go-logr/logr"
 
 	"github.com/berth-sched/berth/internal/input/manifest"
+	"github.com/berth-sched/berth/internal/scheduler/engine"
+	"github.com/berth-sched/berth/internal/scheduler/profile"
 	"github.com/berth-sched/berth/internal/testing/benchload"
 )
 
@@ -113,8 +115,33 @@ func BenchmarkScaling(b *testing.B) {
 	}
 }
 
-func berthRate(b *testing.B, load *benchload.Load) float64 {
-	e := load.Engine()
+// BenchmarkWithoutClaims times pods that need no device on nodes that have some, against an engine that has neither the devices nor their rule.
+func BenchmarkWithoutClaims(b *testing.B) {
+	config, err := profile.Parse("config.yaml", append(slices.Clip(defaultConfiguration), "profiles: [{plugins: {multiPoint: {disabled: [{name: DynamicResources}]}}}]"...))
+	must(b, err)
+	for _, w := range benchload.Workloads {
+		if w.Name != "bare-pods" && w.Name != "mix" { // the quickest, where a fixed cost shows most, and the most varied
+			continue
+		}
+		b.Run(w.Name, func(b *testing.B) {
+			without, with := w.Make(benchNodes, benchPods), w.Make(benchNodes, benchPods)
+			with.AddGPUs(false)
+			var shares []float64
+			for range 5 * *runs {
+				shares = append(shares, berthRate(b, with)/rateOf(b, without, without.EngineWith(config.Profiles[0])))
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(median(shares), "×")
+			if b.ReportMetric(0.95, "×-target"); median(shares) < 0.95 {
+				b.Log("MISSED the target")
+			}
+		})
+	}
+}
+
+func berthRate(b *testing.B, load *benchload.Load) float64 { return rateOf(b, load, load.Engine()) }
+
+func rateOf(b *testing.B, load *benchload.Load, e *engine.Engine) float64 {
 	runtime.GC()
 	start := time.Now()
 	if err := load.Place(e); err != nil {

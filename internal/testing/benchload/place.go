@@ -10,7 +10,12 @@ import (
 
 // Engine returns an engine with the default profile that knows the cluster and has decided nothing.
 func (l *Load) Engine() *engine.Engine {
-	e := engine.New(engine.Options{Profiles: []engine.Profile{engine.DefaultProfile(corev1.DefaultSchedulerName)}})
+	return l.EngineWith(engine.DefaultProfile(corev1.DefaultSchedulerName))
+}
+
+// EngineWith is Engine with another profile.
+func (l *Load) EngineWith(profile engine.Profile) *engine.Engine {
+	e := engine.New(engine.Options{Profiles: []engine.Profile{profile}})
 	for _, obj := range l.Cluster {
 		if pod, ok := obj.(*corev1.Pod); ok {
 			e.AddPod(pod)
@@ -37,6 +42,9 @@ func (l *Load) Place(e *engine.Engine) error {
 			return fmt.Errorf("%s was not placed: %s", pod.Name, d.Message())
 		}
 		e.ReserveNode(p, d.Node)
+		if _, err := p.ClaimBindings(); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -44,6 +44,8 @@ var Workloads = []Workload{
 	{"all-different", 20, false, (*Load).allDifferent},
 	{"preemption", 20, false, (*Load).preemptors},
 	{"daemonset", 5, false, (*Load).daemonSet},
+	{"devices", 100, false, (*Load).claimedGPUs},
+	{"device-partitions", 20, false, (*Load).claimedPartitions},
 }
 
 func ownApp(pod *corev1.Pod) *metav1.LabelSelector {

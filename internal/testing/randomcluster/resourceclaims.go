@@ -60,6 +60,10 @@ func (g *generator) deviceClaim() (claim resourcev1.DeviceClaim) {
 			r.Exactly = nil
 			for j := range 2 + g.IntN(2) {
 				x := g.deviceRequest(pick(g, class, class, pick(g, classes...)))
+				// Before 1.36 a later alternative for all devices goes on as the first alternative after one device.
+				if j > 0 && x.Count == 0 && !g.hasAllFeatures() {
+					x.AllocationMode, x.Count = resourcev1.DeviceAllocationModeExactCount, 1
+				}
 				r.FirstAvailable = append(r.FirstAvailable, resourcev1.DeviceSubRequest{
 					Name: fmt.Sprint("a", j), DeviceClassName: x.DeviceClassName, Selectors: x.Selectors,
 					AllocationMode: x.AllocationMode, Count: x.Count, Tolerations: x.Tolerations, Capacity: x.Capacity,

@@ -34,7 +34,7 @@ var (
 	}
 	unsuitableDevices = rule{
 		kinds: []engine.BlockerKind{engine.DevicesUnsuitable}, place: placeConflicts,
-		clause: shortfallClause, details: otherRequests, leaves: "with matching devices", candidates: deviceCandidates,
+		clause: shortfallClause, details: otherRequests, leaves: "whose devices could suit the pod", candidates: deviceCandidates,
 	}
 	devicesInUse = rule{
 		kinds: []engine.BlockerKind{engine.DevicesInUse}, place: placeResources,

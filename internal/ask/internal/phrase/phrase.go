@@ -53,7 +53,7 @@ func Sentence(clause string) string {
 
 // openers are the first words that are known not to be names.
 var openers = strings.Fields(`a admission all also: an anti-affinity as both claim claims container each every for host it its
-	no node on only pod pods replicas sidecar the there they to volume when with zone`)
+	no namespace node on only pod pods replicas request resource sidecar such that the there they to volume when with zone`)
 
 // Capitalized makes the first letter a capital.
 func Capitalized(text string) string {
