@@ -30,8 +30,7 @@ func newRunCommand(streams genericiooptions.IOStreams) *cobra.Command {
 		Short: "Schedule a cluster's pods, beside kube-scheduler or in its place",
 		Long: `Schedule the pods whose schedulerName is berth, or those that --scheduler-name or --config names.
 
-It takes kube-scheduler's flags. A flag that is given overrides the same setting in --config.
-Pods with resource claims are not supported: they stay Pending, with an event that says so.`,
+It takes kube-scheduler's flags. A flag that is given overrides the same setting in --config.`,
 		Example: `  # Beside kube-scheduler, for pods with "schedulerName: berth"
   berth run --secure-port 0
 

@@ -7,8 +7,8 @@ import (
 
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
-	"k8s.io/utils/ptr"
 
+	"github.com/berth-sched/berth/internal/kube/devicetaint"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/sim/index"
 	"github.com/berth-sched/berth/internal/sim/store"
@@ -65,9 +65,8 @@ func (t *taints) of(result *resourcev1.DeviceRequestAllocationResult) (found []r
 			found = append(found, slice.Spec.Devices[at].Taints...)
 		}
 	}
-	matches := func(wanted *string, name string) bool { return ptr.Deref(wanted, name) == name }
 	for rule := range t.rules {
-		if s := rule.Spec.DeviceSelector; matches(s.Driver, result.Driver) && matches(s.Pool, result.Pool) && matches(s.Device, result.Device) {
+		if devicetaint.Selects(rule, result.Driver, result.Pool, result.Device) {
 			found = append(found, rule.Spec.Taint)
 		}
 	}
