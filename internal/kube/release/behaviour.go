@@ -48,8 +48,6 @@ const (
 	IncompletePoolsUnused
 	// AdminAccessTakesNothing lets one claim of a pod have a device that an earlier one has for admin access.
 	AdminAccessTakesNothing
-	// FractionalCapacity rounds a request for a device's capacity in thousandths, if its valid range has fractions.
-	FractionalCapacity
 
 	// UnnamedTaints leaves the taint's key and value out of the message.
 	UnnamedTaints
@@ -108,7 +106,6 @@ var behaviourNames = [...]string{
 	AlternativesScore:                  "AlternativesScore",
 	IncompletePoolsUnused:              "IncompletePoolsUnused",
 	AdminAccessTakesNothing:            "AdminAccessTakesNothing",
-	FractionalCapacity:                 "FractionalCapacity",
 	SelectorErrorNamesDevice:           "SelectorErrorNamesDevice",
 	UnnamedTaints:                      "UnnamedTaints",
 	VolumeAffinityWording:              "VolumeAffinityWording",

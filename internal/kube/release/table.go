@@ -73,7 +73,7 @@ var table = []row{
 		starts: []Behaviour{
 			ResizeByTotals, ImageVolumesRaiseCeiling, StorageCapacityScore, MissingDriverRefuses, BindMountOptionsFeature,
 			GatedNominationHoldsRoom, PlacementRemark, LatePodLevelDefaults, StatefulSetMaxUnavailable,
-			FractionalCapacity, SelectorErrorNamesDevice,
+			SelectorErrorNamesDevice,
 		},
 		ends:   []Behaviour{ClaimsRemark, EmptyResourcesAreBestEffort, AdminAccessTakesNothing},
 		knows:  newIn137,

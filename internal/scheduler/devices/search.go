@@ -110,13 +110,12 @@ func claimFor(requests ...resourcev1.DeviceRequest) *resourcev1.ResourceClaim {
 
 // search asks the allocator. It returns a result for each claim, or none if they do not fit.
 //
-// Every release is given all features. Its API server drops the fields of those that are off, so a field
+// Every release is given all features that the newest has by default. Its API server drops the fields of those that are off, so a field
 // that is there is one that the cluster's own scheduler reads.
 func (s *claimSet) search(claims []*resourcev1.ResourceClaim, node nodeAt, ifUnused bool, b *budget) ([]resourcev1.AllocationResult, error) {
 	kubernetes := s.inventory.Release
 	features := structured.Features{
-		AdminAccess: true, PrioritizedList: true, PartitionableDevices: true, DeviceTaints: true, DeviceBindingAndStatus: true,
-		ConsumableCapacity: true, FractionalCapacityRange: kubernetes.Has(release.FractionalCapacity),
+		AdminAccess: true, PrioritizedList: true, PartitionableDevices: true, DeviceTaints: true, DeviceBindingAndStatus: true, ConsumableCapacity: true,
 	}
 	state := structured.AllocatedState{
 		AllocatedDevices: sets.New[structured.DeviceID](), AllocatedSharedDeviceIDs: sets.New[structured.SharedDeviceID](),

@@ -24,6 +24,7 @@ const (
 	DevicesAbsent      BlockerKind = "DevicesAbsent"      // the node has none of the class
 	DevicesUnsuitable  BlockerKind = "DevicesUnsuitable"  // those that it has would not do even if all were free
 	DevicesInUse       BlockerKind = "DevicesInUse"       // or tainted; with HeldBy, and in Pods the holders on the node
+	DevicesUndecided   BlockerKind = "DevicesUndecided"   // the search was given up
 	DeviceRequestFails BlockerKind = "DeviceRequestFails" // one such node ends the attempt on all
 )
 
@@ -146,6 +147,8 @@ func (f *deviceFilter) blockerFor(s devices.Shortfall, n *node) Blocker {
 	switch {
 	case s.Cause == devices.SelectorFails || s.Cause == devices.AllocatorFails:
 		b.Kind, facts.Node = DeviceRequestFails, n.name
+	case s.Cause == devices.SearchTooLong:
+		b.Kind = DevicesUndecided
 	case s.Cause == devices.NoDriver:
 		b.Kind = DevicesAbsent
 	case s.Cause == devices.Tainted || len(s.Holders) > 0:

@@ -151,7 +151,7 @@ func (c *Classifier) keyOf(pod *v1.Pod, b *engine.Blocker) Key {
 	case engine.VolumeElsewhere:
 	case engine.DevicesAbsent, engine.DevicesInUse, engine.DeviceClassMissing:
 		key.subject = b.Devices.Class
-	case engine.DevicesUnsuitable, engine.DeviceRequestFails:
+	case engine.DevicesUnsuitable, engine.DevicesUndecided, engine.DeviceRequestFails:
 		key.subject = fmt.Sprint(b.Devices.Class, b.Devices.Cause, b.Devices.Selector.Expression)
 	case engine.ResourceClaimUnusable, engine.DevicesElsewhere:
 		named := pod.Spec.ResourceClaims[max(b.Index, 0):]

@@ -47,7 +47,7 @@ func distanceOf(b *engine.Blocker) float64 {
 			return 5
 		}
 		return 3
-	case engine.DevicesInUse:
+	case engine.DevicesInUse, engine.DevicesUndecided:
 		return 2
 	case engine.DevicesAbsent:
 		return 4

@@ -37,7 +37,7 @@ var (
 		clause: shortfallClause, details: otherRequests, leaves: "whose devices could suit the pod", candidates: deviceCandidates,
 	}
 	devicesInUse = rule{
-		kinds: []engine.BlockerKind{engine.DevicesInUse}, place: placeResources,
+		kinds: []engine.BlockerKind{engine.DevicesInUse, engine.DevicesUndecided}, place: placeResources,
 		clause: shortfallClause, details: inUseDetails, candidates: deviceCandidates,
 	}
 )
