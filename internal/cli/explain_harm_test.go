@@ -40,11 +40,8 @@ func TestFixesDoNoHarm(t *testing.T) {
 			c := newRandomCluster(1<<32 + seed)
 			c.addDatabase()
 			input := c.input(t)
-			defer func() {
-				if ran++; t.Failed() {
-					t.Logf("%s\nsteps: %q\nreplay: go test ./internal/cli -run '%s$' -clusters %d", strings.Join(c.manifests, "\n---\n"), c.steps, t.Name(), 2*seed+2)
-				}
-			}()
+			defer c.logIfFailed(t, 2*seed+2)
+			ran++
 			cluster := simtest.Load(t, c.manifests...)
 			cluster.Try(c.steps...)
 			for _, d := range explainAll(t, input) {

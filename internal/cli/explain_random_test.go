@@ -29,6 +29,8 @@ type randomCluster struct {
 	workloads []string // as kind/name
 	manifests []string
 	steps     []string
+	// resourceClaims has what a pod's list of them may be.
+	resourceClaims []string
 }
 
 func (c *randomCluster) pick(options ...string) string { return options[c.IntN(len(options))] }
@@ -47,7 +49,7 @@ func (c *randomCluster) add(format string, args ...any) {
 
 func (c *randomCluster) node() string { return fmt.Sprint("n", c.IntN(c.nodes)) }
 
-func newRandomCluster(seed uint64) *randomCluster {
+func newRandomCluster(seed uint64, additions ...func(*randomCluster)) *randomCluster {
 	c := &randomCluster{Rand: rand.New(rand.NewPCG(seed, 6))}
 	c.nodes = 2 + c.IntN(5)
 	for i := range c.nodes {
@@ -61,6 +63,9 @@ func newRandomCluster(seed uint64) *randomCluster {
 	c.add(`{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: urgent}, value: 1000}`)
 	if c.IntN(6) == 0 {
 		c.add(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: share}, spec: {hard: {%s}}}`, c.pick("requests.cpu: 5", "pods: 7", "requests.memory: 6Gi"))
+	}
+	for _, add := range additions {
+		add(c)
 	}
 	for i := range 2 + c.IntN(4) {
 		c.addWorkload(fmt.Sprint("w", i), fmt.Sprint("w", c.IntN(i+1)))
@@ -90,6 +95,9 @@ func (c *randomCluster) podSpec(name, other string) string {
 
 func (c *randomCluster) addWorkload(name, other string) {
 	spec, replicas := c.podSpec(name, other), 1+c.IntN(5)
+	if c.resourceClaims != nil {
+		spec += ", resourceClaims: [" + c.pick(c.resourceClaims...) + "]"
+	}
 	controller := func(apiVersion, kind, fields, podFields string) {
 		c.workloads = append(c.workloads, strings.ToLower(kind)+"/"+name)
 		c.add(`{apiVersion: %s, kind: %s, metadata: {name: %s}, spec: {%s template: {metadata: {labels: {app: %[3]s}}, spec: {%[5]s%[6]s}}}}`,
@@ -144,6 +152,13 @@ func (c *randomCluster) input(t *testing.T) []string {
 	return input
 }
 
+// logIfFailed takes the value of -clusters with which the test gets as far as this one.
+func (c *randomCluster) logIfFailed(t *testing.T, clusters uint64) {
+	if t.Failed() {
+		t.Logf("%s\nsteps: %q\nreplay: go test ./internal/cli -run '%s$' -clusters %d", strings.Join(c.manifests, "\n---\n"), c.steps, t.Name(), clusters)
+	}
+}
+
 // TestRandomClusters holds explain, capacity and survive to what berth plan makes of their answers.
 func TestRandomClusters(t *testing.T) {
 	var waiting, fixed, ran int
@@ -151,11 +166,8 @@ func TestRandomClusters(t *testing.T) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			c := newRandomCluster(seed)
 			input := c.input(t)
-			defer func() {
-				if ran++; t.Failed() {
-					t.Logf("%s\nsteps: %q\nreplay: go test ./internal/cli -run '%s$' -clusters %d", strings.Join(c.manifests, "\n---\n"), c.steps, t.Name(), seed+1)
-				}
-			}()
+			defer c.logIfFailed(t, seed+1)
+			ran++
 			for _, d := range explainAll(t, input) {
 				replayFixes(t, input, d)
 				t.Log(len(d.Fixes), d.Outcome, d.Cause, d.Tried)

@@ -131,7 +131,7 @@ type planned struct {
 	}
 	Steps    []struct{ Completed bool }
 	Findings []struct{ Kind, Workload, Namespace string }
-	Summary  struct{ Evicted int }
+	Summary  struct{ Running, Evicted int }
 }
 
 func planOf(t *testing.T, input []string, steps ...string) planned {

@@ -38,7 +38,10 @@ func WhyUnprepared(node *v1.Node, pod *v1.Pod, find func(name string) *resourcev
 }
 
 func isAvailableOn(node *v1.Node, allocation *resourcev1.AllocationResult) bool {
+	if allocation.NodeSelector == nil {
+		return true
+	}
 	// A term that does not parse matches nothing, so its error adds nothing.
 	matches, _ := corev1.MatchNodeSelectorTerms(node, allocation.NodeSelector)
-	return matches || allocation.NodeSelector == nil
+	return matches
 }

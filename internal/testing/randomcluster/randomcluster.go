@@ -204,6 +204,7 @@ func (g *generator) bind(pod *corev1.Pod, node string) {
 		// A scheduler has stopped between writing the claims and binding the pod.
 		g.subject.Release(pod, node)
 		g.finishClaims()
+		g.editPod(pod, func(p *corev1.Pod) { p.Status.NominatedNodeName = "" })
 		return
 	}
 	g.editPod(pod, func(p *corev1.Pod) { g.start(p, node) })
