@@ -148,7 +148,7 @@ func shortfallClause(p *problem.Problem, o Obstacle) string {
 	case alike:
 		return "on " + o.where() + ", " + o.Detail
 	}
-	return fmt.Sprintf("on %s the devices fall short; on %s, for one, %s", o.where(), o.nearest(), o.Detail)
+	return fmt.Sprintf("on %s the devices fall short; on %s, for one, %s", o.whereWithin(), o.nearest(), o.Detail)
 }
 
 // heldClause is for nodes on which no matching device is free.
@@ -190,7 +190,7 @@ func noMatchClause(o Obstacle) string {
 	for i := range all {
 		slices.SortFunc(all[i].Values, func(a, b devices.ValueCount) int { return cmp.Compare(a.Value, b.Value) })
 	}
-	where := "on " + o.where()
+	where := "on " + o.whereWithin()
 	if o.Everywhere {
 		where = "on any node"
 	}

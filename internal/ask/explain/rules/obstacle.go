@@ -96,7 +96,7 @@ func (o Obstacle) Clause(p *problem.Problem) string {
 	case o.Everywhere:
 		return o.Detail
 	}
-	return "on " + o.where() + " " + o.Detail
+	return "on " + o.whereWithin() + " " + o.Detail
 }
 
 // details words what the clause leaves out.
@@ -111,14 +111,18 @@ func (o Obstacle) nearest() string { return o.cluster.Short(o.Nodes[0].Node) }
 
 // who names the nodes as the subject of a verb, which it gives in the form that agrees.
 func (o Obstacle) who(singular, plural string) string {
-	subject := o.where()
 	if o.Everywhere {
-		return subject + " " + singular
+		return o.where() + " " + singular
 	}
-	if o.only != "" && len(o.Nodes) <= phrase.MostNamed {
-		subject += ","
+	return o.whereWithin() + " " + phrase.Agree(len(o.Nodes), singular, plural)
+}
+
+// whereWithin is where for a sentence that goes on, and so closes an aside with a comma.
+func (o Obstacle) whereWithin() string {
+	if !o.Everywhere && o.only != "" && len(o.Nodes) <= phrase.MostNamed {
+		return o.where() + ","
 	}
-	return subject + " " + phrase.Agree(len(o.Nodes), singular, plural)
+	return o.where()
 }
 
 func (o Obstacle) where() string {

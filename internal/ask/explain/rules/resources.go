@@ -190,7 +190,7 @@ func slotsClause(p *problem.Problem, o Obstacle) string {
 		counts := p.Cluster.Counts()
 		return fmt.Sprintf("the nodes have %d pod slots for %d pods", slots, counts.Running+counts.Waiting+counts.Terminating+counts.Unreachable)
 	}
-	return fmt.Sprintf("all %d pod slots of %s are taken", slots, o.where())
+	return fmt.Sprintf("all %d pod slots of %s are taken", slots, o.whereWithin())
 }
 
 func resourceCandidates(p *problem.Problem, b *engine.Blocker, group []*problem.Miss) (candidates []fix.Candidate) {
