@@ -151,7 +151,7 @@ func (g *generator) gpuPool(node string) []*resourcev1.ResourceSlice {
 			},
 			Capacity: map[resourcev1.QualifiedName]resourcev1.DeviceCapacity{"memory": {Value: quantity(g, "16Gi", "80Gi", "80Gi")}},
 		}
-		if g.chance(0.9) {
+		if g.chance(0.8) {
 			d.Attributes["cooling"] = text(pick(g, "air", "liquid"))
 		}
 		if g.hasAllFeatures() && g.chance(0.12) {
@@ -248,7 +248,7 @@ func (g *generator) publishFabric(zone string) {
 	}}}}
 	perDevice := g.hasAllFeatures() && g.chance(0.4)
 	pool := poolOf(fabricDriver, zone, numbered(g, "link", 6, func() (d resourcev1.Device) {
-		if g.hasAllFeatures() && g.chance(0.4) {
+		if g.hasAllFeatures() && g.chance(0.6) {
 			d.BindsToNode, d.BindingConditions, d.BindingFailureConditions = new(g.chance(0.5)), []string{attached}, []string{attachFailed}
 		}
 		switch choice := g.IntN(3); {

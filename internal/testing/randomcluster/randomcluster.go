@@ -200,11 +200,15 @@ func (g *generator) bind(pod *corev1.Pod, node string) {
 	for _, binding := range reserved.Claims {
 		g.devices.inFlight = append(g.devices.inFlight, claimInFlight{binding, pod})
 	}
-	if len(reserved.Claims) > 0 && len(g.storage.inFlight) == 0 && g.chance(0.15) {
+	if len(reserved.Claims) > 0 && len(g.storage.inFlight) == 0 && (g.chance(0.15) || slices.ContainsFunc(reserved.Claims, hasBindingConditions) && g.chance(0.6)) {
 		// A scheduler has stopped between writing the claims and binding the pod.
 		g.subject.Release(pod, node)
 		g.finishClaims()
-		g.editPod(pod, func(p *corev1.Pod) { p.Status.NominatedNodeName = "" })
+		pod = pod.DeepCopy()
+		pod.Status.NominatedNodeName = ""
+		if g.setPod(pod); g.chance(0.6) {
+			g.schedule(pod)
+		}
 		return
 	}
 	g.editPod(pod, func(p *corev1.Pod) { g.start(p, node) })

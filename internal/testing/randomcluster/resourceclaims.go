@@ -102,7 +102,7 @@ func (g *generator) deviceRequest(class string) resourcev1.ExactDeviceRequest {
 	}
 	const own = `device.attributes["` + gpuDriver + `"]`
 	switch {
-	case class == "gpu" && g.devices.quirky && g.chance(0.08):
+	case class == "gpu" && g.devices.quirky && g.chance(0.2):
 		r.Selectors = selectors(own + `.cooling == "liquid"`)
 	case class == "gpu" && g.chance(0.5):
 		r.Selectors = selectors(several(g, 2, func() string {
@@ -170,6 +170,10 @@ func (g *generator) addResourceClaims(pod *corev1.Pod, needs deviceNeeds) {
 type claimInFlight struct {
 	engine.ClaimBinding
 	pod *corev1.Pod
+}
+
+func hasBindingConditions(b engine.ClaimBinding) bool {
+	return b.Result != nil && len(b.Result.Devices.Results[0].BindingConditions) > 0
 }
 
 // finishClaims writes what was reserved.
