@@ -172,6 +172,9 @@ func surveyed(e *engine.Engine, p *engine.Pod) map[string]int {
 	for _, sample := range e.Survey(p).Samples {
 		reasons := map[string]bool{"all": true}
 		for _, b := range sample.Blockers {
+			if b.Devices != nil {
+				b.Resource = "" // The filter gives one reason, whichever request for devices fails.
+			}
 			reasons[b.Rule+" "+string(b.Resource)] = true
 		}
 		for reason := range reasons {

@@ -71,7 +71,7 @@ func (f *deviceFilter) explain(n *node) (blockers []Blocker) {
 		}}
 	}
 	if f.table.verdictOn(n) != devices.Fits {
-		for _, s := range f.table.demand.Shortfalls(n.obj) {
+		for _, s := range f.ownDemand().Shortfalls(n.obj) {
 			blockers = append(blockers, f.blockerFor(s, n))
 		}
 		leadWithBestAlternative(blockers)

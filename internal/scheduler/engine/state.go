@@ -28,6 +28,7 @@ func newEngineState(e *Engine) engineState {
 
 // releaseChanged is told when the engine has another release.
 func (e *Engine) releaseChanged() {
+	e.dropLayout() // Its tables would be patched for resources that no class may provide any more.
 	e.devices.SetRelease(e.release)
 	e.deviceClassesChanged()
 }
