@@ -215,9 +215,9 @@ func describeShortfall(s *devices.Shortfall, holders string) string {
 	case devices.Held:
 		return fmt.Sprintf("%s; %s, and %s held by %s", needs, match, plural(s.Taken, "1 is", "are"), holders)
 	case devices.PartsInUse:
-		return fmt.Sprintf("%s; %s free, but they overlap partitions held by %s", needs, plural(s.Free, "1 that matches is", "that match are"), holders)
+		return fmt.Sprintf("%s; %s partitions held by %s", needs, plural(s.Free, "1 that matches is free, but overlaps", "that match are free, but overlap"), holders)
 	case devices.CapacityInUse:
-		return fmt.Sprintf("%s; %s, but the shares of %s leave too little%s", needs, match, holders, withValues("; left is ", s.Values))
+		return fmt.Sprintf("%s; %s, but the shares of %s leave too little%s", needs, match, holders, withValues("; they have left ", s.Values))
 	case devices.TooSmall:
 		if len(s.Values) == 0 {
 			return fmt.Sprintf("%s; %s, but they cannot be used at the same time", needs, match)

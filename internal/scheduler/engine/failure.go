@@ -205,7 +205,8 @@ func (a *attempt) knownFailure() (Decision, bool) {
 }
 
 func (a *attempt) rememberFailure(d Decision) Decision {
-	if d.Outcome == Unschedulable && a.sharesFailures() {
+	// An error can name the pod's own claim.
+	if d.Outcome == Unschedulable && a.sharesFailures() && !d.failure.preemptionFailed {
 		a.failure = cachedFailure{d, a.engine.version, a.pod.EquivalenceClass()}
 	}
 	return d
