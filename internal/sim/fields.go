@@ -25,11 +25,14 @@ func (c *Cluster) noteStoredFields(facts []kinds.Object) {
 			c.resourceClaims.NoteGate(kind.Resource)
 		}
 		for _, l := range pruner.Losses(obj) {
-			if subject := nameInFull(obj); kubernetes.IsClusters() {
-				if pruner.Keep(l.Field); kind.Recent {
-					c.resourceClaims.NoteGate(l.Path + " of " + subject)
-				}
-			} else {
+			// The allocator reads the fields of slices and claims in every release.
+			subject, isRead := nameInFull(obj), kubernetes.IsClusters() || kind.Recent && kind != kinds.DeviceClass
+			if kubernetes.IsClusters() {
+				pruner.Keep(l.Field)
+			}
+			if isRead && kind.Recent {
+				c.resourceClaims.NoteGate(l.Path + " of " + subject)
+			} else if !isRead {
 				c.store.Warn("stored "+string(l.Field), subject, "Kubernetes %s ignores %s, which the cluster has stored: %s", kubernetes, l.Path, subject)
 			}
 		}

@@ -187,6 +187,22 @@ func TestShortfalls(t *testing.T) {
 	}
 }
 
+func TestPartitionsInTheSliceOfTheirCounters(t *testing.T) {
+	inv := newInventory()
+	inv.SetRelease(release.Nearest(release.Number{Major: 1, Minor: 34}))
+	node := inv.addNode("node", 3, func(s *resourcev1.ResourceSliceSpec) {
+		s.SharedCounters = []resourcev1.CounterSet{{Name: "board", Counters: map[string]resourcev1.Counter{"parts": {Value: resource.MustParse("2")}}}}
+		for i := range s.Devices {
+			s.Devices[i].ConsumesCounters = []resourcev1.DeviceCounterConsumption{{CounterSet: "board", Counters: map[string]resourcev1.Counter{"parts": {Value: resource.MustParse("1")}}}}
+		}
+	})
+	for count, want := range map[int64]Verdict{2: Fits, 3: NoFit} {
+		if got := inv.demand(claimOf(count)).On(node).Verdict; got != want {
+			t.Errorf("%d partitions have the verdict %v, want %v", count, got, want)
+		}
+	}
+}
+
 func TestCount(t *testing.T) {
 	inv := newInventory()
 	node := inv.addNode("node", 4, func(s *resourcev1.ResourceSliceSpec) {
@@ -209,8 +225,12 @@ func TestTheNewerClassProvidesAResource(t *testing.T) {
 			Spec:       resourcev1.DeviceClassSpec{ExtendedResourceName: new("example.com/gpu")},
 		}
 	}
-	if got := providersAmong(all)["example.com/gpu"].Name; got != "b-new" {
+	if got := providersAmong(all, release.Newest)["example.com/gpu"].Name; got != "b-new" {
 		t.Errorf("class %s provides it", got)
+	}
+	older := release.Number{Major: 1, Minor: 34}
+	if own, _ := release.Choose(release.Number{}, older); len(providersAmong(all, own)) != 1 || len(providersAmong(all, release.Nearest(older))) != 0 {
+		t.Error("in 1.34 a class should provide only the resource that it names, and only in a cluster of that release")
 	}
 }
 

@@ -100,7 +100,7 @@ func (s *claimSet) failure(node nodeAt, err error) Shortfall {
 				f.Selector, f.Device, f.Err = c.selectorAt(at), d.Name, a.err
 				for _, values := range valuesAmong([]located{d}, c.selectors[at].reads) {
 					if values.Missing > 0 && f.Lacks == nil {
-						f.Lacks = &values.Property
+						f.Lacks, f.Instead = &values.Property, namesLike(d, values.Property)
 					}
 				}
 				return f

@@ -13,15 +13,20 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/release"
 )
 
 // providersAmong finds the class for each extended resource. Every class provides one under its own name.
 // Of two that give the same extendedResourceName the newer counts, and then the first by name.
-func providersAmong(all classes) map[corev1.ResourceName]*resourcev1.DeviceClass {
+func providersAmong(all classes, kubernetes release.Release) map[corev1.ResourceName]*resourcev1.DeviceClass {
 	providers := map[corev1.ResourceName]*resourcev1.DeviceClass{}
+	// An older cluster stores an extendedResourceName only if it has the gate on.
+	byDefault, byGate := kubernetes.Has(release.DeviceClassResources), kubernetes.IsClusters() && kubernetes.Has(release.DynamicResources)
 	for _, class := range all {
-		providers[corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix+class.Name)] = class
-		if class.Spec.ExtendedResourceName == nil {
+		if byDefault {
+			providers[corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix+class.Name)] = class
+		}
+		if class.Spec.ExtendedResourceName == nil || !byDefault && !byGate {
 			continue
 		}
 		name := corev1.ResourceName(*class.Spec.ExtendedResourceName)

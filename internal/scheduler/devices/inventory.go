@@ -74,9 +74,7 @@ func (inv *Inventory) SetClass(name string, class *resourcev1.DeviceClass) {
 func (inv *Inventory) classesChanged() {
 	inv.classVersion++
 	inv.forgetAnswers()
-	if inv.providers = nil; inv.Release.Has(release.DeviceClassResources) {
-		inv.providers = providersAmong(inv.classes)
-	}
+	inv.providers = providersAmong(inv.classes, inv.Release)
 }
 
 // MissingClass returns the first of a claim's requests and alternatives whose class does not exist, or "".

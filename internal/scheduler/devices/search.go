@@ -123,7 +123,7 @@ func (s *claimSet) search(claims []*resourcev1.ResourceClaim, node nodeAt, ifUnu
 	}
 	var shown []*resourcev1.ResourceSlice
 	for _, r := range node.reach {
-		if shown = append(shown, s.slicesToShow(r)...); !ifUnused {
+		if shown = append(shown, withCountersApart(s.slicesToShow(r))...); !ifUnused {
 			r.addUsesTo(&state)
 		}
 	}
@@ -161,6 +161,32 @@ func (s *claimSet) slicesToShow(r *reach) []*resourcev1.ResourceSlice {
 		own[i].Spec.Pool.ResourceSliceCount = int64(len(own))
 	}
 	return own
+}
+
+// withCountersApart gives the counters of a pool's partitions slices of their own, which is the only form that the allocator reads.
+// In 1.34 they are in the slice of their devices.
+func withCountersApart(pool []*resourcev1.ResourceSlice) []*resourcev1.ResourceSlice {
+	hasBoth := func(s *resourcev1.ResourceSlice) bool {
+		return len(s.Spec.SharedCounters) > 0 && len(s.Spec.Devices) > 0
+	}
+	if !slices.ContainsFunc(pool, hasBoth) {
+		return pool
+	}
+	var apart []*resourcev1.ResourceSlice
+	added := map[int64]int64{} // by generation
+	for _, s := range pool {
+		own := new(*s)
+		if apart = append(apart, own); hasBoth(s) {
+			counters := new(*s)
+			counters.Name, counters.Spec.Devices, own.Spec.SharedCounters = s.Name+"/counters", nil, nil
+			apart = append(apart, counters)
+			added[s.Spec.Pool.Generation]++
+		}
+	}
+	for _, s := range apart {
+		s.Spec.Pool.ResourceSliceCount += added[s.Spec.Pool.Generation]
+	}
+	return apart
 }
 
 // searchOrder puts the claims for admin access last in a release where they never take a device from the pod's others.

@@ -22,7 +22,7 @@ const (
 	TooSmall                      // the devices would not do even if none were in use; Matching, Values
 	ConstraintUnmet               // Constraint, Distinct, Values, Holders
 	RequestsCompete               // each could be met alone; Holders
-	SelectorFails                 // Selector, Device, Lacks, Err
+	SelectorFails                 // Selector, Device, Lacks, Instead, Err
 	AllocatorFails                // Err
 	SearchTooLong                 // nothing
 	ResourceNotKnown              // Resource
@@ -54,6 +54,7 @@ type Shortfall struct {
 	Distinct              bool
 	Device                string
 	Lacks                 *Property // which the selector reads, if that is why it fails
+	Instead               []string  // the names that the device has of that sort and domain
 	Err                   error
 }
 

@@ -55,6 +55,20 @@ func propertyNamed(name resourcev1.QualifiedName, driver string, isCapacity bool
 	return newProperty(driver, string(name), isCapacity)
 }
 
+// namesLike returns the names of a device's properties that are of the same sort and domain as another, in order.
+func namesLike(d located, other Property) (names []string) {
+	all := maps.Keys(d.Attributes)
+	if other.IsCapacity {
+		all = maps.Keys(d.Capacity)
+	}
+	for _, name := range slices.Sorted(all) {
+		if p := propertyNamed(name, d.driver, other.IsCapacity); p.domain == other.Domain {
+			names = append(names, p.id)
+		}
+	}
+	return names
+}
+
 // requestedCapacities returns those that the choice names, or else all that a shared device has, since it then takes a part of each.
 func requestedCapacities(c *choice, devices []located) (capacities []property) {
 	var names []resourcev1.QualifiedName
