@@ -243,7 +243,7 @@ func writeFix(p *layout.Printer, rank int, f explain.Fix) {
 		p.Line(7, layout.Faint("This cannot be patched: edit the manifest, and then use kubectl replace --force -f on it."))
 	}
 	if len(f.Then) > 0 {
-		p.Line(7, layout.Faint("Then have the waiting pods' claims made anew:"))
+		p.Line(7, layout.Faint("Then delete the waiting pods, since they keep their old claims:"))
 	}
 	for _, step := range f.Then {
 		p.Line(7, layout.Green(digest.Pasteable(step)))

@@ -49,6 +49,7 @@ type (
 
 // The causes of a ClaimError.
 const (
+	ClaimDeleted       = store.ClaimDeleted
 	TemplateMissing    = store.TemplateMissing
 	QuotaExceeded      = store.QuotaExceeded
 	AdminAccessRefused = store.AdminAccessRefused

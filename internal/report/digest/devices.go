@@ -26,6 +26,6 @@ func Devices(counts []devices.Count) string {
 func (l *Load) addDevices(counts []devices.Count) {
 	for _, c := range counts {
 		name := v1.ResourceName(c.Driver)
-		l.Allocatable[name], l.Requested[name] = float64(c.Total), float64(c.Total-c.Free)
+		l.Allocatable[name], l.Requested[name], l.drivers[name] = float64(c.Total), float64(c.Total-c.Free), true
 	}
 }

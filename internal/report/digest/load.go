@@ -30,12 +30,13 @@ type Load struct {
 	Name, Zone             string
 	Nodes, Pods            int
 	Requested, Allocatable Amounts
-	States                 map[NodeState]int // how many of the nodes are in each
+	drivers                map[v1.ResourceName]bool // the resources that are a driver's devices
+	States                 map[NodeState]int        // how many of the nodes are in each
 }
 
 // NewLoad returns the load of no nodes.
 func NewLoad(name string) *Load {
-	return &Load{Name: name, Requested: Amounts{}, Allocatable: Amounts{}, States: map[NodeState]int{}}
+	return &Load{Name: name, Requested: Amounts{}, Allocatable: Amounts{}, drivers: map[v1.ResourceName]bool{}, States: map[NodeState]int{}}
 }
 
 // Share is the part of a resource that is requested.
@@ -60,6 +61,7 @@ func (l *Load) Include(other *Load) {
 	for name, amount := range other.Allocatable {
 		l.Allocatable[name] += amount
 	}
+	maps.Copy(l.drivers, other.drivers)
 	for state, nodes := range other.States {
 		l.States[state] += nodes
 	}
@@ -112,14 +114,16 @@ const Epsilon = 1e-9
 // Percent rounds a share down.
 func Percent(share float64) int { return int(math.Floor(share*100 + Epsilon)) }
 
-// ShownResources are cpu and memory, and the most used other resource, such as a GPU.
+// ShownResources are cpu and memory, the most used other resource, such as a GPU, and the most used driver's devices.
 func ShownResources(total *Load) []v1.ResourceName {
 	resources := []v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory}
 	others := slices.DeleteFunc(slices.Sorted(maps.Keys(total.Requested)), func(name v1.ResourceName) bool {
 		return slices.Contains(resources, name) || name == v1.ResourcePods || total.Allocatable[name] == 0
 	})
-	if len(others) > 0 {
-		resources = append(resources, slices.MaxFunc(others, func(a, b v1.ResourceName) int { return cmp.Compare(total.Share(a), total.Share(b)) }))
+	for _, isDriver := range []bool{false, true} {
+		if like := slices.DeleteFunc(slices.Clone(others), func(name v1.ResourceName) bool { return total.drivers[name] != isDriver }); len(like) > 0 {
+			resources = append(resources, slices.MaxFunc(like, func(a, b v1.ResourceName) int { return cmp.Compare(total.Share(a), total.Share(b)) }))
+		}
 	}
 	return resources
 }

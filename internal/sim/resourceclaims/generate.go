@@ -1,7 +1,9 @@
 package resourceclaims
 
 import (
+	"fmt"
 	"slices"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -13,6 +15,9 @@ import (
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/sim/store"
 )
+
+// remembered is how long the real controller takes a claim that it has made to exist, even if it has been deleted.
+const remembered = time.Hour
 
 // claimOf returns the claim that an entry of a pod's spec stands for, if it exists. A pod's status may say that it needs none.
 func (c *Controller) claimOf(obj *v1.Pod, podClaim *v1.PodResourceClaim) (claim *resourcev1.ResourceClaim, needed bool) {
@@ -30,8 +35,8 @@ func (c *Controller) claimOf(obj *v1.Pod, podClaim *v1.PodResourceClaim) (claim 
 }
 
 // generate makes the claims that a pod lacks. As upstream, it stops at the first that fails, and the pod's status names them only
-// once there are all.
-func (c *Controller) generate(p *store.Pod) *store.ClaimError {
+// once there are all. A claim that was deleted is made again only if the controller has forgotten it.
+func (c *Controller) generate(p *store.Pod, forgotten bool) *store.ClaimError {
 	var made []v1.PodResourceClaimStatus
 	for i := range p.Object.Spec.ResourceClaims {
 		podClaim := &p.Object.Spec.ResourceClaims[i]
@@ -39,6 +44,12 @@ func (c *Controller) generate(p *store.Pod) *store.ClaimError {
 			continue
 		}
 		claim := c.madeEarlier(p.Object, podClaim.Name)
+		if name, _, _ := resourceclaim.Name(p.Object, podClaim); claim == nil && name != nil && !forgotten && c.isListed(kinds.ResourceClaim) {
+			return &store.ClaimError{
+				PodClaim: podClaim.Name, Template: *podClaim.ResourceClaimTemplateName, Cause: store.ClaimDeleted,
+				Err: fmt.Errorf("the pod's ResourceClaim for %q has been deleted, and the controller makes no other for up to an hour after the first", podClaim.Name),
+			}
+		}
 		if claim == nil {
 			var refusal *store.ClaimError
 			if claim, refusal = c.create(p.Object, podClaim); refusal != nil {

@@ -26,7 +26,9 @@ type Controller struct {
 	namedBy index.Sets[store.Key, *store.Pod]
 	gaps
 
-	pods         *store.Queue[*store.Pod]
+	pods *store.Queue[*store.Pod]
+	// forgotten are those of the pods that have lost a claim which the controller no longer remembers.
+	forgotten    *store.Queue[*store.Pod]
 	releases     *store.Queue[reservation]
 	retryRefused *store.Queue[string] // namespaces; "" for all
 }
@@ -35,7 +37,8 @@ type Controller struct {
 func New(s *store.Store, k *kubelets.Kubelets) *Controller {
 	c := &Controller{
 		store: s, kubelets: k, namedBy: index.Sets[store.Key, *store.Pod]{}, gaps: newGaps(),
-		pods: store.NewQueue(s, store.ByOrder), releases: store.NewQueue(s, reservation.compare), retryRefused: store.NewQueue(s, cmp.Compare[string]),
+		pods: store.NewQueue(s, store.ByOrder), forgotten: store.NewQueue(s, store.ByOrder),
+		releases: store.NewQueue(s, reservation.compare), retryRefused: store.NewQueue(s, cmp.Compare[string]),
 	}
 	if !c.isPlayed() {
 		return c
@@ -94,7 +97,10 @@ func (c *Controller) claimChanged(claim *resourcev1.ResourceClaim, removed bool)
 			c.kubelets.Retry(p)
 		}
 	}
-	look(c.ownerOf(claim))
+	owner := c.ownerOf(claim)
+	if look(owner); owner != nil && removed && c.store.Now().Sub(claim.CreationTimestamp.Time) >= remembered {
+		c.forgotten.Add(owner)
+	}
 	for p := range c.namedBy[key] {
 		look(p)
 	}
@@ -122,13 +128,14 @@ func (c *Controller) Sync() {
 			}
 		}
 	}
+	forgotten := c.forgotten.Take()
 	for _, p := range c.pods.Take() {
 		if !p.Is(store.Active) || c.store.Err() != nil {
 			continue
 		}
 		c.noteUnseenStart(p)
 		if !c.unseenHolders.Has(p) {
-			c.store.SetClaimRefusal(p, c.generate(p))
+			c.store.SetClaimRefusal(p, c.generate(p, slices.Contains(forgotten, p)))
 		}
 		if p.Node != nil {
 			c.reserve(p)

@@ -41,7 +41,7 @@ func TestAClaimComesFromItsTemplateAndGoesWithItsPod(t *testing.T) {
 	simtest.Equal(t, claim.Spec.Devices.Requests[0].Exactly.Count, 1)
 
 	c.Must("delete resourceclaim " + claim.Name)
-	simtest.Equal(t, *pod(c, "p").Status.ResourceClaimStatuses[0].ResourceClaimName, claims(c)[0].Name)
+	simtest.Equal(t, c.ClaimRefusal(pod(c, "p")).Cause, sim.ClaimDeleted)
 	c.Must("delete pod p")
 	simtest.Equal(t, len(claims(c)), 0)
 
@@ -50,6 +50,16 @@ func TestAClaimComesFromItsTemplateAndGoesWithItsPod(t *testing.T) {
 	simtest.Equal(t, c.ClaimRefusal(pod(c, "p")).Cause, sim.TemplateMissing)
 	c.Apply(simtest.DeviceTemplate(""))
 	simtest.Equal(t, claims(c)[0].Name, claim.Name)
+}
+
+func TestAnOldClaimIsMadeAgain(t *testing.T) {
+	c := simtest.Load(t, simtest.Nodes("a", 1), simtest.DeviceTemplate(""),
+		`{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, spec: {}, metadata: {name: p-gpu, uid: p-gpu, creationTimestamp: "2020-01-01T00:00:00Z",
+  ownerReferences: [{apiVersion: v1, kind: Pod, name: p, uid: p, controller: true}]}}`,
+		`{apiVersion: v1, kind: Pod, metadata: {name: p, uid: p, creationTimestamp: "2020-01-01T02:00:00Z"}, spec: {containers: [{name: main, image: nginx}], `+gated+fromTemplate+`},
+  status: {phase: Pending, resourceClaimStatuses: [{name: gpu, resourceClaimName: p-gpu}]}}`)
+	c.Must("delete resourceclaim p-gpu")
+	simtest.Equal(t, *pod(c, "p").Status.ResourceClaimStatuses[0].ResourceClaimName, claims(c)[0].Name)
 }
 
 func TestAQuotaLeavesThePodWithoutItsClaim(t *testing.T) {
@@ -189,11 +199,13 @@ func TestOtherClaimsRollOutWhereADumpLacksTheReplicaSet(t *testing.T) {
 }
 
 func TestDevicesComeAndGoWithTheirNode(t *testing.T) {
-	c := simtest.Load(t, simtest.Nodes("a", 1), simtest.DeviceSlice("a1", 2, "taints: [{key: hot, effect: NoSchedule}]"))
+	c := simtest.Load(t, simtest.Nodes("a", 1), simtest.DeviceSlice("a1", 2, "taints: [{key: hot, effect: NoSchedule}], attributes: {parentUUID: {string: GPU-1}}"))
 	c.Must("add nodes 2 --like a1", "delete node a1")
 	var pools []string
 	for _, obj := range c.List(kinds.ResourceSlice, "") {
 		spec := obj.(*resourcev1.ResourceSlice).Spec
+		simtest.Equal(t, *spec.Devices[1].Attributes["parentUUID"].StringValue == "GPU-1", false)
+		simtest.Equal(t, spec.Devices[0].Attributes, spec.Devices[1].Attributes)
 		pools = append(pools, fmt.Sprintf("%s on %s: %d devices, %d taints", spec.Pool.Name, *spec.NodeName, len(spec.Devices), len(spec.Devices[0].Taints)))
 	}
 	simtest.Equal(t, pools, []string{"a1-1 on a1-1: 2 devices, 0 taints", "a1-2 on a1-2: 2 devices, 0 taints"})

@@ -2,9 +2,11 @@ package step
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
+	"github.com/google/uuid"
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,6 +36,15 @@ func samePool(a, b *resourcev1.ResourceSlice) bool {
 	return a.Spec.Driver == b.Spec.Driver && a.Spec.Pool.Name == b.Spec.Pool.Name
 }
 
+// renumber gives a copy other serial numbers, so that a selector for one piece of hardware does not match it. Equal ones stay equal.
+func renumber(copied *resourcev1.Device, node string) {
+	for name, attribute := range copied.Attributes {
+		if lower := strings.ToLower(path.Base(string(name))); attribute.StringValue != nil && (strings.Contains(lower, "uuid") || strings.Contains(lower, "serial")) {
+			*attribute.StringValue = uuid.NewSHA1(uuid.NameSpaceOID, []byte(node+"/"+*attribute.StringValue)).String()
+		}
+	}
+}
+
 // addDevices gives a new node devices like its model's, in pools of its own. They are new, so they have no taints.
 func (s *session) addDevices(node *v1.Node, models []*resourcev1.ResourceSlice) {
 	for _, model := range models {
@@ -52,6 +63,7 @@ func (s *session) addDevices(node *v1.Node, models []*resourcev1.ResourceSlice) 
 		}
 		for i := range slice.Spec.Devices {
 			slice.Spec.Devices[i].Taints = nil
+			renumber(&slice.Spec.Devices[i], node.Name)
 		}
 		if err := s.Create(slice); err != nil {
 			s.NotJudged(kube.RefOf(model), fmt.Sprintf("new nodes lack its devices, since a copy of it is refused: %v", err))

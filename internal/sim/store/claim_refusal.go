@@ -20,6 +20,8 @@ const (
 	QuotaExceeded
 	// AdminAccessRefused means that the namespace lacks the label that allows admin access.
 	AdminAccessRefused
+	// ClaimDeleted means that the pod has had its claim, and that the controller still remembers it.
+	ClaimDeleted
 )
 
 // A ClaimError is why the ResourceClaim controller has not made one of a pod's claims. No scheduler tries the pod until it has.
@@ -30,8 +32,11 @@ type ClaimError struct {
 	Err                error
 }
 
-// Error has the words of the controller's FailedResourceClaimCreation event.
+// Error has the words of the controller's FailedResourceClaimCreation event, if there is one.
 func (e *ClaimError) Error() string {
+	if e.Cause == ClaimDeleted {
+		return e.Err.Error()
+	}
 	if e.Cause == TemplateMissing {
 		return fmt.Sprintf("PodResourceClaim %s: resource claim template %q: %v", e.PodClaim, e.Template, e.Err)
 	}

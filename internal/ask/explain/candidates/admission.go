@@ -65,8 +65,13 @@ func forUnmadeClaim(p *problem.Problem) []fix.Candidate {
 	if quota, ok := errors.AsType[*admission.QuotaError](p.Err); ok && p.Outcome == problem.Pending {
 		return []fix.Candidate{raiseQuota(p, quota)}
 	}
-	if refusal, ok := errors.AsType[*sim.ClaimError](p.Err); ok && refusal.Cause == sim.TemplateMissing {
+	switch refusal, ok := errors.AsType[*sim.ClaimError](p.Err); {
+	case ok && refusal.Cause == sim.TemplateMissing:
 		return rules.SupplyResourceClaim(p, kinds.ResourceClaimTemplate, refusal.Template)
+	case ok && refusal.Cause == sim.ClaimDeleted:
+		c := rules.RemakeUnscheduled(p)
+		c.Does, c.GivesUp = "delete the waiting pods so that new ones get new claims", fix.LosesNothing("since no running pod is touched")
+		return []fix.Candidate{fix.Single(RecreateWaitingPods.On(), fix.CostTypo, c)}
 	}
 	return nil
 }

@@ -11,10 +11,10 @@ import (
 
 	"github.com/berth-sched/berth/internal/ask/explain/fix"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
+	"github.com/berth-sched/berth/internal/ask/explain/rules"
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
 	"github.com/berth-sched/berth/internal/ask/internal/lookup"
 	"github.com/berth-sched/berth/internal/ask/internal/phrase"
-	"github.com/berth-sched/berth/internal/ask/internal/podspec"
 	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
@@ -26,7 +26,6 @@ const (
 	AddNodes          fix.Action = "AddNodes"
 	AddNodesPerDomain fix.Action = "AddNodesPerDomain"
 	DropNodeName      fix.Action = "DropNodeName"
-	ForceDeletePods   fix.Action = "ForceDeletePods"
 	MarkOutOfService  fix.Action = "MarkOutOfService"
 )
 
@@ -145,17 +144,7 @@ func forStrandedPods(p *problem.Problem) []fix.Candidate {
 	if p.Pod == nil || p.Workload.Kind == kinds.Pod.Name || !isStranded(p.Pod) {
 		return nil
 	}
-	stranded := lists.Filter(p.Workload.Pods(), func(pod *v1.Pod) bool { return !kube.IsFinished(pod) && isStranded(pod) })
-	if len(stranded) == 0 || len(stranded) > fix.MostNames {
-		return nil
-	}
-	nodes := lists.GroupBy(stranded, func(pod *v1.Pod) string { return pod.Spec.NodeName })
-	return []fix.Candidate{fix.Single(ForceDeletePods.On(), fix.CostRelax, fix.Change{
-		Does:    fmt.Sprintf("force-delete %s once you know that %s off", phrase.Some(podspec.Names(stranded)), phrase.Agree(len(nodes), "the node is", "the nodes are")),
-		GivesUp: fix.Loses("the guarantee that only one copy of each pod runs"),
-		Warning: "if the node is only cut off, two copies run at once and may corrupt their data",
-		Finish:  []fix.Command{fix.OnPods("delete", stranded, "--force", "--grace-period=0")},
-	})}
+	return rules.ForceDelete(lists.Filter(p.Workload.Pods(), func(pod *v1.Pod) bool { return !kube.IsFinished(pod) && isStranded(pod) }))
 }
 
 // forStrandedVolume frees a volume from a node that is down.

@@ -26,6 +26,8 @@ func ofUnmadeClaim(p *problem.Problem, refusal *sim.ClaimError) Cause {
 	case refusal.Cause == sim.TemplateMissing:
 		clause := fmt.Sprintf("the pod names ResourceClaimTemplate %s, which does not exist in namespace %s, %s", refusal.Template, p.Pod.Namespace, effect)
 		return told(Controller, clause, otherTemplates(p, refusal.Template), silent)
+	case refusal.Cause == sim.ClaimDeleted:
+		return told(Controller, refusal.Error(), "no scheduler tries a pod without its claim, and no event tells of it")
 	case refusal.Cause == sim.AdminAccessRefused:
 		return told(Admission, fmt.Sprintf("ResourceClaimTemplate %s asks for admin access, and namespace %s lacks the label %s=true, %s",
 			refusal.Template, p.Pod.Namespace, resourcev1.DRAAdminNamespaceLabelKey, effect), silent)

@@ -27,6 +27,16 @@ type Candidate struct {
 	Strongest int
 }
 
+// Warn adds a warning to the change at every strength.
+func (c *Candidate) Warn(clause string) {
+	at := c.At
+	c.At = func(strength int) Change {
+		change := at(strength)
+		change.Warning = strings.TrimSuffix(clause+"; "+change.Warning, "; ")
+		return change
+	}
+}
+
 // An ID tells one candidate from another, so that none is tried twice.
 type ID struct {
 	Action Action
@@ -89,6 +99,8 @@ type Change struct {
 	Prepare, Finish []Command
 	// Then follows an edit that has to be made in a manifest.
 	Then []Command
+	// DeletesBarePod means that the commands delete the pod that has the problem, and that the user has to apply it again.
+	DeletesBarePod bool
 	// Edit changes a copy of the Target. All of a fix's edits to one object make one command.
 	Target kube.Ref
 	Edit   func(kinds.Object)

@@ -17,6 +17,7 @@ import (
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/scheduler/devices"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
+	"github.com/berth-sched/berth/internal/text/suggest"
 )
 
 var (
@@ -26,7 +27,7 @@ var (
 	}
 	deviceReach = rule{
 		kinds: []engine.BlockerKind{engine.DevicesElsewhere}, place: placeDevices,
-		clause: deviceReachClause, leaves: "within reach of the pod's devices",
+		clause: deviceReachClause, leaves: "within reach of the pod's devices", candidates: deviceCandidates,
 	}
 	absentDevices = rule{
 		kinds: []engine.BlockerKind{engine.DevicesAbsent}, place: placeConflicts, together: true,
@@ -62,6 +63,9 @@ func resourceClaimClause(p *problem.Problem, b *engine.Blocker) string {
 		}
 		clause := fmt.Sprintf("the selector of %s reads %s, which %s of %s does not publish, and that error ends the attempt on every node",
 			whose, facts.Lacks.Name, facts.Device, p.Nodes.Short(facts.Node))
+		if meant := meantProperty(facts); meant != "" {
+			return clause + "; the device has " + meant
+		}
 		var matching []string
 		for _, v := range p.Fit.Verdicts {
 			if len(v.Blockers) == 0 {
@@ -76,6 +80,14 @@ func resourceClaimClause(p *problem.Problem, b *engine.Blocker) string {
 	return b.Detail
 }
 
+// meantProperty returns the name that a selector has misspelt, or "".
+func meantProperty(facts *engine.DeviceFacts) string {
+	if at := slices.IndexFunc(facts.Instead, func(name string) bool { return suggest.IsTypo(facts.Lacks.Name, name) }); at >= 0 {
+		return facts.Instead[at]
+	}
+	return ""
+}
+
 func namesOf(p *problem.Problem, kind *kinds.Kind, namespace string) (names []string) {
 	for _, obj := range p.Cluster.List(kind, namespace) {
 		names = append(names, obj.GetName())
@@ -86,12 +98,22 @@ func namesOf(p *problem.Problem, kind *kinds.Kind, namespace string) (names []st
 func deviceReachClause(p *problem.Problem, o Obstacle) string {
 	clause := o.Detail
 	if users := usersOf(p, o.Devices.Claim); len(users) > 0 {
-		clause += ", for " + namePods(p, users)
+		if clause += ", for " + namePods(p, users); len(stranded(p, users)) == len(users) {
+			clause += " on a node that is down"
+		}
 	}
 	if reach := p.Fit.NodesWithout(engine.DevicesElsewhere); len(reach) > 0 {
 		return clause + ", which leaves only " + nameNodes(p.Nodes, reach)
 	}
 	return clause + ", and no node can reach them"
+}
+
+// stranded returns those of the pods whose nodes are down.
+func stranded(p *problem.Problem, pods []*v1.Pod) []*v1.Pod {
+	return lists.Filter(pods, func(pod *v1.Pod) bool {
+		node := lookup.Get[*v1.Node](p.Cluster, "", pod.Spec.NodeName)
+		return node != nil && kube.IsDown(node)
+	})
 }
 
 // usersOf returns the pods for which the claims are reserved.

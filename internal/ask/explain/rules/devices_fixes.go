@@ -26,17 +26,18 @@ import (
 
 // The actions for devices and their claims.
 const (
-	CorrectDeviceClass   fix.Action = "CorrectDeviceClass"
-	CorrectDeviceValue   fix.Action = "CorrectDeviceValue"
-	GuardSelector        fix.Action = "GuardSelector"
-	DropSelector         fix.Action = "DropSelector"
-	DropConstraint       fix.Action = "DropConstraint"
-	LowerDeviceCount     fix.Action = "LowerDeviceCount"
-	TolerateDeviceTaint  fix.Action = "TolerateDeviceTaint"
-	DeleteTaintRule      fix.Action = "DeleteTaintRule"
-	DeleteIdleClaim      fix.Action = "DeleteIdleClaim"
-	CorrectResourceClaim fix.Action = "CorrectResourceClaim"
-	CreateResourceClaim  fix.Action = "CreateResourceClaim"
+	CorrectDeviceClass    fix.Action = "CorrectDeviceClass"
+	CorrectDeviceValue    fix.Action = "CorrectDeviceValue"
+	CorrectDeviceProperty fix.Action = "CorrectDeviceProperty"
+	GuardSelector         fix.Action = "GuardSelector"
+	DropSelector          fix.Action = "DropSelector"
+	DropConstraint        fix.Action = "DropConstraint"
+	LowerDeviceCount      fix.Action = "LowerDeviceCount"
+	TolerateDeviceTaint   fix.Action = "TolerateDeviceTaint"
+	DeleteTaintRule       fix.Action = "DeleteTaintRule"
+	DeleteIdleClaim       fix.Action = "DeleteIdleClaim"
+	CorrectResourceClaim  fix.Action = "CorrectResourceClaim"
+	CreateResourceClaim   fix.Action = "CreateResourceClaim"
 )
 
 func deviceCandidates(p *problem.Problem, b *engine.Blocker, group []*problem.Miss) (candidates []fix.Candidate) {
@@ -46,12 +47,14 @@ func deviceCandidates(p *problem.Problem, b *engine.Blocker, group []*problem.Mi
 		return SupplyResourceClaim(p, kinds.ResourceClaim, b.Claim)
 	case b.Kind == engine.DeviceClassMissing:
 		return otherDeviceClass(p, b)
+	case b.Kind == engine.DevicesElsewhere:
+		return freeStrandedClaim(p, facts.Claim)
 	case facts.Unusable != 0:
 		return nil
 	}
 	switch facts.Cause {
 	case devices.SelectorFails:
-		return guardSelector(p, b)
+		return mendSelector(p, b)
 	case devices.NoMatch:
 		return relaxSelector(p, b, group)
 	case devices.Tainted:
@@ -74,7 +77,7 @@ func deviceCandidates(p *problem.Problem, b *engine.Blocker, group []*problem.Mi
 }
 
 // editClaim proposes a change to the claim behind a blocker, or to its template. It is none for a claim that the scheduler makes.
-// Neither can be patched, and the claims that waiting pods have from a template stay as they were until they are made again.
+// Neither can be patched, and a waiting pod keeps the claim that it has from a template.
 func editClaim(p *problem.Problem, b *engine.Blocker, id fix.ID, cost fix.Cost, does string, givesUp fix.Loss, edit func(*resourcev1.DeviceClaim)) []fix.Candidate {
 	if b.Index < 0 {
 		return nil
@@ -83,27 +86,38 @@ func editClaim(p *problem.Problem, b *engine.Blocker, id fix.ID, cost fix.Cost, 
 	c.Target = kube.Ref{Kind: kinds.ResourceClaim.Name, Namespace: p.Pod.Namespace, Name: b.Claim}
 	if template := p.Pod.Spec.ResourceClaims[b.Index].ResourceClaimTemplateName; template != nil {
 		c.Target.Kind, c.Target.Name = kinds.ResourceClaimTemplate.Name, *template
-		if outdated := waitingClaims(p, *template); len(outdated) <= fix.MostNames {
-			c.Then = []fix.Command{{Verb: "delete resourceclaim", Names: outdated, Namespace: p.Pod.Namespace}}
-		} else if selector := kinds.SpecOf(p.Workload.Object).Selector; selector != nil && len(selector.MatchExpressions) == 0 && p.Workload.Kind != kinds.Job.Name {
-			c.Then = []fix.Command{fix.DeleteUnscheduled(p.Pod.Namespace, selector.MatchLabels)}
-		}
+		remake := RemakeUnscheduled(p)
+		c.Then, c.Warning, c.DeletesBarePod = remake.Finish, remake.Warning, remake.DeletesBarePod
 	}
 	c.Does = does + " in " + phrase.Object(c.Target)
 	return []fix.Candidate{fix.Single(id.Action.On(c.Target.Name, id.Subject), cost, c)}
 }
 
-// waitingClaims names the claims from a template of the workload's pods that have no node.
-func waitingClaims(p *problem.Problem, template string) (names []string) {
-	for _, pod := range p.Workload.Pods() {
-		for i, c := range pod.Spec.ResourceClaims {
-			name, _, _ := resourceclaim.Name(pod, &pod.Spec.ResourceClaims[i])
-			if name != nil && pod.Spec.NodeName == "" && kube.IsWaiting(pod) && ptr.Deref(c.ResourceClaimTemplateName, "") == template {
-				names = append(names, *name)
-			}
+// RemakeUnscheduled deletes the workload's pods that have no node, so that new ones get new claims. To delete only their claims would
+// not do, since the controller makes no second claim for a pod within an hour.
+func RemakeUnscheduled(p *problem.Problem) fix.Change {
+	c := fix.Change{DeletesBarePod: p.Workload.Kind == kinds.Pod.Name}
+	pods := lists.Filter(p.Workload.Pods(), func(pod *v1.Pod) bool { return pod.Spec.NodeName == "" && kube.IsWaiting(pod) })
+	if len(pods) > 0 && len(pods) <= fix.MostNames {
+		c.Finish = []fix.Command{fix.OnPods("delete", pods)}
+	} else if len(pods) > 0 && kinds.Named(p.Workload.Kind).IsWorkload() {
+		if selector := kinds.SpecOf(p.Workload.Object).Selector; selector != nil && len(selector.MatchExpressions) == 0 && len(selector.MatchLabels) > 0 {
+			c.Finish = []fix.Command{fix.DeleteUnscheduled(p.Pod.Namespace, selector.MatchLabels)}
 		}
 	}
-	return names
+	if p.Workload.Kind == kinds.Job.Name {
+		c.Warning = "each pod that is deleted counts against the Job's backoffLimit"
+	}
+	return c
+}
+
+// freeStrandedClaim has a claim's devices given up by the pods that hold them on nodes that are down.
+func freeStrandedClaim(p *problem.Problem, claim *resourcev1.ResourceClaim) []fix.Candidate {
+	users := usersOf(p, claim)
+	if len(users) == 0 || len(stranded(p, users)) < len(users) {
+		return nil
+	}
+	return ForceDelete(users)
 }
 
 // requestFields are those that a request and an alternative both have.
@@ -160,10 +174,15 @@ func otherDeviceClass(p *problem.Problem, b *engine.Blocker) []fix.Candidate {
 		editRequest(b.Devices.Request, func(r requestFields) { *r.class = meant }))
 }
 
-func guardSelector(p *problem.Problem, b *engine.Blocker) []fix.Candidate {
+func mendSelector(p *problem.Problem, b *engine.Blocker) []fix.Candidate {
 	facts := b.Devices
 	if facts.Lacks == nil {
 		return nil
+	}
+	if meant := meantProperty(facts); meant != "" && !facts.Selector.InClass {
+		corrected := regexp.MustCompile(`\b`+regexp.QuoteMeta(facts.Lacks.Name)+`\b`).ReplaceAllLiteralString(facts.Selector.Expression, meant)
+		return editClaim(p, b, CorrectDeviceProperty.On(facts.Request, facts.Lacks.Name), fix.CostTypo, fmt.Sprintf("change %s to %s", facts.Lacks.Name, meant),
+			fix.IfMeant("name"), editSelector(facts, corrected))
 	}
 	among := "attributes"
 	if facts.Lacks.IsCapacity {
@@ -246,7 +265,6 @@ func forDeviceTaint(p *problem.Problem, b *engine.Blocker) []fix.Candidate {
 	rule, taint := kube.Ref{Kind: kinds.DeviceTaintRule.Name, Name: facts.TaintRule}, facts.Taint
 	candidates := []fix.Candidate{fix.Single(DeleteTaintRule.On(rule.Name), fix.CostDisrupt, fix.Change{
 		Does: "delete " + phrase.Object(rule), GivesUp: fix.Loses("every pod may then get the devices that it taints"),
-		Warning: "somebody has taken those devices out of service, so find out why first",
 		Prepare: []fix.Command{fix.OnObject("delete", rule)}, Touches: []kube.Ref{rule},
 	})}
 	if taint.Effect == resourcev1.DeviceTaintEffectNoSchedule {
@@ -257,6 +275,7 @@ func forDeviceTaint(p *problem.Problem, b *engine.Blocker) []fix.Candidate {
 	}
 	for i := range candidates {
 		candidates[i].Late = true
+		candidates[i].Warn("somebody has taken those devices out of service, so find out why first")
 	}
 	return candidates
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/berth-sched/berth/internal/ask/explain/fix"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
+	"github.com/berth-sched/berth/internal/ask/internal/podspec"
 	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
@@ -101,7 +102,7 @@ func (s *search) try(c Combination, lookAhead bool) *Attempt {
 	r := &run{Attempt: &Attempt{Choices: c, Verdict: trial.No}, search: s, trial: trial.Begin(s.problem.Cluster)}
 	defer r.trial.Rollback()
 	if r.Err = r.play(c.Changes()); r.Err == nil {
-		r.Err = r.createRefusedPod()
+		r.Err = r.createBarePod()
 	}
 	if r.Err == nil {
 		r.Err = r.judge()
@@ -163,15 +164,22 @@ func (r *run) play(changes []fix.Change) error {
 	return r.search.ctx.Err()
 }
 
-// createRefusedPod does what no controller would for a bare pod. If it is refused again, the judge sees that.
-func (r *run) createRefusedPod() error {
+// createBarePod does what no controller would for one that was refused or deleted. If it is refused again, the judge sees that.
+func (r *run) createBarePod() error {
 	p := r.search.problem
-	if w, _ := p.Cluster.Workload(p.Workload.Ref); w.IsRefusedPod() {
-		r.CreatesPod = true
-		_, err := r.trial.Do(r.search.ctx, "create", func(c step.Cluster) error { return c.Create(w.Object.DeepCopyObject()) })
-		return err
+	var pod kinds.Object
+	switch w, _ := p.Cluster.Workload(p.Workload.Ref); {
+	case w.IsRefusedPod():
+		pod = w.Object.DeepCopyObject().(kinds.Object)
+	case slices.ContainsFunc(r.Choices.Changes(), func(c fix.Change) bool { return c.DeletesBarePod }):
+		pod = podspec.AsWritten(p.Pod)
+		pod.SetNamespace(p.Pod.Namespace)
+	default:
+		return nil
 	}
-	return nil
+	r.CreatesPod = true
+	_, err := r.trial.Do(r.search.ctx, "create", func(c step.Cluster) error { return c.Create(pod) })
+	return err
 }
 
 func waitingPods(c *sim.Cluster, ref kube.Ref) []*v1.Pod {
