@@ -16,7 +16,8 @@ import (
 	"github.com/berth-sched/berth/internal/sim/store"
 )
 
-// remembered is how long the real controller takes a claim that it has made to exist, even if it has been deleted.
+// remembered is how long the real controller may take a claim that it has made to exist, even if it has been deleted.
+// Whether it does is a race, so a plan takes the worse case.
 const remembered = time.Hour
 
 // claimOf returns the claim that an entry of a pod's spec stands for, if it exists. A pod's status may say that it needs none.
@@ -47,7 +48,7 @@ func (c *Controller) generate(p *store.Pod, forgotten bool) *store.ClaimError {
 		if name, _, _ := resourceclaim.Name(p.Object, podClaim); claim == nil && name != nil && !forgotten && c.isListed(kinds.ResourceClaim) {
 			return &store.ClaimError{
 				PodClaim: podClaim.Name, Template: *podClaim.ResourceClaimTemplateName, Cause: store.ClaimDeleted,
-				Err: fmt.Errorf("the pod's ResourceClaim for %q has been deleted, and the controller makes no other for up to an hour after the first", podClaim.Name),
+				Err: fmt.Errorf("the pod's ResourceClaim for %q has been deleted, and the controller may make no other for an hour after the first", podClaim.Name),
 			}
 		}
 		if claim == nil {

@@ -94,7 +94,7 @@ func editClaim(p *problem.Problem, b *engine.Blocker, id fix.ID, cost fix.Cost, 
 }
 
 // RemakeUnscheduled deletes the workload's pods that have no node, so that new ones get new claims. To delete only their claims would
-// not do, since the controller makes no second claim for a pod within an hour.
+// not do, since the controller may make no second claim for a pod within an hour.
 func RemakeUnscheduled(p *problem.Problem) fix.Change {
 	c := fix.Change{DeletesBarePod: p.Workload.Kind == kinds.Pod.Name}
 	pods := lists.Filter(p.Workload.Pods(), func(pod *v1.Pod) bool { return pod.Spec.NodeName == "" && kube.IsWaiting(pod) })
