@@ -131,7 +131,10 @@ func (s *claimSet) search(claims []*resourcev1.ResourceClaim, node nodeAt, ifUnu
 	if err != nil {
 		return nil, err
 	}
-	order := searchOrder(claims, kubernetes)
+	order := searchOrder(claims, kubernetes, func(claim *resourcev1.ResourceClaim) bool {
+		found, _ := allocator.Allocate(b, node.Node, []*resourcev1.ResourceClaim{claim})
+		return found != nil
+	})
 	ordered := make([]*resourcev1.ResourceClaim, len(claims))
 	for i, from := range order {
 		ordered[i] = claims[from]
@@ -190,13 +193,14 @@ func withCountersApart(pool []*resourcev1.ResourceSlice) []*resourcev1.ResourceS
 }
 
 // searchOrder puts the claims for admin access last in a release where they never take a device from the pod's others.
-func searchOrder(claims []*resourcev1.ResourceClaim, kubernetes release.Release) []int {
+// One that cannot be met keeps its place, since that decides which error the search meets.
+func searchOrder(claims []*resourcev1.ResourceClaim, kubernetes release.Release, fitsAlone func(*resourcev1.ResourceClaim) bool) []int {
 	var first, last []int
 	isOrdinary := func(r resourcev1.DeviceRequest) bool {
 		return r.Exactly == nil || r.Exactly.AdminAccess == nil || !*r.Exactly.AdminAccess
 	}
 	for i, claim := range claims {
-		if kubernetes.Has(release.AdminAccessTakesNothing) && !slices.ContainsFunc(claim.Spec.Devices.Requests, isOrdinary) {
+		if kubernetes.Has(release.AdminAccessTakesNothing) && !slices.ContainsFunc(claim.Spec.Devices.Requests, isOrdinary) && fitsAlone(claim) {
 			last = append(last, i)
 		} else {
 			first = append(first, i)
