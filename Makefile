@@ -4,6 +4,8 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 # kustomize's Go plugins, which berth never loads, would stop the linker from dropping unused code.
 TAGS = kustomize_disable_go_plugin_support
 GOLANGCI_LINT ?= golangci-lint
+# The other packages start no goroutine, so the race detector would only make their random tests ten times slower.
+CONCURRENT = ./internal/cli/... ./internal/input/... ./internal/live/... ./internal/sandbox/...
 BENCH = go test -run '^$$' -timeout 2h
 
 .PHONY: build
@@ -23,7 +25,8 @@ test: test-unit test-conformance test-e2e ## Run the tests; the first run instal
 
 .PHONY: test-unit
 test-unit: ## Run the tests that need no control plane (the race detector needs a C compiler)
-	CGO_ENABLED=1 go test -race -timeout 30m ./cmd/... ./internal/...
+	go test -timeout 30m ./cmd/... ./internal/...
+	CGO_ENABLED=1 go test -race -timeout 30m -skip 'RandomClusters|DoNoHarm' $(CONCURRENT)
 
 .PHONY: test-conformance
 test-conformance: ## Compare a few thousand decisions with those of each release's kube-scheduler
