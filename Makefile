@@ -23,10 +23,11 @@ help: ## List the targets
 .PHONY: test
 test: test-unit test-conformance test-e2e ## Run the tests; the first run installs etcd, Kubernetes and Helm for them
 
+# By default a program with the race detector sleeps for a second as it exits, and the transcripts start hundreds.
 .PHONY: test-unit
 test-unit: ## Run the tests that need no control plane (the race detector needs a C compiler)
 	go test -timeout 30m ./cmd/... ./internal/...
-	CGO_ENABLED=1 go test -race -timeout 30m -skip 'RandomClusters|DoNoHarm' $(CONCURRENT)
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -race -timeout 30m -skip 'RandomClusters|DoNoHarm' $(CONCURRENT)
 
 .PHONY: test-conformance
 test-conformance: ## Compare a few thousand decisions with those of each release's kube-scheduler
