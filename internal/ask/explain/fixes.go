@@ -143,6 +143,8 @@ func tried(found search.Result) (lines []string) {
 		switch {
 		case a.Err != nil:
 			why = a.Err.Error()
+		case a.Unsupported:
+			why = "berth cannot judge whether the pods would run then"
 		case a.Lacking > 0:
 			why = phrase.Count(a.Lacking, "pod") + " would still be stuck"
 		case len(a.Harmed) > 0:

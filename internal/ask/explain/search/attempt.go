@@ -40,6 +40,8 @@ type Attempt struct {
 	Err error
 	// Lacking is how many pods the workload is still short of.
 	Lacking int
+	// Unsupported means that berth cannot judge one of those pods, which might run after all.
+	Unsupported bool
 	// Harmed are the other workloads that it leaves worse off.
 	Harmed []kube.Ref
 	// Disruption is what it does to workloads on the way.

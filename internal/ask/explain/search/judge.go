@@ -94,6 +94,7 @@ func (r *run) judgeWorkload() error {
 		return errScalesDown
 	}
 	r.Lacking = max(trial.Shortfall(w), trial.HeldBack(p.Cluster, w))
+	r.Unsupported = w.Waiting > 0 && slices.ContainsFunc(w.Pods(), p.Cluster.IsUnsupported)
 	r.stuck = slices.ContainsFunc(p.Cluster.FindingsOf(w), func(f sim.Finding) bool {
 		// A controller never deletes the pods that a kubelet has rejected, so they outlast any fix.
 		// Nor is a fix for another problem to blame for pods that are not ready.
