@@ -297,6 +297,31 @@ func TestDeviceWritesFail(t *testing.T) {
 	b.awaitMetric(reservations, 0)
 }
 
+func TestAnAllocationInDoubtFreesItsDeviceAndCannotLandLater(t *testing.T) {
+	d := newCluster(t).withDevices()
+	d.addGPUNode("only", 1)
+	d.addResourceClaim("one")
+	d.addResourceClaim("two")
+	p := d.startProxy()
+	var sendLate atomic.Pointer[func()]
+	p.inject(func(w http.ResponseWriter, r *http.Request) bool {
+		if !isAllocation(r) || path.Base(path.Dir(r.URL.Path)) != "one" {
+			return false
+		}
+		send := p.detach(r)
+		sendLate.Store(new(func() { send() }))
+		return refuse(w, timedOut)
+	})
+	d.startBerth(p.flag)
+	d.addPod("first", "0", claiming("one"))
+	d.awaitPending("first", v1.PodReasonSchedulerError, "add reservation to claim")
+	d.removePod("first")
+	d.addPod("second", "0", claiming("two"))
+	d.awaitBound("second", "only")
+	(*sendLate.Load())()
+	d.awaitAllInUse(1)
+}
+
 func TestKilledBetweenAllocatingAndBinding(t *testing.T) {
 	d := newCluster(t).withDevices()
 	d.addDeviceBurst()

@@ -206,6 +206,9 @@ func (w *Writer) tryToRelease(ctx context.Context, pod *v1.Pod, bindings []engin
 			err = w.deleteClaim(ctx, claim)
 		case resourceclaim.IsReservedForPod(pod, claim, false):
 			_, err = w.patchClaimStatus(ctx, claim, withoutUser(claim, pod))
+		case b.Result != nil && claim.Status.Allocation == nil && slices.Contains(claim.Finalizers, resourcev1.Finalizer):
+			// An allocation without an answer may still be on its way. It names this version, so it cannot land on the next.
+			err = w.removeFinalizer(ctx, claim)
 		}
 		if err != nil && !apierrors.IsNotFound(err) {
 			return err
@@ -238,10 +241,15 @@ func (w *Writer) FreeClaim(ctx context.Context, pod *v1.Pod, free *engine.ClaimT
 }
 
 func (w *Writer) deleteClaim(ctx context.Context, claim *resourcev1.ResourceClaim) error {
-	claims := w.resources.ResourceClaims(claim.Namespace)
-	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"$deleteFromPrimitiveList/finalizers":[%q]}}`, claim.UID, resourcev1.Finalizer)
-	if _, err := claims.Patch(ctx, claim.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}); err != nil {
+	if err := w.removeFinalizer(ctx, claim); err != nil {
 		return err
 	}
-	return claims.Delete(ctx, claim.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(claim.UID))})
+	return w.resources.ResourceClaims(claim.Namespace).Delete(ctx, claim.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(claim.UID))})
+}
+
+// removeFinalizer fails with a conflict unless the claim is still at this version.
+func (w *Writer) removeFinalizer(ctx context.Context, claim *resourcev1.ResourceClaim) error {
+	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"$deleteFromPrimitiveList/finalizers":[%q]}}`, claim.ResourceVersion, resourcev1.Finalizer)
+	_, err := w.resources.ResourceClaims(claim.Namespace).Patch(ctx, claim.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
+	return err
 }
