@@ -48,7 +48,8 @@ func setUp() (err error) {
 	controllers := "--controllers=persistentvolume-binder,deployment,replicaset,disruption,clusterrole-aggregation"
 	if servesDevices {
 		apiServer = append(apiServer, "--feature-gates=DRAExtendedResource=true,DRADeviceBindingConditions=true")
-		controllers += ",resourceclaim-controller"
+		// It is the garbage collector that deletes the claim for a deleted pod's extended resources.
+		controllers += ",resourceclaim-controller,garbagecollector"
 	}
 	plane, err = harness.Launch(context.Background(), harness.Options{
 		ControllerManager: true,
