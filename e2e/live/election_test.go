@@ -152,7 +152,7 @@ func TestARivalIsNoticedAndAPredecessorIsNot(t *testing.T) {
 	leader.awaitMetric(foreign, 2)
 	leader.wantInLog(map[string]int{"Another scheduler": 1})
 	standby.awaitMetric(`scheduler_cache_size{type="pods"}`, 3)
-	standby.wantInLog(map[string]int{"level=WARN": 0})
+	standby.wantInLog(map[string]int{"Another scheduler": 0})
 	if text, err := standby.port.Text(c.ctx, "/metrics/resources"); text != "" || err != nil {
 		t.Errorf("a standby reports pods: %v\n%s", err, text)
 	}

@@ -27,6 +27,13 @@ import (
 
 func stockProgram() string { return plane.Processes.Programs().Path(programs.Scheduler) }
 
+func skipUnlessMatched(t *testing.T) {
+	t.Helper()
+	if !harness.ReleaseIsMatched() {
+		t.Skip("berth does not match the kube-scheduler of this release")
+	}
+}
+
 // startStock runs kube-scheduler with a port that the cluster guards.
 func (c *cluster) startStock(flags ...string) scrape.Port {
 	port, err := controlplane.FreePort()
@@ -47,6 +54,7 @@ func (c *cluster) lines(port scrape.Port, path, match, blank string) ([]string, 
 }
 
 func TestServesWhatKubeSchedulerServes(t *testing.T) {
+	skipUnlessMatched(t)
 	c := newCluster(t)
 	c.addNode("only", "4")
 	c.addPod("resident", "1500m", boundTo("only"), c.priority(10), func(p *v1.Pod) {
@@ -117,6 +125,7 @@ func TestVersionHasKubeSchedulersForm(t *testing.T) {
 }
 
 func TestBothAcceptEachOthersWrittenConfig(t *testing.T) {
+	skipUnlessMatched(t)
 	c := newCluster(t)
 	write := func(program []string, config string) (flag string, written configv1.KubeSchedulerConfiguration) {
 		path := filepath.Join(t.TempDir(), "written.yaml")

@@ -85,6 +85,7 @@ func (x *extenderServer) comparedConfig() string {
 }
 
 func TestExtendersAreCalledAsByKubeScheduler(t *testing.T) {
+	skipUnlessMatched(t)
 	x := startExtenders(t)
 	var want, got []string
 	t.Run("kube-scheduler", func(t *testing.T) {

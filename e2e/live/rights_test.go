@@ -10,6 +10,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/berth-sched/berth/e2e/harness"
 )
 
 func forbid(w http.ResponseWriter) bool {
@@ -76,7 +78,8 @@ func TestAnOptionalKindIsAWarningOnlyIfItIsServed(t *testing.T) {
 				}
 				return (strings.HasPrefix(r.URL.Path, "/apis/resource.k8s.io/") || strings.HasSuffix(r.URL.Path, "/volumeattachments")) && forbid(w)
 			})
-			b := c.startBerth(p.flag)
+			// Unless it is told the release, berth also warns of a cluster that it does not match.
+			b := c.startBerth(p.flag, "--kubernetes-version="+harness.Release().String())
 			c.awaitBound("web", "only")
 			b.wantInLog(map[string]int{"resource=volumeattachments verb=list group=storage.k8s.io effect=": 1, "level=WARN": 1, "level=ERROR": 0})
 		})
