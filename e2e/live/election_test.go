@@ -12,6 +12,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/berth-sched/berth/e2e/harness"
 )
 
 const leading = `leader_election_master_status{name="kube-scheduler"}`
@@ -153,6 +155,10 @@ func TestARivalIsNoticedAndAPredecessorIsNot(t *testing.T) {
 	leader.wantInLog(map[string]int{"Another scheduler": 1})
 	standby.awaitMetric(`scheduler_cache_size{type="pods"}`, 3)
 	standby.wantInLog(map[string]int{"Another scheduler": 0})
+	// On an older cluster berth rightly warns of the release, and of a right that its stock role lacks.
+	if harness.ReleaseIsMatched() {
+		standby.wantInLog(map[string]int{"level=WARN": 0})
+	}
 	if text, err := standby.port.Text(c.ctx, "/metrics/resources"); text != "" || err != nil {
 		t.Errorf("a standby reports pods: %v\n%s", err, text)
 	}
