@@ -8,6 +8,7 @@ import (
 	"github.com/berth-sched/berth/internal/sim/disruption"
 	"github.com/berth-sched/berth/internal/sim/dump"
 	"github.com/berth-sched/berth/internal/sim/garbage"
+	"github.com/berth-sched/berth/internal/sim/hpa"
 	"github.com/berth-sched/berth/internal/sim/job"
 	"github.com/berth-sched/berth/internal/sim/kubelets"
 	"github.com/berth-sched/berth/internal/sim/nodes"
@@ -54,6 +55,7 @@ func (c *Cluster) startActors(opts Options) (turns []func()) {
 	attachments := attachment.New(s, c.kubelets, claims)
 	c.resourceClaims = resourceclaims.New(s, c.kubelets)
 	deviceTaints := devicetaints.New(s)
+	replicas := hpa.New(s)
 	garbage.Start(s)
 	c.scheduler = scheduling.New(s, scheduling.Options{
 		Profiles: opts.Engine.Profiles, BeforeBind: opts.BeforeBind, Kubelets: c.kubelets, Volumes: claims, Budgets: c.budgets,
@@ -67,6 +69,7 @@ func (c *Cluster) startActors(opts Options) (turns []func()) {
 			claims.Sync,
 			attachments.Sync,
 			deviceTaints.Sync,
+			replicas.Sync,
 			c.workloads.Sync,
 			c.resourceClaims.Sync,
 		),
