@@ -19,6 +19,7 @@ import (
 	"github.com/berth-sched/berth/internal/input/manifest"
 	"github.com/berth-sched/berth/internal/input/synthetic"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/nodetype"
 	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 	"github.com/berth-sched/berth/internal/scheduler/profile"
@@ -36,6 +37,7 @@ type inputFlags struct {
 	connection  connectionFlags
 	synthetic   synthetic.Cluster
 	nodeSize    string
+	nodeTypes   string
 	config      string
 	kubernetes  kubernetesVersionFlag
 	seed        uint64
@@ -56,6 +58,7 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 	set.StringVar(&f.nodeSize, "node-size", "", "their `size`, as in cpu=8,memory=32Gi (default cpu=4,memory=16Gi,pods=110)")
 	set.IntVar(&f.synthetic.GPUs, "gpus", 0, gpusUsage)
 	set.StringVar(&f.synthetic.ControlPlane, "control-plane", "", "make up one more node with this `name`, labelled and tainted as kubeadm's is")
+	set.StringVar(&f.nodeTypes, "node-types", "", "a `file` of Nodes that can be bought, one for each type and zone")
 	set.StringVar(&f.config, "config", "", "a KubeSchedulerConfiguration `file`")
 	f.kubernetes.register(cmd, "the cluster's, or else the newest")
 	set.Uint64Var(&f.seed, "seed", 0, "breaks ties; the same input and seed give the same result")
@@ -69,6 +72,7 @@ type loadedInput struct {
 	Input     *manifest.Input
 	Releases  []*step.Release // their objects are in Input too
 	Engine    engine.Options
+	NodeTypes nodetype.Catalog
 	Namespace string
 
 	cluster *fetch.Cluster // nil unless the input starts from one
@@ -91,6 +95,10 @@ func (f *inputFlags) load(ctx context.Context, streams genericiooptions.IOStream
 		}
 	}
 	printWarnings(streams.ErrOut, config.Warnings)
+	nodeTypes, err := f.readNodeTypes(ctx, streams)
+	if err != nil {
+		return nil, err
+	}
 	options := f.read
 	cluster, namespace, err := f.connect(ctx)
 	if err != nil {
@@ -112,7 +120,7 @@ func (f *inputFlags) load(ctx context.Context, streams genericiooptions.IOStream
 		generated = slices.DeleteFunc(generated, isGPUClass)
 	}
 	input.Objects = append(generated, input.Objects...)
-	if !slices.ContainsFunc(input.Objects, func(o *manifest.Object) bool { return o.Kind == kinds.Node }) {
+	if len(nodeTypes) == 0 && !slices.ContainsFunc(input.Objects, func(o *manifest.Object) bool { return o.Kind == kinds.Node }) {
 		return nil, errors.New("the input has no nodes; make some up with --nodes 3, or start from a cluster with --live")
 	}
 	kubernetes, warning := release.Choose(f.kubernetes.number, input.Kubernetes)
@@ -123,7 +131,22 @@ func (f *inputFlags) load(ctx context.Context, streams genericiooptions.IOStream
 		return nil, err
 	}
 	settings := engine.Options{Release: kubernetes, Profiles: config.Profiles, Seed: f.seed}
-	return &loadedInput{input, releases, settings, cmp.Or(options.Namespace, metav1.NamespaceDefault), cluster}, nil
+	return &loadedInput{input, releases, settings, nodeTypes, cmp.Or(options.Namespace, metav1.NamespaceDefault), cluster}, nil
+}
+
+func (f *inputFlags) readNodeTypes(ctx context.Context, streams genericiooptions.IOStreams) (nodetype.Catalog, error) {
+	if f.nodeTypes == "" {
+		return nil, nil
+	}
+	if f.nodeTypes == "-" && slices.Contains(f.read.Files, "-") {
+		return nil, errors.New("-f and --node-types cannot both read standard input")
+	}
+	catalog, warnings, err := manifest.ReadNodeTypes(ctx, f.nodeTypes, streams.In)
+	if err != nil {
+		return nil, fmt.Errorf("--node-types: %w", err)
+	}
+	printWarnings(streams.ErrOut, warnings)
+	return catalog, nil
 }
 
 // stepOptions tell steps what they start from.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/nodetype"
 	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 	"github.com/berth-sched/berth/internal/sim/admission"
@@ -26,6 +27,10 @@ const (
 // Options configure a Cluster.
 type Options struct {
 	Engine engine.Options
+	// NodeTypes are the nodes that can be bought.
+	NodeTypes nodetype.Catalog
+	// FixedNodes keeps every autoscaler from adding nodes.
+	FixedNodes bool
 	// Progress, if set, is called now and then with the number of decisions made so far.
 	Progress func(decisions int)
 	// BeforeBind, if set, is told of each node that the scheduler chooses.
@@ -39,6 +44,8 @@ type Cluster struct {
 	// act lets the actors take turns until none has anything to do at this instant.
 	act     func()
 	changes *changeTracker
+	// nodeTypes never change.
+	nodeTypes nodetype.Catalog
 
 	// Changed through the journal.
 	refusedSteps     []Finding
@@ -51,6 +58,7 @@ func New(opts Options) *Cluster {
 	c := &Cluster{
 		store:       store.New(engine.New(opts.Engine), store.Limits{MaxEvents: MaxEvents, Progress: opts.Progress}),
 		changes:     &changeTracker{},
+		nodeTypes:   opts.NodeTypes,
 		refusedPods: map[store.Key]*refusedPod{},
 
 		droppedResources: map[kube.Ref]*v1.ResourceRequirements{},
@@ -67,6 +75,9 @@ func (c *Cluster) Engine() *engine.Engine { return c.store.Engine }
 
 // Kubernetes returns the release that the cluster plays.
 func (c *Cluster) Kubernetes() release.Release { return c.store.Engine.Kubernetes() }
+
+// NodeTypes returns the nodes that can be bought.
+func (c *Cluster) NodeTypes() nodetype.Catalog { return c.nodeTypes }
 
 // Admission returns the cluster's admission chain, on the same terms as Engine.
 func (c *Cluster) Admission() *admission.Chain { return c.store.Admission }

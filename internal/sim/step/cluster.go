@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/nodetype"
 )
 
 // A Cluster is what steps act on, as kubectl acts on an API server. A kind is named as in a manifest, and the
@@ -19,6 +20,8 @@ type Cluster interface {
 	// List returns objects in any order, and those of all namespaces for "".
 	List(kind, namespace string, selector labels.Selector) []runtime.Object
 	PodsOn(node string) []*v1.Pod
+	// NodeTypes returns the nodes that can be bought.
+	NodeTypes() nodetype.Catalog
 
 	// Create and Update admit an object and keep it. Update ignores its status.
 	Create(obj runtime.Object) error

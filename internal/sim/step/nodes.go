@@ -17,6 +17,7 @@ import (
 	"github.com/berth-sched/berth/internal/input/manifest"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/nodetype"
 )
 
 func loseVerb(c *command) func([]string) (action, error) {
@@ -46,16 +47,17 @@ func addNodesVerb(c *command) func([]string) (action, error) {
 	like := c.flags.String("like", "", "")
 	relabelled := c.flags.StringToString("labels", nil, "")
 	worker := c.flags.Bool("worker", false, "")
+	cordoned := c.flags.Bool("cordoned", false, "")
 	resized := c.flags.StringToString("allocatable", nil, "")
 	return func(args []string) (action, error) {
 		if len(args) != 1 || *like == "" {
-			return nil, errors.New("the step is: add nodes N --like NAME [--worker] [--labels KEY=VALUE,...] [--allocatable RESOURCE=AMOUNT,...]")
+			return nil, errors.New("the step is: add nodes N --like NODE|TYPE [--worker] [--cordoned] [--labels KEY=VALUE,...] [--allocatable RESOURCE=AMOUNT,...]")
 		}
 		count, err := strconv.Atoi(args[0])
 		if err != nil || count < 1 || count > manifest.MaxNodes {
 			return nil, fmt.Errorf("the number of nodes must be from 1 to berth's limit of %d, not %s", manifest.MaxNodes, args[0])
 		}
-		differences := nodeDifferences{worker: *worker, labels: *relabelled, allocatable: v1.ResourceList{}}
+		differences := nodeDifferences{worker: *worker, cordoned: *cordoned, labels: *relabelled, allocatable: v1.ResourceList{}}
 		for _, name := range slices.Sorted(maps.Keys(*resized)) {
 			amount, err := resource.ParseQuantity((*resized)[name])
 			if err != nil || amount.Sign() < 0 {
@@ -65,6 +67,10 @@ func addNodesVerb(c *command) func([]string) (action, error) {
 		}
 		t, err := c.targetFlags().parseNodes([]string{*like})
 		return func(s *session) {
+			if bought, isType := s.NodeTypes().Named(*like); isType {
+				s.addNodes(bought.Node, count, differences)
+				return
+			}
 			s.each(t, func(model kinds.Object) { s.addNodes(model.(*v1.Node), count, differences) })
 		}, err
 	}
@@ -73,6 +79,7 @@ func addNodesVerb(c *command) func([]string) (action, error) {
 // nodeDifferences are what new nodes have in place of their model's.
 type nodeDifferences struct {
 	worker      bool // not kept for the control plane or for add-ons
+	cordoned    bool // so that only DaemonSets' pods go there until an uncordon
 	labels      map[string]string
 	allocatable v1.ResourceList
 }
@@ -82,7 +89,7 @@ func (d nodeDifferences) apply(node *v1.Node) {
 		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint v1.Taint) bool { return kube.IsSystemTaint(&taint) })
 		maps.DeleteFunc(node.Labels, func(key, _ string) bool { return slices.Contains(kube.ControlPlaneRoles, key) })
 	}
-	node.Labels = labels.Merge(node.Labels, d.labels)
+	node.Labels, node.Spec.Unschedulable = labels.Merge(node.Labels, d.labels), d.cordoned
 	for _, list := range []*v1.ResourceList{&node.Status.Allocatable, &node.Status.Capacity} {
 		if *list == nil && len(d.allocatable) > 0 {
 			*list = v1.ResourceList{}
@@ -107,7 +114,7 @@ func (s *session) addNodes(model *v1.Node, count int, differences nodeDifference
 		if _, left := s.Get(kinds.CSINode.Name, "", name); hasDrivers && !left {
 			err = s.Create(&storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: *drivers.(*storagev1.CSINode).Spec.DeepCopy()})
 		}
-		node := nodeLike(model, name)
+		node := nodetype.Like(model, name)
 		differences.apply(node)
 		if err == nil {
 			err = s.Create(node)
@@ -118,35 +125,4 @@ func (s *session) addNodes(model *v1.Node, count int, differences nodeDifference
 		s.addDevices(node, devices)
 		count--
 	}
-}
-
-// nodeLike is a fresh node from model's pool: its size, labels and taints, but not its images, its conditions or its transient taints.
-func nodeLike(model *v1.Node, name string) *v1.Node {
-	model = model.DeepCopy()
-	node := kinds.Node.New().(*v1.Node)
-	node.Name, node.Labels = name, model.Labels
-	// Storage drivers have their own copies of the hostname label.
-	hostname, hasHostname := model.Labels[v1.LabelHostname]
-	for key, value := range node.Labels {
-		own := key == v1.LabelHostname || strings.HasSuffix(key, "hostname") || strings.HasSuffix(key, "/node") || strings.HasSuffix(key, "/nodename")
-		if own && (value == model.Name || hasHostname && value == hostname) {
-			node.Labels[key] = name
-		}
-	}
-	node.Spec.Taints = slices.DeleteFunc(model.Spec.Taints, isTransient)
-	node.Status = v1.NodeStatus{
-		Capacity: model.Status.Capacity, Allocatable: model.Status.Allocatable, NodeInfo: model.Status.NodeInfo,
-		Features: model.Status.Features, DeclaredFeatures: model.Status.DeclaredFeatures, RuntimeHandlers: model.Status.RuntimeHandlers,
-	}
-	return node
-}
-
-// isTransient reports whether a controller put the taint there for the state that one node is in.
-func isTransient(taint v1.Taint) bool {
-	return kube.IsTerminationTaint(&taint) || kube.IsStartupTaint(&taint) || slices.Contains([]string{
-		v1.TaintNodeNotReady, v1.TaintNodeUnreachable, v1.TaintNodeUnschedulable, v1.TaintNodeMemoryPressure, v1.TaintNodeDiskPressure,
-		v1.TaintNodePIDPressure, v1.TaintNodeNetworkUnavailable, v1.TaintNodeOutOfService,
-		"node.cloudprovider.kubernetes.io/uninitialized", "node.cloudprovider.kubernetes.io/shutdown",
-		"ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler", "karpenter.sh/disrupted",
-	}, taint.Key)
 }
