@@ -57,7 +57,7 @@ func objectsWithEveryField(r release.Release) (objects []kinds.Object) {
 	for _, kind := range kinds.All {
 		// A ControllerRevision holds only another object's text. The strategies of claims and their templates are made
 		// differently in each release, so that one judge cannot call them.
-		if !r.Serves(kind.Name) || kind == kinds.ResourceClaim || kind == kinds.ResourceClaimTemplate || kind == kinds.ControllerRevision {
+		if !r.Serves(kind.Name) || kind.Custom || kind == kinds.ResourceClaim || kind == kinds.ResourceClaimTemplate || kind == kinds.ControllerRevision {
 			continue
 		}
 		obj := kind.New()

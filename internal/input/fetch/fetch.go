@@ -37,7 +37,7 @@ type Cluster struct {
 	Warnings []string
 	// Unlisted has the warning about each kind that could not be listed.
 	Unlisted map[*kinds.Kind]string
-	// Listed are the recent kinds that were listed. Of one that was not, the cluster may have objects in a beta version.
+	// Listed are the recent kinds and autoscalers that were listed. Of one that was not, the cluster may have objects all the same.
 	Listed []*kinds.Kind
 }
 
@@ -92,11 +92,16 @@ func (c *Cluster) Pages(ctx context.Context) iter.Seq2[[]byte, error] {
 		c.Listed = c.Listed[:0]
 		for _, kind := range kinds.All {
 			switch err := c.list(ctx, collection{kind.APIPath(), kind.Resource, ""}, func(page []byte) bool { return yield(page, nil) }); {
-			case err == nil && kind.Recent, apierrors.IsNotFound(err) && kind == kinds.DeviceTaintRule:
+			case err == nil && (kind.Recent || kind.Autoscaler), apierrors.IsNotFound(err) && kind == kinds.DeviceTaintRule:
 				c.Listed = append(c.Listed, kind)
 			case err == nil:
 			case errors.Is(err, errStopped):
 				return
+			case kind == kinds.NodePool && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)):
+				c.goWithoutNodePools(ctx, err)
+			case kind.Custom && ctx.Err() == nil:
+				// Such as a conversion webhook that is down, which says nothing of the rest of the cluster.
+				c.goWithout(kind, fmt.Sprintf("listing %s failed (%v)", kind.Resource, err))
 			case apierrors.IsNotFound(err) && kind.Recent:
 				// Most such clusters have no devices, and a pod that needs some is not judged.
 			case apierrors.IsForbidden(err) && kind.Recent && kind != kinds.DeviceClass:

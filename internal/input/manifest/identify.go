@@ -8,6 +8,7 @@ import (
 	"github.com/berth-sched/berth/internal/input/manifest/decode"
 	"github.com/berth-sched/berth/internal/input/manifest/jsoncursor"
 	"github.com/berth-sched/berth/internal/input/manifest/split"
+	"github.com/berth-sched/berth/internal/kube/karpenter"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/text/suggest"
 )
@@ -58,7 +59,10 @@ func (h *header) readMetadata(c *jsoncursor.Cursor) {
 	}
 }
 
-func (h header) isFact(kind *kinds.Kind) bool { return h.hasUID && (h.hasStatus || !kind.HasStatus) }
+// isFact asks for no status of a custom resource, which has none until its controller writes one.
+func (h header) isFact(kind *kinds.Kind) bool {
+	return h.hasUID && (h.hasStatus || !kind.HasStatus || kind.Custom)
+}
 
 // removedIn gives the release that stopped serving an apiVersion for the kinds that berth reads.
 var removedIn = map[string]string{
@@ -79,6 +83,10 @@ func identify(h header) (*kinds.Kind, *decode.Problem) {
 		return nil, &decode.Problem{Field: "apiVersion", Err: errors.New("missing")}
 	case kind != nil && h.APIVersion == kind.APIVersion:
 		return kind, nil
+	case kind == kinds.NodePool && isEarlierKarpenter(h.APIVersion):
+		return nil, nil
+	case kind != nil && kind.Custom && h.Group() == kind.GroupVersionKind().Group && !h.hasUID:
+		// A version that never was, which the last line reports.
 	case isCustomGroup(h.Group()):
 		return nil, nil // Such as Knative's Service.
 	case kind == nil:
@@ -95,6 +103,8 @@ func identify(h header) (*kinds.Kind, *decode.Problem) {
 	return nil, &decode.Problem{Field: "apiVersion", Err: fmt.Errorf("there is no %s in %q; use %s", kind, h.APIVersion, kind.APIVersion)}
 }
 
+func isEarlierKarpenter(apiVersion string) bool { return apiVersion == karpenter.APIVersion+"beta1" }
+
 // isCustomGroup is true of a group that neither holds a kind that berth reads, nor is a misspelling of one.
 func isCustomGroup(group string) bool {
 	if !strings.Contains(group, ".") {
@@ -106,7 +116,10 @@ func isCustomGroup(group string) bool {
 
 var readKinds, readGroups = func() (names, groups []string) {
 	for _, kind := range kinds.All {
-		names, groups = append(names, kind.Name), append(groups, kind.GroupVersionKind().Group)
+		// A custom resource's group has other kinds, and other groups have its name.
+		if !kind.Custom {
+			names, groups = append(names, kind.Name), append(groups, kind.GroupVersionKind().Group)
+		}
 	}
 	return names, groups
 }()

@@ -105,6 +105,14 @@ var makeNoPods = map[string][]string{
 	"projectcalico.org":         {"NetworkPolicy", "GlobalNetworkPolicy"},
 	"crd.projectcalico.org":     {"NetworkPolicy", "GlobalNetworkPolicy"},
 
+	// The settings of Karpenter's providers, and its record of each node.
+	"karpenter.sh":        {"NodeClaim"},
+	"karpenter.k8s.aws":   {"EC2NodeClass"},
+	"eks.amazonaws.com":   {"NodeClass"},
+	"karpenter.azure.com": {"AKSNodeClass"},
+	"karpenter.k8s.gcp":   {"GCENodeClass"},
+	"karpenter.kwok.sh":   {"KWOKNodeClass"},
+
 	// What other objects refer to.
 	"argoproj.io":              {"AppProject", "AnalysisTemplate", "ClusterAnalysisTemplate"},
 	"keda.sh":                  {"TriggerAuthentication", "ClusterTriggerAuthentication"},
@@ -172,6 +180,10 @@ func skip(head header, namespace string) Skipped {
 			return s
 		}
 	case known && (listed == nil || slices.Contains(listed, gk.Kind)):
+		return s
+	case gk == kinds.NodePool.GroupVersionKind().GroupKind():
+		s.Unjudged = fmt.Sprintf("berth reads NodePools in %s and not in %s, so it adds no node from this one", kinds.NodePool.APIVersion, head.APIVersion)
+		s.GroupKind, s.Name, s.Fact = gk, head.name, head.hasUID
 		return s
 	case slices.Contains(gitOpsPointers, gk):
 		s.Unjudged = "it points to manifests that berth has not seen; render them, and plan those"

@@ -26,6 +26,11 @@ type Kind struct {
 	// Recent marks a kind that clusters still in use lack, or serve as a beta. To lack it is not worth a
 	// warning, and a dump that has none of it may merely leave it out.
 	Recent bool
+	// Autoscaler marks a kind that many clusters have none of, and that older snapshots and most dumps leave out. A plan
+	// goes on without it, and only a source that says that it listed the kind shows that there is none.
+	Autoscaler bool
+	// Custom marks a kind that is served only where its CustomResourceDefinition is installed, in that release's form.
+	Custom bool
 
 	// UnknownWithout completes "the plan cannot know ...", for a cluster that will not list the kind. If it is empty,
 	// there is no plan without the kind.

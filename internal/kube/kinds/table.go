@@ -8,6 +8,8 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
+
+	"github.com/berth-sched/berth/internal/kube/karpenter"
 )
 
 // The table. Each kind comes after those it depends on, and owners before what they own.
@@ -43,6 +45,10 @@ var (
 	})
 	Node = define[v1.Node](Kind{
 		APIVersion: "v1", Resource: "nodes", ShortName: "no",
+	})
+	NodePool = define[karpenter.NodePool](Kind{
+		APIVersion: karpenter.APIVersion, Resource: "nodepools", Autoscaler: true, Custom: true,
+		UnknownWithout: "which nodes Karpenter would add",
 	})
 	CSINode = define[storagev1.CSINode](Kind{
 		APIVersion: "storage.k8s.io/v1", Resource: "csinodes",

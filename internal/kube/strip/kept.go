@@ -15,6 +15,8 @@ import (
 	schedulingv1alpha3 "k8s.io/api/scheduling/v1alpha3"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-sched/berth/internal/kube/karpenter"
 )
 
 // kept lists, for each type, the text that a snapshot keeps. There are three reasons to keep it: berth reads it; it is
@@ -35,6 +37,7 @@ var kept = sync.OnceValue(func() table {
 	t.addStorage()
 	t.addWorkloads()
 	t.addCluster()
+	t.addAutoscalers()
 	t.addDevices()
 	t.addDeviceStatuses()
 	t.addPodStatus()
@@ -206,6 +209,16 @@ func (t table) addCluster() {
 	keeps[v1.ServiceSpec](t, "selector type sessionAffinity externalTrafficPolicy internalTrafficPolicy ipFamilies ipFamilyPolicy trafficDistribution").
 		with("clusterIP clusterIPs externalIPs", digestAs(addressForm, v1.ClusterIPNone)).with("loadBalancerSourceRanges", digestAs(cidrForm))
 	keeps[v1.ServicePort](t, "protocol targetPort")
+}
+
+func (t table) addAutoscalers() {
+	keeps[karpenter.NodeMeta](t, "labels").with("annotations", stripAnnotations)
+	keeps[karpenter.NodeClaimTemplateSpec](t, "terminationGracePeriod expireAfter")
+	keeps[karpenter.Requirement](t, "key operator values")
+	keeps[karpenter.NodeClassReference](t, "group kind name")
+	keeps[karpenter.Disruption](t, "consolidateAfter consolidationPolicy")
+	keeps[karpenter.Budget](t, "reasons nodes schedule duration")
+	keepsOnly[karpenter.NodePoolStatus](t, "resources nodes conditions")
 }
 
 func (t table) addDevices() {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/karpenter"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
@@ -40,6 +41,8 @@ func CheckLimits(obj runtime.Object) field.ErrorList {
 	case *v1.Node:
 		c.nodeLimits(o.Status.Capacity, statusPath.Child("capacity"))
 		c.nodeLimits(o.Status.Allocatable, statusPath.Child("allocatable"))
+	case *karpenter.NodePool:
+		c.quantityLimits(o.Spec.Limits, maxCounted, specPath.Child("limits"))
 	case *v1.LimitRange:
 		for i := range o.Spec.Limits {
 			for _, list := range limitLists(&o.Spec.Limits[i]) {

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/karpenter"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
@@ -42,6 +43,8 @@ func ValidateUpdate(old, updated runtime.Object) field.ErrorList {
 		c.podUpdate(&old.(*v1.Pod).Spec, &o.Spec)
 	case *v1.Node:
 		c.nodeUpdate(&old.(*v1.Node).Spec, &o.Spec)
+	case *karpenter.NodePool:
+		c.nodePoolUpdate(&old.(*karpenter.NodePool).Spec, &o.Spec)
 	case *v1.Service:
 		c.serviceUpdate(&old.(*v1.Service).Spec, &o.Spec)
 	case *v1.ResourceQuota:

@@ -23,6 +23,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/karpenter"
 	"github.com/berth-sched/berth/internal/kube/podsecurity"
 )
 
@@ -71,6 +72,8 @@ func validateContent(obj runtime.Object) field.ErrorList {
 		c.add(podsecurity.ValidateLabels(o.Labels)...)
 	case *v1.Node:
 		c.node(o)
+	case *karpenter.NodePool:
+		c.nodePool(&o.Spec)
 	case *v1.Service:
 		c.service(&o.Spec)
 	case *v1.LimitRange:
@@ -156,11 +159,10 @@ func isPlainMetadata(meta metav1.Object, isName func(string) bool) bool {
 
 var taintEffects = []v1.TaintEffect{v1.TaintEffectNoSchedule, v1.TaintEffectPreferNoSchedule, v1.TaintEffectNoExecute}
 
-func (c *checker) node(node *v1.Node) {
+func (c *checker) taints(taints []v1.Taint, list *fieldPath) {
 	seen := sets.New[v1.Taint]()
-	for i, taint := range node.Spec.Taints {
-		// The server reports these under metadata.taints, where nobody would find them.
-		path := specPath.Child("taints").Index(i)
+	for i, taint := range taints {
+		path := list.Index(i)
 		c.format(taint.Key, checkLabelKey, path.Child("key"))
 		c.format(taint.Value, checkLabelValue, path.Child("value"))
 		requiredOneOf(c, taint.Effect, path.Child("effect"), taintEffects...)
@@ -172,6 +174,11 @@ func (c *checker) node(node *v1.Node) {
 		}
 		seen.Insert(identity)
 	}
+}
+
+func (c *checker) node(node *v1.Node) {
+	// The server reports these under metadata.taints, where nobody would find them.
+	c.taints(node.Spec.Taints, specPath.Child("taints"))
 	for _, name := range keys(node.Status.Capacity) {
 		c.quantity(name, node.Status.Capacity[name], statusPath.Child("capacity", string(name)))
 	}

@@ -147,6 +147,10 @@ func patch(ctx context.Context, collection dynamic.ResourceInterface, name strin
 
 // ignoreUnserved turns the error of a kind that is newer than the server into a warning.
 func (l *Loader) ignoreUnserved(o *manifest.Object, err error) error {
+	if apierrors.IsNotFound(err) && o.Kind.Custom {
+		l.addWarning(o, "left out, because a sandbox has neither the CustomResourceDefinition of "+o.Kind.GroupVersionResource().GroupResource().String()+" nor its controller")
+		return nil
+	}
 	if apierrors.IsNotFound(err) {
 		l.addWarning(o, "left out, because this Kubernetes release has no "+o.Kind.APIVersion+" "+o.Kind.Name)
 		return nil

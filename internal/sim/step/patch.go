@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
@@ -104,6 +105,9 @@ func newPatcher(flag, format string, body []byte, targets []*kinds.Kind) (patche
 	case "merge":
 		return func(_ *kinds.Kind, current []byte) ([]byte, error) { return jsonpatch.MergePatch(current, body) }, checkFields(flag, body, targets)
 	case "strategic":
+		if i := slices.IndexFunc(targets, func(kind *kinds.Kind) bool { return kind.Custom }); i >= 0 {
+			return nil, fmt.Errorf("a %s is a custom resource, which takes no strategic merge patch; add %s=merge", targets[i], flag)
+		}
 		return func(kind *kinds.Kind, current []byte) ([]byte, error) {
 			return strategicpatch.StrategicMergePatch(current, body, kind.New())
 		}, checkFields(flag, body, targets)

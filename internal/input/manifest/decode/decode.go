@@ -29,6 +29,7 @@ type Decoder struct {
 	entries      int
 	fromCluster  bool
 	isPod        bool
+	isCustom     bool
 	withManagers bool
 
 	strings     map[string]string
@@ -75,11 +76,11 @@ func NewDecoder() *Decoder {
 	}
 }
 
-// Decode decodes an object, whose text must be valid JSON. In an object from a cluster, unknown fields are only
-// warnings. Unless KeepNulls is set, objects may share maps and slices, so none may be written to.
+// Decode decodes an object, whose text must be valid JSON. In a custom resource or an object from a cluster,
+// unknown fields are only warnings. Unless KeepNulls is set, objects may share maps and slices, so none may be written to.
 func (d *Decoder) Decode(text []byte, kind *kinds.Kind, fromCluster bool) (kinds.Object, []Problem) {
 	d.in, d.problems, d.entries = jsoncursor.Cursor{Text: text}, nil, 0
-	d.fromCluster, d.isPod = fromCluster, kind == kinds.Pod
+	d.fromCluster, d.isPod, d.isCustom = fromCluster, kind == kinds.Pod, kind.Custom
 	d.withManagers = readsManagedFields(kind) && (fromCluster || d.KeepNulls)
 	obj := kind.New()
 	d.value(layouts[kind](), reflect.ValueOf(obj).Elem())
@@ -162,7 +163,12 @@ func (d *Decoder) fields(l *layout, v reflect.Value) {
 func (d *Decoder) unknown(offset int, previous string) {
 	if !d.fromCluster {
 		if len(d.problems) < limits.Errors {
-			d.report(Problem{Offset: offset, Err: errors.New("unknown field" + adviceOnField(d.path, previous, d.in.Peek()))})
+			problem := Problem{Offset: offset, Err: errors.New("unknown field" + adviceOnField(d.path, previous, d.in.Peek()))}
+			if d.isCustom {
+				// Only the cluster knows which release of the definition it has.
+				problem.Err, problem.Warning = fmt.Errorf("ignored as an %w", problem.Err), true
+			}
+			d.report(problem)
 		}
 		return
 	}

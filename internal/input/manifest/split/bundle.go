@@ -167,7 +167,7 @@ func gaps(folder string, mentioned map[*kinds.Kind]bool) []*File {
 	var warnings []*File
 	var lacking []string
 	for _, kind := range kinds.All {
-		if !mentioned[kind] && !kind.Recent {
+		if !mentioned[kind] && !kind.Recent && !kind.Autoscaler {
 			lacking = append(lacking, kind.Resource)
 		}
 	}
