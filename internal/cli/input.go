@@ -23,6 +23,7 @@ import (
 	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 	"github.com/berth-sched/berth/internal/scheduler/profile"
+	"github.com/berth-sched/berth/internal/sim/nodepools"
 	"github.com/berth-sched/berth/internal/sim/step"
 	"github.com/berth-sched/berth/internal/text/printable"
 )
@@ -38,6 +39,7 @@ type inputFlags struct {
 	synthetic   synthetic.Cluster
 	nodeSize    string
 	nodeTypes   string
+	pools       []string
 	config      string
 	kubernetes  kubernetesVersionFlag
 	seed        uint64
@@ -59,6 +61,7 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 	set.IntVar(&f.synthetic.GPUs, "gpus", 0, gpusUsage)
 	set.StringVar(&f.synthetic.ControlPlane, "control-plane", "", "make up one more node with this `name`, labelled and tainted as kubeadm's is")
 	set.StringVar(&f.nodeTypes, "node-types", "", "a `file` of Nodes that can be bought, one for each type and zone")
+	set.StringArrayVar(&f.pools, "pool", nil, "a `group` of nodes that cluster-autoscaler grows, as SELECTOR:min=N,max=N; repeatable")
 	set.StringVar(&f.config, "config", "", "a KubeSchedulerConfiguration `file`")
 	f.kubernetes.register(cmd, "the cluster's, or else the newest")
 	set.Uint64Var(&f.seed, "seed", 0, "breaks ties; the same input and seed give the same result")
@@ -73,6 +76,7 @@ type loadedInput struct {
 	Releases  []*step.Release // their objects are in Input too
 	Engine    engine.Options
 	NodeTypes nodetype.Catalog
+	Groups    []nodepools.Group
 	Namespace string
 
 	cluster *fetch.Cluster // nil unless the input starts from one
@@ -85,6 +89,10 @@ func (f *inputFlags) load(ctx context.Context, streams genericiooptions.IOStream
 		return nil, err
 	}
 	releaseFlags, err := parseReleases(f.releases, f.read.Files)
+	if err != nil {
+		return nil, err
+	}
+	groups, err := parseGroups(f.pools)
 	if err != nil {
 		return nil, err
 	}
@@ -123,6 +131,11 @@ func (f *inputFlags) load(ctx context.Context, streams genericiooptions.IOStream
 	if len(nodeTypes) == 0 && !slices.ContainsFunc(input.Objects, func(o *manifest.Object) bool { return o.Kind == kinds.Node }) {
 		return nil, errors.New("the input has no nodes; make some up with --nodes 3, or start from a cluster with --live")
 	}
+	warnings, err := checkGroups(groups, input.Objects, nodeTypes)
+	if err != nil {
+		return nil, err
+	}
+	printWarnings(streams.ErrOut, warnings)
 	kubernetes, warning := release.Choose(f.kubernetes.number, input.Kubernetes)
 	if warning != "" {
 		printWarnings(streams.ErrOut, []string{warning})
@@ -131,7 +144,7 @@ func (f *inputFlags) load(ctx context.Context, streams genericiooptions.IOStream
 		return nil, err
 	}
 	settings := engine.Options{Release: kubernetes, Profiles: config.Profiles, Seed: f.seed}
-	return &loadedInput{input, releases, settings, nodeTypes, cmp.Or(options.Namespace, metav1.NamespaceDefault), cluster}, nil
+	return &loadedInput{input, releases, settings, nodeTypes, groups, cmp.Or(options.Namespace, metav1.NamespaceDefault), cluster}, nil
 }
 
 func (f *inputFlags) readNodeTypes(ctx context.Context, streams genericiooptions.IOStreams) (nodetype.Catalog, error) {

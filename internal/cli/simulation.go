@@ -53,7 +53,7 @@ func (f *simulationFlags) read(ctx context.Context, streams genericiooptions.IOS
 		return nil, err
 	}
 	s := &simulation{
-		options: sim.Options{Engine: loaded.Engine, NodeTypes: loaded.NodeTypes},
+		options: sim.Options{Engine: loaded.Engine, NodeTypes: loaded.NodeTypes, Groups: loaded.Groups},
 		objects: loaded.Input.Objects, releases: loaded.Releases,
 		skipped: loaded.Input.Skipped, ignoreKinds: f.input.ignoreKinds, namespace: loaded.Namespace,
 	}

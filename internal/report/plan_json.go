@@ -96,7 +96,8 @@ type planTail struct {
 	Mistakes   []lint.Mistake   `json:"mistakes,omitempty"`
 	Warnings   []string         `json:"warnings,omitempty"`
 	Skipped    map[string]int   `json:"skipped,omitempty"`
-	Nodes      []nodeJSON       `json:"nodes"`
+	trial.Growth
+	Nodes []nodeJSON `json:"nodes"`
 }
 
 func wholeSeconds(d time.Duration) int64 { return int64(d / time.Second) }
@@ -148,7 +149,7 @@ func (p Plan) decisions() iter.Seq[decisionJSON] {
 func (p Plan) tail() planTail {
 	tail := planTail{
 		Kubernetes: p.Cluster.Kubernetes().String(), Verdict: p.Verdict(), Unjudged: p.Unjudged, Summary: p.Summary(), Groups: p.groupsJSON(), Nodes: p.nodesJSON(),
-		Mistakes: p.Mistakes, Warnings: p.Cluster.Warnings(), Skipped: manifest.CountByKind(p.Skipped),
+		Mistakes: p.Mistakes, Warnings: p.Cluster.Warnings(), Skipped: manifest.CountByKind(p.Skipped), Growth: p.Growth,
 	}
 	for _, f := range p.Findings {
 		entry := findingJSON{

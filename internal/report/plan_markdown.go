@@ -45,13 +45,15 @@ func (p Plan) comment() string {
 		mark, gist = "?", "not all is judged"
 	case len(p.Problems) > 0:
 		gist = "nothing is newly stuck"
+	case len(p.AddedNodes) > 0:
+		gist += ", after " + layout.Count(len(p.AddedNodes), "more node")
 	}
-	opening := fmt.Sprintf("## %s berth plan: %s\n\n%s\n%s\n", mark, gist, digest.Verdict(p.Plan), digest.DecidedAs(p.Cluster.Kubernetes().String()))
+	opening := fmt.Sprintf("## %s berth plan: %s\n\n%s\n%s\n", mark, gist, markdown.Text(digest.Verdict(p.Plan)), digest.DecidedAs(p.Cluster.Kubernetes().String()))
 	if old := p.Problems[len(news):]; len(old) > 0 {
 		opening += fmt.Sprintf("\nLeft aside: %s that the cluster has without this change.\n", layout.Count(len(old), "problem"))
 	}
 	return markdown.Comment(opening, []markdown.Section{
-		p.stuckSection(news), p.preemptedSection(), p.unjudgedSection(), p.changesSection(), p.notesSection(),
+		p.stuckSection(news), p.preemptedSection(), p.unjudgedSection(), p.growthSection(), p.changesSection(), p.notesSection(),
 	}, "`berth plan -o wide` lists all.")
 }
 

@@ -48,6 +48,7 @@ func (p Plan) writeText(out *layout.Printer, wide bool) {
 		t.writeWorkloads(workloads)
 	}
 	t.writeNodes()
+	t.writeGrowth()
 	t.writeNotes()
 	t.writeVerdict()
 }

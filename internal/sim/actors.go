@@ -1,6 +1,9 @@
 package sim
 
 import (
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/internal/input/manifest"
 	"github.com/berth-sched/berth/internal/sim/attachment"
 	"github.com/berth-sched/berth/internal/sim/daemonset"
 	"github.com/berth-sched/berth/internal/sim/deployment"
@@ -11,12 +14,14 @@ import (
 	"github.com/berth-sched/berth/internal/sim/hpa"
 	"github.com/berth-sched/berth/internal/sim/job"
 	"github.com/berth-sched/berth/internal/sim/kubelets"
+	"github.com/berth-sched/berth/internal/sim/nodepools"
 	"github.com/berth-sched/berth/internal/sim/nodes"
 	"github.com/berth-sched/berth/internal/sim/observed"
 	"github.com/berth-sched/berth/internal/sim/replicaset"
 	"github.com/berth-sched/berth/internal/sim/resourceclaims"
 	"github.com/berth-sched/berth/internal/sim/scheduling"
 	"github.com/berth-sched/berth/internal/sim/statefulset"
+	"github.com/berth-sched/berth/internal/sim/step"
 	"github.com/berth-sched/berth/internal/sim/volumes"
 	"github.com/berth-sched/berth/internal/sim/workload"
 )
@@ -29,6 +34,7 @@ type actors struct {
 	budgets        *disruption.Controller
 	resourceClaims *resourceclaims.Controller
 	scheduler      *scheduling.Scheduler
+	pools          *nodepools.Controller
 	dump           *dump.Dump
 	observed       *observed.Observations
 }
@@ -62,6 +68,10 @@ func (c *Cluster) startActors(opts Options) (turns []func()) {
 	})
 	c.observed = observed.New(s, observed.Actors{Workloads: c.workloads, Kubelets: c.kubelets, Scheduler: c.scheduler, Budgets: c.budgets})
 	c.dump.Observer = c.observed
+	c.pools = nodepools.New(s, nodepools.Options{
+		Types: opts.NodeTypes, Groups: opts.Groups, Off: opts.FixedNodes, MaxNodes: manifest.MaxNodes, Scheduler: c.scheduler, Workloads: c.workloads,
+		Launch: func(node *v1.Node, model string) error { return step.Launch(apiServer{c}, node, model) },
+	})
 
 	return []func(){
 		c.untilQuiet(
@@ -75,8 +85,18 @@ func (c *Cluster) startActors(opts Options) (turns []func()) {
 		),
 		c.budgets.Sync,
 		c.kubelets.StartPods,
+		c.pools.BindDaemons,
 		c.scheduler.Sync,
 		c.kubelets.StopPods,
+	}
+}
+
+// withAutoscalers gives them a turn whenever the others are quiet, since a node takes longer to come than anything else.
+func (c *Cluster) withAutoscalers(others func()) func() {
+	return func() {
+		for others(); c.pools.Sync(); {
+			others()
+		}
 	}
 }
 

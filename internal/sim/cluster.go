@@ -12,6 +12,7 @@ import (
 	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 	"github.com/berth-sched/berth/internal/sim/admission"
+	"github.com/berth-sched/berth/internal/sim/nodepools"
 	"github.com/berth-sched/berth/internal/sim/scheduling"
 	"github.com/berth-sched/berth/internal/sim/store"
 )
@@ -29,6 +30,8 @@ type Options struct {
 	Engine engine.Options
 	// NodeTypes are the nodes that can be bought.
 	NodeTypes nodetype.Catalog
+	// Groups are the nodes that cluster-autoscaler grows.
+	Groups []nodepools.Group
 	// FixedNodes keeps every autoscaler from adding nodes.
 	FixedNodes bool
 	// Progress, if set, is called now and then with the number of decisions made so far.
@@ -63,7 +66,7 @@ func New(opts Options) *Cluster {
 
 		droppedResources: map[kube.Ref]*v1.ResourceRequirements{},
 	}
-	c.act = c.untilQuiet(c.startActors(opts)...)
+	c.act = c.withAutoscalers(c.untilQuiet(c.startActors(opts)...))
 	c.store.WatchPods(c.changes.podChanged)
 	c.budgets.Broken = c.changes.budgetBroken
 	return c

@@ -38,13 +38,13 @@ func (c *Cluster) Decisions() []Decision { return c.store.Decisions() }
 func (c *Cluster) Waiting() []Decision {
 	waiting := make([]Decision, 0, c.store.Total.Unstarted)
 	for _, p := range c.store.Unstarted().Sorted(store.ByOrder) {
-		waiting = append(waiting, c.scheduler.WhyWaiting(p))
+		waiting = append(waiting, c.whyWaiting(p))
 	}
 	return waiting
 }
 
 // WhyWaiting is the entry of Waiting for one of the cluster's pods.
-func (c *Cluster) WhyWaiting(obj *v1.Pod) Decision { return c.scheduler.WhyWaiting(c.store.PodOf(obj)) }
+func (c *Cluster) WhyWaiting(obj *v1.Pod) Decision { return c.whyWaiting(c.store.PodOf(obj)) }
 
 // ClaimRefusal returns why one of the cluster's pods lacks a claim that it should get from a template, or nil.
 func (c *Cluster) ClaimRefusal(obj *v1.Pod) *ClaimError {

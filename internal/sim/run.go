@@ -34,6 +34,9 @@ type Result struct {
 // Run carries out a step and lets the cluster settle. After an error, which is the context's or a
 // *LimitError, the cluster is good only for a Rollback.
 func (c *Cluster) Run(ctx context.Context, s *step.Step) (Result, error) {
+	if domain := s.LostDomain(); domain != nil {
+		c.LoseDomain(domain)
+	}
 	return c.Do(ctx, s.String(), s.Run)
 }
 

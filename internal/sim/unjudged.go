@@ -32,10 +32,11 @@ func (c *Cluster) IsStuckInItself(obj *v1.Pod) bool {
 	return p.Is(store.Unstarted) && p.Node.Exists() && !p.Unreachable && c.kubelets.IsStuck(p)
 }
 
-// IsUnsupported reports whether one of the cluster's pods waits for a decision that berth cannot make.
+// IsUnsupported reports whether one of the cluster's pods waits for a decision that berth cannot make:
+// a scheduler's, or an autoscaler's.
 func (c *Cluster) IsUnsupported(obj *v1.Pod) bool {
 	p := c.store.PodOf(obj)
-	return p != nil && p.Unscheduled() && c.store.Engine.IsUnsupported(p.Handle)
+	return p != nil && p.Unscheduled() && (c.store.Engine.IsUnsupported(p.Handle) || c.pools.WhyNot(p).Doubt != "")
 }
 
 // WhyNotReady explains a pod that runs and is not ready.

@@ -40,7 +40,8 @@ type findingKey struct {
 // NewBaseline simulates the facts among the inputs by themselves.
 func NewBaseline(ctx context.Context, opts sim.Options, inputs []*manifest.Object) (*Baseline, error) {
 	facts := slices.DeleteFunc(slices.Clone(inputs), func(input *manifest.Object) bool { return !input.Fact })
-	c := sim.New(sim.Options{Engine: opts.Engine, Progress: opts.Progress})
+	opts.BeforeBind = nil
+	c := sim.New(opts)
 	if _, err := c.Load(ctx, facts); err != nil {
 		return nil, err
 	}
@@ -131,7 +132,7 @@ func (b *Baseline) markUnjudged(c *sim.Cluster, skipped []manifest.Skipped, wait
 		}
 	}
 	for _, w := range waiting {
-		if w.Outcome == sim.Unsupported && !w.Preexisting {
+		if w.IsUnsure() && !w.Preexisting {
 			delete(old, trial.OfUnsupported(c, lookup.Get[*v1.Pod](c, w.Namespace, w.Pod)))
 		}
 	}

@@ -27,6 +27,7 @@ type Plan struct {
 	Workloads []sim.Workload
 	Mistakes  []lint.Mistake
 	Unjudged  []trial.Unjudged
+	trial.Growth
 	// HasBaseline means that what was stuck before is marked as Preexisting.
 	HasBaseline bool
 	// ForbidsPreemption makes a pod that is preempted a failure.
@@ -64,7 +65,7 @@ type Finding struct {
 // New takes stock of a cluster. The baseline may be nil.
 func New(c *sim.Cluster, results []sim.Result, skipped []manifest.Skipped, baseline *Baseline) *Plan {
 	p := &Plan{Cluster: c, Results: results, Skipped: skipped, Waiting: baseline.markWaiting(c), Findings: baseline.markFindings(c)}
-	p.HasBaseline = baseline != nil
+	p.HasBaseline, p.Growth = baseline != nil, trial.GrowthOf(c.AddedNodes())
 	p.Workloads, p.Unjudged = c.Workloads(), baseline.markUnjudged(c, skipped, p.Waiting)
 	p.Mistakes, p.Problems = lint.Mistakes(c, p.Workloads), p.findProblems()
 	return p
@@ -84,7 +85,7 @@ func (p *Plan) NewlyUnjudged() int {
 // Verdict leaves aside what the baseline has.
 func (p *Plan) Verdict() trial.Verdict {
 	failed := p.ForbiddenPreemptions() > 0 ||
-		slices.ContainsFunc(p.Waiting, func(w WaitingPod) bool { return !w.Preexisting && w.Outcome != sim.Unsupported }) ||
+		slices.ContainsFunc(p.Waiting, func(w WaitingPod) bool { return !w.Preexisting && !w.IsUnsure() }) ||
 		slices.ContainsFunc(p.Findings, func(f Finding) bool { return !f.Preexisting && !f.Unsure })
 	return trial.VerdictOf(failed, p.IsStuck() || p.NewlyUnjudged() > 0)
 }

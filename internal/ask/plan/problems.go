@@ -210,7 +210,7 @@ func (p *Plan) waitingMembers(finder problem.Finder, classifier *group.Classifie
 		telling := waiting[slices.Index(pods, pod)]
 		m := Member{
 			Ref: WorkloadOf(telling.Decision), Pods: len(pods), Pod: pod.Name, trait: classifier.OfPod(pod, telling.Decision),
-			waiting: waiting, preexisting: telling.Preexisting, wasStuck: telling.wasStuck, unsure: telling.Outcome == sim.Unsupported,
+			waiting: waiting, preexisting: telling.Preexisting, wasStuck: telling.wasStuck, unsure: telling.IsUnsure(),
 		}
 		for _, same := range lists.GroupBy(append([]*WaitingPod{telling}, waiting...), func(w *WaitingPod) string { return w.Message }) {
 			m.Messages = append(m.Messages, same[0].Message)

@@ -42,10 +42,14 @@ type Trial struct {
 	cluster *sim.Cluster
 	start   sim.Checkpoint
 	results []sim.Result
+	// addedBefore counts the nodes that pools had added when it began.
+	addedBefore int
 }
 
 // Begin starts a trial. Its caller must end it with Rollback.
-func Begin(c *sim.Cluster) *Trial { return &Trial{cluster: c, start: c.Checkpoint()} }
+func Begin(c *sim.Cluster) *Trial {
+	return &Trial{cluster: c, start: c.Checkpoint(), addedBefore: len(c.AddedNodes())}
+}
 
 // Rollback returns the cluster to where the trial began.
 func (t *Trial) Rollback() {

@@ -39,7 +39,8 @@ func OfSkipped(s manifest.Skipped) Unjudged {
 
 // OfUnsupported returns the entry for the workload of one of the cluster's Unsupported pods.
 func OfUnsupported(c *sim.Cluster, pod *v1.Pod) Unjudged {
-	return NotJudged(sim.Unjudged{Ref: c.WorkloadRef(pod), Reason: c.WhyWaiting(pod).Message})
+	d := c.WhyWaiting(pod)
+	return NotJudged(sim.Unjudged{Ref: c.WorkloadRef(pod), Reason: cmp.Or(d.Doubt, d.Message)})
 }
 
 // UnjudgedIn lists all that is not judged about a cluster and its input, each thing once.

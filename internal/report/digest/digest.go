@@ -34,6 +34,13 @@ func Verdict(p *plan.Plan) string {
 			text += ", " + layout.Number(part.n) + " " + part.what
 		}
 	}
+	switch {
+	case len(p.AddedNodes) == 0:
+	case len(p.Waiting)+len(p.Findings) == 0:
+		text += ". It fits after " + MoreNodes(p.Growth)
+	default:
+		text += ". That is with " + MoreNodes(p.Growth)
+	}
 	switch verdict := p.Verdict(); {
 	case p.ForbiddenPreemptions() > 0:
 		return text + ". Preemption ends " + layout.Count(p.ForbiddenPreemptions(), "pod") + "."

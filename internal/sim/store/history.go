@@ -45,10 +45,14 @@ type Decision struct {
 	Reason         string
 	Message        string
 	Cause          error    // of a pod that has not started, as a value, if an actor gave one
+	Doubt          string   // why an autoscaler might add a node for a Pending pod, though the simulation has not
 	Victims        []string // as namespace/name
 	At             time.Duration
 	Step           int // 0 for the inputs
 }
+
+// IsUnsure reports whether a pod that waits might run in a real cluster.
+func (d Decision) IsUnsure() bool { return d.Outcome == Unsupported || d.Doubt != "" }
 
 // A Warning is something that the simulation assumed, or does differently from a real cluster.
 // Of those with one topic only the first is shown, with a count of the other subjects.

@@ -1,0 +1,35 @@
+package sim
+
+import (
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/berth-sched/berth/internal/sim/nodepools"
+	"github.com/berth-sched/berth/internal/sim/store"
+)
+
+// HasPools reports whether an autoscaler may add nodes.
+func (c *Cluster) HasPools() bool { return c.pools.HasPools() }
+
+// Groups returns those of cluster-autoscaler.
+func (c *Cluster) Groups() []nodepools.Group { return c.pools.Groups }
+
+// AddedNodes returns those that pools have added, in order. The caller must not change them.
+func (c *Cluster) AddedNodes() []nodepools.AddedNode { return c.pools.Added() }
+
+// LoseDomain keeps every pool from adding nodes with these labels, until a rollback.
+func (c *Cluster) LoseDomain(domain labels.Selector) { c.pools.LoseDomain(domain) }
+
+// WhyNoNewNode returns why each pool adds no node for one of the cluster's pods, or nothing if no autoscaler looks at it.
+func (c *Cluster) WhyNoNewNode(obj *v1.Pod) []nodepools.Refusal {
+	if p := c.store.PodOf(obj); p != nil {
+		return c.pools.WhyNot(p).Refusals
+	}
+	return nil
+}
+
+func (c *Cluster) whyWaiting(p *store.Pod) Decision {
+	d := c.scheduler.WhyWaiting(p)
+	d.Doubt = c.pools.WhyNot(p).Doubt
+	return d
+}
