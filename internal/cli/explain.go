@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/ask/explain"
 	"github.com/berth-sched/berth/internal/ask/lint"
+	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/input/fetch"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
@@ -109,6 +110,7 @@ func (f *inquiryFlags) explain(cmd *cobra.Command, args []string, streams generi
 		return err
 	}
 	result.Kubernetes, result.Warnings = s.cluster.Kubernetes().String(), s.cluster.Warnings()
+	result.Growth = trial.GrowthOf(s.cluster.AddedNodes())
 	return result.Write(streams.Out, f.output)
 }
 

@@ -49,8 +49,15 @@ func (c Capacity) writeCount(p *layout.Printer) {
 	if c.Failing > 0 {
 		present += " and the " + layout.Number(c.Failing) + " failing"
 	}
-	p.Line(0, layout.Bold(fmt.Sprintf("%s in %s has room for %s", c.Workload, c.Namespace, layout.Count(c.More, "more pod"))),
-		layout.Plain(" beside the "+present+"."))
+	more := layout.Count(c.More, "more pod")
+	if c.AtLeast {
+		more = "at least " + more
+	}
+	p.Line(0, layout.Bold(fmt.Sprintf("%s in %s has room for %s", c.Workload, c.Namespace, more)), layout.Plain(" beside the "+present+"."))
+	if len(c.AddedNodes) > 0 {
+		p.Paragraph(2, layout.Plain("That takes "+digest.MoreNodes(c.Growth)+"."))
+		writeEstimate(p, 2, c.AddedNodes)
+	}
 	if c.Failing > 0 {
 		p.Paragraph(2, layout.Yellow("A failing pod holds its room, and a new one may fail alike: "+c.Failure))
 	}
@@ -65,6 +72,7 @@ func (c Capacity) writeCount(p *layout.Printer) {
 	if !strings.EqualFold(strings.TrimSuffix(c.Message, "."), strings.TrimSuffix(c.Cause, ".")) {
 		p.Paragraph(2, layout.Faint(c.Message))
 	}
+	writePoolRefusals(p, 2, c.Pools, len(c.Pools), "")
 	if len(c.Nodes) > 0 {
 		p.Heading("Where they would go")
 		c.writeShares(p)

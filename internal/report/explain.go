@@ -34,6 +34,8 @@ type Explanation struct {
 	Unjudged []trial.Unjudged       `json:"unjudged,omitempty"`
 	// Kubernetes is the release that was played, or "" if the answer is only what a cluster reports.
 	Kubernetes string `json:"kubernetesVersion,omitempty"`
+	// Growth is the nodes that pools have added on the way.
+	trial.Growth
 	// Warnings are the simulation's.
 	Warnings []string `json:"warnings,omitempty"`
 
@@ -58,10 +60,8 @@ func (e Explanation) verdict() trial.Verdict {
 		switch d.Outcome {
 		case problem.Scheduled, problem.Finished, problem.Idle:
 			unsure = unsure || e.isUnjudged(d)
-		case problem.Unsupported:
-			unsure = true
 		default:
-			stuck = true
+			stuck, unsure = stuck || !d.IsUnsure(), unsure || d.IsUnsure()
 		}
 	}
 	return trial.VerdictOf(stuck, unsure)
@@ -80,6 +80,11 @@ func (e Explanation) writeText(p *layout.Printer) {
 		writeDiagnosis(p, d)
 	}
 	e.writeLeftOut(p)
+	if len(e.AddedNodes) > 0 {
+		p.Gap()
+		p.Paragraph(0, layout.Plain("That is with "+digest.MoreNodes(e.Growth)+"."))
+		writeEstimate(p, 0, e.AddedNodes)
+	}
 	writeUnjudged(p, e.Unjudged, unjudgedShown, " (-o json lists all)")
 	writeMistakes(p, e.Mistakes, mistakesShown, " (-o json lists all)")
 	writeWarnings(p, e.Warnings)
@@ -93,12 +98,10 @@ func (e Explanation) isUnjudged(d explain.Diagnosis) bool {
 }
 
 func writeVerdictOn(p *layout.Printer, d explain.Diagnosis, unjudged bool) {
-	mark, state := layout.Red("✗ "), string(d.Outcome)
+	mark, state := markOf(trial.VerdictOf(!d.IsUnsure(), true)), string(d.Outcome)
 	switch d.Outcome {
 	case problem.Scheduled:
 		mark, state = markOf(trial.VerdictOf(false, unjudged)), "runs on "+d.Node
-	case problem.Unsupported:
-		mark = markOf(trial.Unknown)
 	case problem.Finished, problem.Idle:
 		mark = layout.Faint("- ")
 	case problem.NotEvicted:
@@ -157,6 +160,10 @@ func writeEvidence(p *layout.Printer, d explain.Diagnosis, nodeGroups int) {
 		writeScores(p, d.Choice)
 	}
 	writeGroups(p, d, nodeGroups)
+	if len(d.Pools) > 0 {
+		section(p, "Why no pool adds a node")
+		writePoolRefusals(p, 4, d.Pools, len(d.Pools), "")
+	}
 }
 
 func writeTried(p *layout.Printer, d explain.Diagnosis) {

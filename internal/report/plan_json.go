@@ -12,6 +12,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/berth-sched/berth/internal/ask/explain"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/ask/lint"
 	"github.com/berth-sched/berth/internal/ask/plan"
@@ -60,11 +61,12 @@ type planGroupJSON struct {
 	Workloads   int             `json:"workloads"`
 	Preexisting bool            `json:"preexisting,omitempty"`
 	// The rest is about the example.
-	Pod       string `json:"pod,omitempty"`
-	Workload  string `json:"workload,omitempty"`
-	Namespace string `json:"namespace,omitempty"`
-	Cause     string `json:"cause,omitempty"`
-	Message   string `json:"message"`
+	Pod       string                `json:"pod,omitempty"`
+	Workload  string                `json:"workload,omitempty"`
+	Namespace string                `json:"namespace,omitempty"`
+	Cause     string                `json:"cause,omitempty"`
+	Message   string                `json:"message"`
+	Pools     []explain.PoolRefusal `json:"pools,omitempty"`
 }
 
 type nodeJSON struct {
@@ -175,7 +177,7 @@ func (p Plan) groupsJSON() (groups []planGroupJSON) {
 		m := g.Example
 		entry := planGroupJSON{
 			Group: i + 1, Outcome: g.Outcome, Resource: g.Resource, Oversized: g.Oversized, Count: g.Pods, Workloads: len(g.Workloads()), Preexisting: g.Preexisting,
-			Namespace: m.Namespace, Cause: g.Cause, Message: m.Messages[0],
+			Namespace: m.Namespace, Cause: g.Cause, Message: m.Messages[0], Pools: g.Pools,
 		}
 		if m.Kind == kinds.Pod.Name {
 			entry.Pod = m.Namespace + "/" + m.Name

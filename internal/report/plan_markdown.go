@@ -121,6 +121,7 @@ func (p Plan) problemItem(place int, stuck plan.Problem) string {
 	if left := len(messages) - messagesShown; left > 0 {
 		fmt.Fprintf(&text, "- … and %s\n", layout.Count(left, "more message"))
 	}
+	text.WriteString(poolBullets(stuck.Pools))
 	switch {
 	case len(explained.Fixes) > 0:
 		text.WriteString(fixItem(explained))

@@ -46,6 +46,7 @@ func (t planText) writeProblem(p *plan.Problem) {
 	} else {
 		t.Line(2, markOf(trial.VerdictOf(!p.Unsure, true)), layout.Bold(subject), layout.Plain(": "+state))
 	}
+	defer writePoolRefusals(t.Printer, 4, p.Pools, t.limit(len(p.Pools), poolsShown), seeWide)
 	if len(p.Members) == 1 {
 		t.writeReasons(4, addedCause(p), p.Example.Messages)
 		return

@@ -56,6 +56,7 @@ func (s Survival) writeText(p *layout.Printer, wide bool) {
 	}
 	s.writeUnharmed(p, trial.Yes, "is survived", namesLimit)
 	s.writeUnharmed(p, trial.Unknown, "breaks nothing that berth can judge", namesLimit)
+	s.writeGrowth(p, namesLimit)
 	writeUnjudged(p, s.Unjudged, unjudgedLimit, wideListsEveryRow)
 	var heldUp []string
 	for _, d := range s.Domains {

@@ -14,6 +14,9 @@ func (c *Cluster) HasPools() bool { return c.pools.HasPools() }
 // Groups returns those of cluster-autoscaler.
 func (c *Cluster) Groups() []nodepools.Group { return c.pools.Groups }
 
+// PoolSize returns how many nodes a pool has.
+func (c *Cluster) PoolSize(p nodepools.Pool) int { return c.pools.Size(p) }
+
 // AddedNodes returns those that pools have added, in order. The caller must not change them.
 func (c *Cluster) AddedNodes() []nodepools.AddedNode { return c.pools.Added() }
 

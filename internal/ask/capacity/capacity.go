@@ -9,6 +9,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-sched/berth/internal/ask/explain"
 	"github.com/berth-sched/berth/internal/ask/explain/cause"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/ask/internal/lookup"
@@ -29,6 +30,8 @@ type Result struct {
 	Namespace string        `json:"namespace"`
 	Running   int           `json:"running"`
 	More      int           `json:"more"`
+	// AtLeast means that more may fit than were counted.
+	AtLeast bool `json:"atLeast,omitempty"`
 	// Failing counts the pods that have their room and do not run, as by crashing. Failure says why, for one of them.
 	Failing int    `json:"failing,omitempty"`
 	Failure string `json:"failure,omitempty"`
@@ -40,6 +43,9 @@ type Result struct {
 	Reason cause.Cause `json:"-"`
 	// Nodes is where the new pods would go, the most first.
 	Nodes []Share `json:"nodes"`
+	// Growth is the nodes that pools would add for them, and Pools says why each adds no more.
+	trial.Growth
+	Pools []explain.PoolRefusal `json:"pools,omitempty"`
 	// Devices are those of the cluster as it is, if the workload needs any.
 	Devices []devices.Count `json:"devices,omitempty"`
 	// Unjudged and Warnings are those that the growth brought.
@@ -73,8 +79,12 @@ func Of(ctx context.Context, c *sim.Cluster, ref kube.Ref) (Result, error) {
 	switch {
 	case p != nil && p.Outcome == problem.Unsupported:
 		return result.unknown(w.Ref, p), nil
+	case p != nil && p.MayGetNode():
+		result = result.unknown(w.Ref, p)
+		result.Unjudged, result.Pools = []trial.Unjudged{trial.OfUnsupported(c, p.Pod)}, explain.PoolRefusals(p.Pools)
+		return result, nil
 	case p != nil:
-		result.Message, result.Reason = p.Message, cause.Of(p)
+		result.Message, result.Reason, result.Pools = p.Message, cause.Of(p), explain.PoolRefusals(p.Pools)
 		_, result.Details = result.Reason.Sentences()
 		result.Cause = phrase.Sentence("the workload is stuck already: " + result.Reason.Clause)
 		return result, nil
@@ -85,22 +95,27 @@ func Of(ctx context.Context, c *sim.Cluster, ref kube.Ref) (Result, error) {
 	}
 
 	defer c.Engine().SuspendPreemption()()
-	// By doubling, it creates at most twice the pods that fit.
-	for batch := 1; p == nil; batch = max(1, min(2*batch, g.freeSlots()+1)) {
-		if p, err = g.grow(ctx, batch); err != nil {
-			return Result{}, err
-		}
+	if p, err = g.growUntilStuck(ctx); err != nil {
+		return Result{}, err
 	}
-	if p.Outcome == problem.Unsupported {
+	if p != nil && p.Outcome == problem.Unsupported {
 		return result.unknown(w.Ref, p), nil
 	}
 	result.Warnings, result.Unjudged = g.trial.Notes()
-	result.Message, result.Reason = p.Message, cause.Of(p)
-	result.Cause, result.Details = result.Reason.Sentences()
+	if result.Growth, result.AtLeast = trial.GrowthOf(g.trial.Added()), p == nil || p.MayGetNode(); p == nil {
+		result.Cause = g.whyCountingStopped()
+		result.Message = result.Cause
+	} else {
+		result.Message, result.Reason, result.Pools = p.Message, cause.Of(p), explain.PoolRefusals(p.Pools)
+		result.Cause, result.Details = result.Reason.Sentences()
+	}
+	if p != nil && p.MayGetNode() {
+		result.Unjudged = append(result.Unjudged, trial.OfUnsupported(c, p.Pod))
+	}
 	for _, name := range slices.Sorted(maps.Keys(g.placed)) {
 		if n := g.placed[name]; n > 0 {
 			result.More += n
-			result.Nodes = append(result.Nodes, Share{Name: name, Zone: g.Nodes.Get(name).Labels[v1.LabelTopologyZone], More: n})
+			result.Nodes = append(result.Nodes, Share{Name: name, Zone: lookup.Get[*v1.Node](c, "", name).Labels[v1.LabelTopologyZone], More: n})
 		}
 	}
 	slices.SortStableFunc(result.Nodes, func(a, b Share) int { return cmp.Compare(b.More, a.More) })

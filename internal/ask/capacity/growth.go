@@ -75,6 +75,18 @@ func (g *growth) freeSlots() int {
 	return slots
 }
 
+// growUntilStuck returns the problem of the first pod too many. Only with pools can there be none.
+func (g *growth) growUntilStuck(ctx context.Context) (p *problem.Problem, err error) {
+	if g.Cluster.HasPools() {
+		return g.growWithPools(ctx)
+	}
+	// By doubling, it creates at most twice the pods that fit.
+	for batch := 1; p == nil && err == nil; batch = max(1, min(2*batch, g.freeSlots()+1)) {
+		p, err = g.grow(ctx, batch)
+	}
+	return p, err
+}
+
 // grow asks for more pods. If they do not all run, it returns the problem of the first that does not.
 func (g *growth) grow(ctx context.Context, by int) (*problem.Problem, error) {
 	if g.model.Scalable() == nil {

@@ -34,6 +34,8 @@ type Diagnosis struct {
 	// Nodes is in order of name. Groups has those that do not fit, the nearest misses first.
 	Nodes  []Node  `json:"nodes"`
 	Groups []Group `json:"-"`
+	// Pools says why each adds no node for the pod.
+	Pools []PoolRefusal `json:"pools,omitempty"`
 	// Choice is set for a pod that the scheduler placed.
 	Choice *Choice `json:"choice,omitempty"`
 	// Fixes has the least invasive first. Tried is set if there is none that helps every pod.
@@ -48,6 +50,11 @@ type Diagnosis struct {
 
 	// found is what Fixes were made of.
 	found search.Result
+}
+
+// IsUnsure reports whether a pod that waits might run in a real cluster.
+func (d *Diagnosis) IsUnsure() bool {
+	return d.Outcome == problem.Unsupported || slices.ContainsFunc(d.Pools, func(r PoolRefusal) bool { return r.Unsure })
 }
 
 // A Node is what the rules say about the pod on one node.

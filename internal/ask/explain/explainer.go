@@ -106,7 +106,7 @@ func (e *Explainer) diagnose(ctx context.Context, p *problem.Problem, inDetail b
 	if p.Fit != nil && inDetail {
 		d.addNodes(p.Fit)
 	}
-	d.Origins, d.Reason = cause.Origins(p), cause.Of(p)
+	d.Origins, d.Reason, d.Pools = cause.Origins(p), cause.Of(p), PoolRefusals(p.Pools)
 	var found search.Result
 	if inDetail {
 		var err error

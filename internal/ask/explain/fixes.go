@@ -85,6 +85,9 @@ func does(a *search.Attempt) string {
 // givesUp mentions the free changes only if there are no others.
 func givesUp(a *search.Attempt) string {
 	changes := a.Choices.Changes()
+	if a.AddedNodes > 0 {
+		changes = append(slices.Clip(changes), fix.Change{GivesUp: fix.Loses("the cost of about %s", phrase.Count(a.AddedNodes, "more node"))})
+	}
 	if costly := lists.Filter(changes, func(c fix.Change) bool { return !c.GivesUp.None }); len(costly) > 0 {
 		changes = costly
 	}

@@ -33,6 +33,8 @@ type Problem struct {
 	// Example is the member that Cause is about. Cause is empty beyond the number of problems that a plan explains.
 	Example *Member
 	Cause   string
+	// Pools says why each adds no node for the example. It is set where Cause is.
+	Pools []explain.PoolRefusal
 	// Preexisting and Unsure hold of every member.
 	Preexisting, Unsure bool
 
@@ -144,7 +146,8 @@ func (p *Plan) findProblems() []Problem {
 	// A cause takes a look at every node, so a large cluster gets fewer of them.
 	const leastExplained, allowance = 10, 100_000
 	for i := range min(len(problems), max(leastExplained, allowance/(len(finder.Nodes.All)+1))) {
-		problems[i].Cause = phrase.Sentence(cause.Of(problems[i].find(finder)).Clause)
+		found := problems[i].find(finder)
+		problems[i].Cause, problems[i].Pools = phrase.Sentence(cause.Of(found).Clause), explain.PoolRefusals(found.Pools)
 	}
 	return problems
 }

@@ -57,6 +57,8 @@ type Domain struct {
 	Step      string   `json:"step"`
 	Message   string   `json:"message,omitempty"`
 	Workloads []Impact `json:"workloads"`
+	// Growth is the nodes that pools add in its place, none of them in it.
+	trial.Growth
 	// HeldUpByOthers means that the drain never ends, because of a workload that the selector leaves out.
 	HeldUpByOthers bool `json:"heldUpByOthers,omitempty"`
 
@@ -132,10 +134,11 @@ func downAlready(c *sim.Cluster, selected *scope) (down []trial.Unjudged) {
 }
 
 // stepFor returns the command line that takes a domain's nodes away.
-func stepFor(options Options, nodes []*v1.Node) string {
+func stepFor(options Options, nodes []*v1.Node, hasPools bool) string {
 	targets := []string{"-l", options.By + "=" + nodes[0].Labels[options.By]}
-	if len(nodes) == 1 {
-		targets = []string{nodes[0].Name} // A selector would have to be matched against every node.
+	// A selector would have to be matched against every node. But only a selector tells pools that the whole domain is lost.
+	if len(nodes) == 1 && (!hasPools || options.By == v1.LabelHostname) {
+		targets = []string{nodes[0].Name}
 	}
 	if options.Drain {
 		return printable.Command(slices.Concat([]string{"drain"}, targets, []string{"--ignore-daemonsets", "--delete-emptydir-data", "--force"})...)
@@ -145,7 +148,7 @@ func stepFor(options Options, nodes []*v1.Node) string {
 
 func takeAway(ctx context.Context, finder problem.Finder, options Options, selected *scope, nodes []*v1.Node) (Domain, error) {
 	c := finder.Cluster
-	domain := Domain{Value: nodes[0].Labels[options.By], Nodes: len(nodes), Step: stepFor(options, nodes), Workloads: []Impact{}}
+	domain := Domain{Value: nodes[0].Labels[options.By], Nodes: len(nodes), Step: stepFor(options, nodes, c.HasPools()), Workloads: []Impact{}}
 	domain.Devices = c.Engine().CountDevices(devices.Own, nodes...)
 	// Daemons and static pods belong to their nodes, so it is no harm that they go with them.
 	static := map[kube.Ref]bool{}
@@ -158,11 +161,13 @@ func takeAway(ctx context.Context, finder problem.Finder, options Options, selec
 	}
 	t := trial.Begin(c)
 	defer t.Rollback()
+	t.LoseDomain(labels.SelectorFromValidatedSet(labels.Set{options.By: domain.Value}))
 	result, err := t.Run(ctx, domain.Step, "")
 	if err != nil {
 		return Domain{}, err
 	}
 	domain.warnings, domain.unjudged = t.Notes()
+	domain.Growth = trial.GrowthOf(t.Added())
 	for _, change := range result.Changes {
 		if change.Kind == kinds.DaemonSet.Name || static[change.Ref] {
 			continue

@@ -33,6 +33,9 @@ func Write(w io.Writer, p *plan.Plan, timeline Timeline) error {
 	if _, notPlayed := digest.SkippedKinds(p); len(notPlayed) > 0 {
 		timeline.Notes = append(timeline.Notes, digest.NotPlayedNote(notPlayed))
 	}
+	if len(p.AddedNodes) > 0 {
+		timeline.Notes = append(timeline.Notes, digest.Estimate(p.AddedNodes))
+	}
 	for _, m := range p.Mistakes {
 		timeline.Notes = append(timeline.Notes, "Likely mistake: "+digest.Mistake(m))
 	}

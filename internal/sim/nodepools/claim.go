@@ -93,16 +93,19 @@ func (c *Controller) whyUnavailable(o *offering) Refusal {
 	return Refusal{}
 }
 
-// whyNotOn says why a pod cannot go to a claim as things stand. The cause is "" if it can.
+// whyNotOn says why a pod cannot be the first on a claim. The cause is "" if it can.
 func (c *Controller) whyNotOn(p waitingPod, n *claim) Refusal {
 	probe := c.store.Engine.Probe(p.Handle)
 	if blockers := probe.BlockersOn(n.object.Name); len(blockers) > 0 {
 		return Refusal{Cause: Blocked, Blocker: &blockers[0], everywhere: probe.Refusal != nil}
 	}
-	if n.pool.Kind == NodePool {
-		return c.skewOn(p.demand, probe.SpreadLimits(), n.object)
+	switch {
+	case n.pool.Kind != NodePool:
+		return Refusal{}
+	case needsOtherPodOnNode(p.Object):
+		return Refusal{Cause: NeedsPeer, everywhere: true}
 	}
-	return Refusal{}
+	return c.skewOn(p.demand, probe.SpreadLimits(), n.object)
 }
 
 // open returns a claim of the first candidate that would take a pod, or nil. It tells refused why each one before would not.

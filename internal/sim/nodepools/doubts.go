@@ -29,21 +29,33 @@ func (c *Controller) noteDoubts(n *claim) {
 	if p.Kind != NodePool {
 		return
 	}
-	if n.assumed != "" {
-		c.noteOnce(kube.RefOf(p.object), fmt.Sprintf("it has a requirement on %s, and the plan adds nodes of a type that does not state that label", n.assumed))
+	if key := n.guessedLabel(); key != "" {
+		c.noteOnce(kube.RefOf(p.object), fmt.Sprintf("it has a requirement on %s, and the plan adds nodes of a type that does not state that label", key))
 	}
 	for _, pod := range n.pods {
 		term := pod.termFor(n.object)
-		for _, key := range slices.Sorted(maps.Keys(term)) {
-			if p.requirements[key] == nil && !isProviderLabel(key) && term.unmet(key, "", false) != nil {
+		needed := slices.DeleteFunc(slices.Sorted(maps.Keys(term)), func(key string) bool { return term.unmet(key, "", false) == nil })
+		for _, key := range append(needed, pod.topologyKeys...) {
+			if _, has := n.object.Labels[key]; has && p.requirements[key] == nil && !isProviderLabel(key) && key != v1.LabelHostname {
 				c.noteOnce(pod.Root().Ref(), fmt.Sprintf(
-					"it selects nodes by %s, which %s does not name; Karpenter adds a node for it only if its cloud provider knows that label", key, p.Pool))
+					"it goes by the label %s, which %s does not name; Karpenter adds a node for it only if its cloud provider knows it", key, p.Pool))
 			}
 		}
 		if c.hasPassedOver(p.object, pod.Pod) {
 			c.noteOnce(pod.Root().Ref(), fmt.Sprintf("the cluster has long left a pod of it Pending, though by berth's rules %s could add a node for it", p.Pool))
 		}
 	}
+}
+
+// guessedLabel returns a label of the machine that the pool has given an offering because its type does not state it, or "".
+// Any machine can be paid for in either way, and one that does not say is taken to run Linux on amd64.
+func (o *offering) guessedLabel() string {
+	for _, key := range o.open {
+		if isProviderLabel(key) && !slices.Contains(usualValues[key], o.node.Labels[key]) {
+			return key
+		}
+	}
+	return ""
 }
 
 // hasPassedOver reports whether a dump shows that a pool, as it still is, has had ample time to add a node for a pod.

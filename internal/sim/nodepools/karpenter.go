@@ -6,12 +6,15 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/karpenter"
+	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/sim/store"
 )
 
@@ -80,9 +83,22 @@ func requirementsOf(obj *karpenter.NodePool) requirements {
 	return all
 }
 
-// labelCopies returns the labels that the cluster's nodes have as copies of another, each with that other.
+// labelCopies returns the labels that are copies of another, each with that other. Nodes and storage classes tell of them.
 func (c *Controller) labelCopies() map[string]string {
+	if c.catalog.labelCopies != nil {
+		return c.catalog.labelCopies
+	}
 	copies := map[string]string{}
+	c.catalog.labelCopies = copies
+	for obj := range c.store.All(kinds.StorageClass, "") {
+		for _, term := range obj.(*storagev1.StorageClass).AllowedTopologies {
+			for _, r := range term.MatchLabelExpressions {
+				if isZoneLabel(r.Key) {
+					copies[r.Key] = v1.LabelTopologyZone
+				}
+			}
+		}
+	}
 	for _, node := range c.seen {
 		for key, value := range node.Labels {
 			original := currentKey(key)
@@ -100,21 +116,20 @@ func (c *Controller) labelCopies() map[string]string {
 // offer returns a machine as a NodePool would launch it, or nil if the pool's requirements rule it out.
 func (c *Controller) offer(p *pool, m machine, copies map[string]string) *offering {
 	m.node = store.Copy(m.node)
-	labels, own := maps.Clone(m.node.Labels), ownLabels(p.object)
+	given, own := maps.Clone(m.node.Labels), ownLabels(p.object)
 	for key, value := range own {
 		// A template's label cannot make a machine what it is not: there it is a requirement.
 		_, inTemplate := p.object.Spec.Template.Labels[key]
-		if _, has := labels[key]; !has || !inTemplate || !isProviderLabel(key) {
-			labels[key] = value
+		if _, has := given[key]; !has || !inTemplate || !isProviderLabel(key) {
+			given[key] = value
 		}
 	}
 	var open []string
-	assumed := ""
 	for _, key := range sets.List(sets.KeySet(p.requirements).Union(sets.KeySet(usualValues))) {
 		if _, isOwn := own[key]; p.ownTypes && !isOwn && !isProviderLabel(key) {
-			delete(labels, key) // Karpenter picked it for that one node.
+			delete(given, key) // Karpenter picked it for that one node.
 		}
-		if value, has := labels[key]; has {
+		if value, has := given[key]; has {
 			if !p.requirements.allow(key, value) {
 				return nil
 			}
@@ -127,19 +142,17 @@ func (c *Controller) offer(p *pool, m machine, copies map[string]string) *offeri
 			return nil
 		case len(values) == 0 || optional && usualValues[key] == nil && isProviderLabel(key):
 			continue
-		case isProviderLabel(key) && usualValues[key] == nil && assumed == "":
-			assumed = key
 		}
-		labels[key], open = values[0], append(open, key)
+		given[key], open = values[0], append(open, key)
 	}
 	for key, original := range copies {
-		if _, has := labels[key]; !has && labels[original] != "" {
-			labels[key] = labels[original]
+		if _, has := given[key]; !has && given[original] != "" {
+			given[key] = given[original]
 		}
 	}
-	m.node.Labels, m.node.Spec.Taints = labels, p.taintsFor(m.node)
+	m.node.Labels, m.node.Spec.Taints = given, p.taintsFor(m.node)
 	o := c.newOffering(p, m)
-	o.open, o.assumed = open, assumed
+	o.open = open
 	return o
 }
 
@@ -191,7 +204,7 @@ func (c *Controller) variant(o *offering, key, value string) *offering {
 			}
 		}
 		variant := c.newOffering(o.pool, m)
-		variant.open, variant.assumed = o.open, o.assumed
+		variant.open = o.open
 		if o.variants == nil {
 			o.variants = map[string]*offering{}
 		}
@@ -208,6 +221,18 @@ func isIgnored(d *demand) bool {
 		}
 	}
 	return d.namesNodes
+}
+
+// needsOtherPodOnNode reports whether a pod must share its node with one that is not its like. Karpenter
+// launches no node for such a pod alone, even if the other is a DaemonSet's, since it does not foresee their labels.
+func needsOtherPodOnNode(pod *v1.Pod) bool {
+	if pod.Spec.Affinity == nil || pod.Spec.Affinity.PodAffinity == nil {
+		return false
+	}
+	return slices.ContainsFunc(pod.Spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution, func(term v1.PodAffinityTerm) bool {
+		selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
+		return term.TopologyKey == v1.LabelHostname && (err != nil || !selector.Matches(labels.Set(pod.Labels)))
+	})
 }
 
 // tooFewValues returns a requirement whose minValues the offerings that could hold a pod do not reach, or nil.

@@ -40,8 +40,10 @@ type AddedNode struct {
 	Type, Zone string
 	// LikeOwn means that the pool's types were taken from the nodes that it has.
 	LikeOwn bool
-	Price   *nodetype.Price // nil if it is not known
-	Step    int
+	// Unlimited means that no limit bounds the number of such nodes.
+	Unlimited bool
+	Price     *nodetype.Price // nil if it is not known
+	Step      int
 }
 
 // A Controller is the actor.
@@ -95,7 +97,7 @@ func New(s *store.Store, opts Options) *Controller {
 		}
 	})
 	store.Index(s, func(_ *karpenter.NodePool, in bool) { c.nodePools += index.Sign(in) })
-	for _, kind := range []*kinds.Kind{kinds.NodePool, kinds.DaemonSet, kinds.LimitRange, kinds.RuntimeClass} {
+	for _, kind := range []*kinds.Kind{kinds.NodePool, kinds.DaemonSet, kinds.LimitRange, kinds.RuntimeClass, kinds.StorageClass} {
 		s.IndexChanges(kind, func(_, _ kinds.Object) { c.catalog = nil })
 	}
 	s.AfterRollback(func() {
@@ -171,7 +173,8 @@ func (c *Controller) launch(o *offering, name string) {
 	c.noteName(o.pool, name)
 	store.AssignKey(s, c.perZone, o.zone, c.perZone[o.zone]+1)
 	store.Assign(s, &c.added, append(c.added, AddedNode{
-		Name: name, Pool: o.pool.Pool, Type: o.typeName, Zone: o.zone, LikeOwn: o.pool.ownTypes, Price: o.price, Step: s.Step(),
+		Name: name, Pool: o.pool.Pool, Type: o.typeName, Zone: o.zone, LikeOwn: o.pool.ownTypes,
+		Unlimited: !c.isLimited(o), Price: o.price, Step: s.Step(),
 	}))
 }
 

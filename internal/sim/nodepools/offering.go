@@ -32,8 +32,6 @@ type offering struct {
 	// open has the labels whose values Karpenter picks to suit a pod, and variants the offerings with other values than these.
 	open     []string
 	variants map[string]*offering
-	// assumed is a label of the machine that the pool requires and its type does not state, or "".
-	assumed string
 }
 
 func (c *Controller) newOffering(p *pool, m machine) *offering {

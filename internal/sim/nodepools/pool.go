@@ -59,6 +59,7 @@ type catalog struct {
 	// seen is how many of the controller's nodes it knows of.
 	seen         int
 	typeMachines []machine
+	labelCopies  map[string]string
 	demands      map[demandKey]*demand
 }
 
@@ -150,6 +151,17 @@ func (c *Controller) limitPassedBy(o *offering) (passed *Limit) {
 		}
 	}
 	return passed
+}
+
+func (c *Controller) isLimited(o *offering) bool {
+	for _, p := range c.catalog.pools {
+		for name := range p.limits {
+			if amount := o.capacity[name]; amount.Sign() > 0 && slices.Contains(o.countsIn, p.Pool) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Size returns how many nodes a pool has.

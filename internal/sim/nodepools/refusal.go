@@ -26,6 +26,7 @@ const (
 	TooSmall     Cause = "TooSmall"    // Resource
 	MinValues    Cause = "MinValues"   // Requirement: the pool's; MinValues
 	Blocked      Cause = "Blocked"     // Blocker
+	NeedsPeer    Cause = "NeedsPeer"   // only a DaemonSet's pod would meet its affinity
 	EmptyDomain  Cause = "EmptyDomain" // TopologyKey and Domain: where Karpenter wants the next pod of a spread
 	DomainLost   Cause = "DomainLost"  // Domain: a selector
 	LimitReached Cause = "Limit"       // Limit
@@ -37,7 +38,7 @@ const (
 )
 
 // nearness lists the causes that one offering can have, from the furthest from holding a pod to the nearest.
-var nearness = []Cause{NoTypes, Taint, Requirement, TooSmall, Blocked, EmptyDomain, DomainLost, LimitReached}
+var nearness = []Cause{NoTypes, Taint, Requirement, TooSmall, Blocked, NeedsPeer, EmptyDomain, DomainLost, LimitReached}
 
 // A Refusal is why one pool adds no node for a pod. Of its types it tells of the one that comes nearest.
 type Refusal struct {
@@ -56,7 +57,7 @@ type Refusal struct {
 	Domain      string
 
 	needs, free float64
-	// everywhere means that the blocker has nothing to do with the node.
+	// everywhere means that the cause has nothing to do with the type.
 	everywhere bool
 }
 
@@ -170,7 +171,7 @@ func (c *Controller) try(pod waitingPod, candidates []candidate) Refusal {
 	nearest := Refusal{Cause: NoTypes}
 	n := c.open(pod, candidates, c.newNamer().next, func(o *offering, r Refusal) {
 		// A limit or a lost domain is the reason only if the node would have helped.
-		if r.Cause != Blocked && r.Cause != EmptyDomain && r.isNearerThan(nearest) {
+		if (r.Cause == DomainLost || r.Cause == LimitReached) && r.isNearerThan(nearest) {
 			n := c.claim(o, c.newNamer().next(o.pool))
 			if blocked := c.whyNotOn(pod, n); blocked.Cause != "" {
 				r = blocked

@@ -42,6 +42,8 @@ func (r Refusal) Predicate() string {
 		return fmt.Sprintf("has minValues %d for %s, and the types that could hold the pod have fewer values", r.MinValues, r.Requirement.Key)
 	case Blocked:
 		return "could add a node, which would not help: " + r.Blocker.Detail
+	case NeedsPeer:
+		return "adds no node, since Karpenter does not foresee that a DaemonSet's pod there would meet the pod's affinity"
 	case EmptyDomain:
 		return fmt.Sprintf("adds no node, since Karpenter counts %s=%s in the pod's spread, and the pod can get no node there", r.TopologyKey, r.Domain)
 	case DomainLost:

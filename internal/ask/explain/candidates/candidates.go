@@ -9,6 +9,7 @@ import (
 	"github.com/berth-sched/berth/internal/ask/explain/fix"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/ask/explain/rules"
+	"github.com/berth-sched/berth/internal/ask/internal/lists"
 )
 
 // nearestGroups is how many groups of nodes get candidates.
@@ -18,7 +19,7 @@ const nearestGroups = 6
 func For(p *problem.Problem) (all []fix.Candidate) {
 	add := func(candidates []fix.Candidate) {
 		slices.SortStableFunc(candidates, func(a, b fix.Candidate) int { return cmp.Compare(a.Cost, b.Cost) })
-		for _, c := range candidates {
+		for _, c := range besideAutoscalers(p, candidates) {
 			if !slices.ContainsFunc(all, func(known fix.Candidate) bool { return known.ID == c.ID }) {
 				all = append(all, c)
 			}
@@ -50,9 +51,10 @@ func For(p *problem.Problem) (all []fix.Candidate) {
 			}
 		}
 		if i == 0 {
-			candidates = append(candidates, newNodes(p)...)
+			candidates = slices.Concat(candidates, newNodes(p), lists.Filter(forPools(p), growsPool))
 		}
 		add(candidates)
 	}
+	add(forPools(p))
 	return all
 }

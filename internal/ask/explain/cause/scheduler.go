@@ -30,6 +30,9 @@ func ofUnscheduledPod(p *problem.Problem) Cause {
 	if len(clauses) == 0 {
 		blockers, clauses = nodeClauses(p)
 	}
+	if len(clauses) == 0 && len(p.Pools) > 0 && len(p.Fit.Verdicts) == 0 {
+		return Cause{Kind: Scheduler, Clause: "the cluster has no node, and no pool adds one for the pod"}
+	}
 	if len(clauses) == 0 {
 		return Cause{Kind: Scheduler, Clause: p.Message}
 	}

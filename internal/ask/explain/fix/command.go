@@ -23,6 +23,8 @@ type Command struct {
 	Namespace string
 	// Connection has the flags that point kubectl at the cluster for which the fix was found.
 	Connection []string
+	// Like names the model of the nodes that the step adds, if it does.
+	Like string
 	// Remark marks a step that berth plays and that is not for kubectl. It says how that happens in a real cluster.
 	Remark string
 }
@@ -61,7 +63,7 @@ func DeleteUnscheduled(namespace string, selector labels.Set) Command {
 
 // AddNodes returns the step that adds nodes like one that exists. The flags say how they differ from it.
 func AddNodes(n int, like string, flags ...string) Command {
-	return Command{Verb: "add nodes", Args: append([]string{strconv.Itoa(n), "--like", like}, flags...), Remark: "where your nodes come from"}
+	return Command{Verb: "add nodes", Args: append([]string{strconv.Itoa(n), "--like", like}, flags...), Like: like, Remark: "where your nodes come from"}
 }
 
 // Again returns a step that the user gave, in the form that kubectl takes and with more flags.

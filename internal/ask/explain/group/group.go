@@ -31,6 +31,8 @@ type Key struct {
 	// selection is the pod's choice of nodes, if it leaves some out. A shortage in one pool is not that in another.
 	selection string
 	daemon    bool
+	// pools stands for why no pool adds a node.
+	pools string
 	// reason is the kubelet's.
 	reason string
 	// refusedBy is the object for which admission refuses the pods.
@@ -93,7 +95,7 @@ func (c *Classifier) OfPod(pod *v1.Pod, why sim.Decision) (t Trait) {
 	if t.Key == (Key{}) {
 		t.only = c.finder.Cluster.WorkloadRef(pod)
 	}
-	t.Outcome = problem.Outcome(why.Outcome)
+	t.Outcome, t.pools = problem.Outcome(why.Outcome), problem.PoolsKey(c.finder.Cluster.WhyNoNewNode(pod))
 	return t
 }
 

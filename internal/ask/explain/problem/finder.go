@@ -123,7 +123,7 @@ func (f Finder) OfPod(w sim.Workload, pod *v1.Pod) *Problem {
 		why := f.Cluster.WhyWaiting(pod)
 		p := &Problem{Finder: f, Workload: w, Pod: pod, Outcome: Outcome(why.Outcome), Message: why.Message, Err: why.Cause}
 		if why.Cause == nil && !f.Cluster.IsStuckInItself(pod) { // Otherwise no rule of the scheduler is in the way.
-			p.Fit = FitOf(f.Cluster, pod)
+			p.Fit, p.Pools = FitOf(f.Cluster, pod), f.Cluster.WhyNoNewNode(pod)
 		}
 		return p
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/sim"
+	"github.com/berth-sched/berth/internal/sim/nodepools"
 )
 
 // An Outcome is the state of a pod, or the way in which a workload is stuck without one.
@@ -54,6 +55,8 @@ type Problem struct {
 	Fit      *Fit   // for a pod that waits, or that its kubelet rejected
 	Err      error  // admission's or kubectl's refusal
 	Step     string // the command line that was refused
+	// Pools say why each adds no node for a pod that waits.
+	Pools []nodepools.Refusal
 	// Leaving is how many more pods need a place like this one's before a drain can end.
 	Leaving int
 

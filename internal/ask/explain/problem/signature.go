@@ -15,6 +15,7 @@ type Signature struct {
 	outdated, oldPods bool
 	// details are the message, or else the general blockers, and nearest is the signature of the nearest miss.
 	details, nearest string
+	pools            string
 	// pod is set where the pods differ, as a StatefulSet's do in their claims.
 	pod string
 }
@@ -35,6 +36,6 @@ func (p *Problem) Signature() Signature {
 	if len(p.Fit.Misses) > 0 {
 		s.nearest = p.Fit.Misses[0].signature
 	}
-	s.oldPods, s.groups = len(p.OldPods()) > 0, len(p.Fit.Groups)
+	s.oldPods, s.groups, s.pools = len(p.OldPods()) > 0, len(p.Fit.Groups), PoolsKey(p.Pools)
 	return s
 }

@@ -76,11 +76,7 @@ func taintCandidates(p *problem.Problem, b *engine.Blocker, group []*problem.Mis
 	remove := onNodes(p, group, RemoveTaint.On(text), fix.CostRelax+5, command, func(nodes string) (string, fix.Loss) {
 		return "remove the taint " + text + " from " + nodes, fix.Loses("every pod may then run on %s", nodes)
 	})
-	toleration := v1.Toleration{Key: taint.Key, Operator: v1.TolerationOpEqual, Value: taint.Value, Effect: taint.Effect}
-	if taint.Value == "" {
-		toleration.Operator = v1.TolerationOpExists
-	}
-	addToleration := func(spec *v1.PodSpec) { spec.Tolerations = append(spec.Tolerations, toleration) }
+	addToleration := adderOfToleration(taint)
 	tolerate := func(cost fix.Cost, givesUp fix.Loss) fix.Candidate {
 		return fix.EditPod(p, Tolerate.On(text), cost, "tolerate the taint "+text, givesUp, addToleration)
 	}
@@ -175,4 +171,22 @@ func picksOut(b engine.Blocker, system bool) bool {
 func selectsByLabel(p *problem.Problem, taint *v1.Taint) bool {
 	value, has := p.Pod.Spec.NodeSelector[taint.Key]
 	return has && (value == taint.Value || taint.Value == "")
+}
+
+// ToleratePool proposes to tolerate the taint of a pool, which may have no node yet. Such a pool is kept for somebody.
+func ToleratePool(p *problem.Problem, taint *v1.Taint) []fix.Candidate {
+	if kube.IsSystemTaint(taint) || tellsPlatform(taint) {
+		return nil
+	}
+	text := taint.ToString()
+	return []fix.Candidate{fix.EditPod(p, Tolerate.On(text), fix.CostRelax, "tolerate the taint "+text,
+		fix.Loses("the pods may run on nodes that the taint keeps for others"), adderOfToleration(taint))}
+}
+
+func adderOfToleration(taint *v1.Taint) func(*v1.PodSpec) {
+	toleration := v1.Toleration{Key: taint.Key, Operator: v1.TolerationOpEqual, Value: taint.Value, Effect: taint.Effect}
+	if taint.Value == "" {
+		toleration.Operator = v1.TolerationOpExists
+	}
+	return func(spec *v1.PodSpec) { spec.Tolerations = append(spec.Tolerations, toleration) }
 }

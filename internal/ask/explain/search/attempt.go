@@ -42,6 +42,8 @@ type Attempt struct {
 	Lacking int
 	// Unsupported means that berth cannot judge one of those pods, which might run after all.
 	Unsupported bool
+	// AddedNodes counts those that pools add because of it.
+	AddedNodes int
 	// Harmed are the other workloads that it leaves worse off.
 	Harmed []kube.Ref
 	// Disruption is what it does to workloads on the way.

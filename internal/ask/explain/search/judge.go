@@ -44,6 +44,7 @@ func (r *run) judge() error {
 			return err
 		}
 	}
+	r.AddedNodes = len(r.trial.Added())
 	solved := r.Lacking == 0 && !r.stuck
 	if solved || r.helped {
 		if u, guessed := r.trial.NewlyUnjudged(before); guessed {
