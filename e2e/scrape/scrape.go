@@ -58,7 +58,12 @@ func (p Port) Metrics(ctx context.Context) (map[string]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	metrics := map[string]float64{}
+	return Parse(text)
+}
+
+// Parse maps each series in the text of /metrics to its value.
+func Parse(text string) (metrics map[string]float64, err error) {
+	metrics = map[string]float64{}
 	for line := range strings.Lines(text) {
 		if space := strings.LastIndexByte(line, ' '); space > 0 && line[0] != '#' {
 			if metrics[line[:space]], err = strconv.ParseFloat(strings.TrimSpace(line[space:]), 64); err != nil {
