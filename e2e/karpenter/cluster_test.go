@@ -15,9 +15,6 @@ import (
 	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
-// nodePoolLabel is on every node that Karpenter has bought.
-const nodePoolLabel = "karpenter.sh/nodepool"
-
 // A cluster is a sandbox with the stock scheduler, no nodes, and Karpenter's kinds.
 type cluster struct {
 	*harness.Sandbox
@@ -65,7 +62,7 @@ func (c *cluster) awaitPods(t *testing.T, workloads []kinds.Object) {
 	t.Helper()
 	want := replicas(workloads)
 	harness.Within(t, patience, func() error {
-		if got := c.countReplicas(func(*v1.Pod) bool { return true }); got != want {
+		if got := c.countReplicas(func(*v1.Pod) bool { return true }); got < want {
 			return fmt.Errorf("%d of %d pods exist", got, want)
 		}
 		return nil
@@ -82,13 +79,18 @@ func (c *cluster) countReplicas(counts func(*v1.Pod) bool) (count int) {
 	return count
 }
 
+// replicas counts the pods that are made before any runs.
 func replicas(workloads []kinds.Object) (count int) {
 	for _, object := range workloads {
 		switch workload := object.(type) {
 		case *appsv1.Deployment:
 			count += int(*workload.Spec.Replicas)
 		case *appsv1.StatefulSet:
-			count += int(*workload.Spec.Replicas)
+			if workload.Spec.PodManagementPolicy == appsv1.ParallelPodManagement {
+				count += int(*workload.Spec.Replicas)
+			} else {
+				count++
+			}
 		}
 	}
 	return count
