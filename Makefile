@@ -53,10 +53,15 @@ test-long: ## Run the random tests at length, with clusters of thousands of node
 	go test -count 1 -timeout 1h ./internal/cli -run 'RandomClusters|DoNoHarm' -clusters 800
 	go test -count 1 -timeout 1h ./e2e/whatif -run RandomSteps -seed 1 -steps 30 -clusters 20 -parallel 5
 	go test -count 1 -timeout 1h ./e2e/helm -charts 20 -revisions 5
+	go test -count 1 -timeout 2h ./e2e/karpenter -v -run 'SameWorkloadsRun$$' -clusters 60 -parallel 4
 
 .PHONY: record-judges
 record-judges: ## Build kube-scheduler of each older release, and record its answers for test-conformance
 	cd conformance && go test -count 1 -timeout 2h -run 'TestRecord$$' -build -record
+
+.PHONY: record-karpenter
+record-karpenter: ## Build Karpenter, and record which workloads run under it for test-e2e
+	go test -count 1 -timeout 1h ./e2e/karpenter -run 'SameWorkloadsRun$$' -record -parallel 4
 
 FUZZTIME ?= 1m
 .PHONY: fuzz
@@ -68,9 +73,10 @@ fuzz: ## Fuzz the readers, the writers and the step parser
 	done
 
 .PHONY: lint
-lint: ## Run golangci-lint, which must be installed, on both modules
+lint: ## Run golangci-lint, which must be installed, on every module
 	$(GOLANGCI_LINT) run ./...
 	cd conformance && $(GOLANGCI_LINT) run ./...
+	cd karpenter && $(GOLANGCI_LINT) run ./...
 
 .PHONY: bench
 bench: ## Measure the engine beside the linked kube-scheduler, and how it scales
@@ -85,6 +91,11 @@ chart: ## Measure the engine again, and redraw the README's chart
 .PHONY: bench-plan
 bench-plan: ## Measure whole plans, loading, memory, rollouts, explain and survive
 	$(BENCH) -p 1 -bench '^Benchmark(Plan|Stuck|Load|Inquiry|Rollout|OneNode)' -benchtime 1x ./internal/cli ./internal/sim
+
+.PHONY: bench-size
+bench-size: ## Measure how long berth size takes, and its prices beside the real Karpenter's (Linux)
+	$(BENCH) -bench '^BenchmarkSize' -benchtime 1x ./internal/cli
+	go test -count 1 -timeout 6h ./e2e/karpenter -v -run Prices -problems 10 -parallel 3 $(ARGS)
 
 .PHONY: bench-live
 bench-live: ## Measure berth run beside the stock scheduler, on real control planes

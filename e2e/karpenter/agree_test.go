@@ -20,10 +20,14 @@ var (
 const recordedSeeds = 24
 
 func TestSameWorkloadsRun(t *testing.T) {
-	if *clusters == 0 {
-		t.Skip("needs -clusters")
+	count := *clusters
+	if count == 0 && *record {
+		count = recordedSeeds
 	}
-	compare(t, *firstSeed, *clusters, func(t *testing.T, c writtenCase) outcome {
+	if count == 0 {
+		t.Skip("needs -clusters or -record")
+	}
+	compare(t, *firstSeed, count, func(t *testing.T, c writtenCase) outcome {
 		judged := provision(t, c.Case, c.objectsFile)
 		if *record {
 			recording{input: digest(t, c.objectsFile, c.typesFile), outcome: judged}.write(t, c.seed)

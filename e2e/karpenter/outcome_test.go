@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/berth-sched/berth/e2e/harness"
@@ -53,9 +54,9 @@ func plan(t *testing.T, objectsFile, typesFile string) outcome {
 		seen[d.Pod] = true
 		switch d.Outcome {
 		case "Scheduled":
-			o.add(d.Workload, pods{Running: 1})
+			o.add(strings.ToLower(d.Workload), pods{Running: 1})
 		case "Pending":
-			o.add(d.Workload, pods{Pending: 1})
+			o.add(strings.ToLower(d.Workload), pods{Pending: 1})
 		}
 	}
 	return o
