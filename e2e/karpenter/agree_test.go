@@ -72,8 +72,14 @@ func compare(t *testing.T, first uint64, count int, judge func(*testing.T, writt
 			seen.add(c.Case, want)
 			got := plan(t, c.objectsFile, c.typesFile)
 			for _, workload := range c.Compared {
-				if got[workload] != want[workload] {
-					t.Errorf("%s ends as %+v in the plan, and as %+v under Karpenter", workload, got[workload], want[workload])
+				planned, judged := got[workload], want[workload]
+				difference := fmt.Sprintf("%s ends as %+v in the plan, and as %+v under Karpenter", workload, planned, judged)
+				switch more := judged.Running - planned.Running; {
+				case planned == judged:
+				case workload == c.Doubled && more > 0 && more <= planned.Running && more == planned.Pending-judged.Pending:
+					t.Log("known difference: " + difference)
+				default:
+					t.Error(difference)
 				}
 			}
 		})

@@ -30,6 +30,9 @@ type Case struct {
 	Types   []*v1.Node
 	// Compared names the workloads whose numbers of running and Pending pods are determined, as "deployment/web".
 	Compared []string
+	// Doubled is the one of those, if any, for which Karpenter may buy up to twice the nodes that a spread allows. If any
+	// pool has a PreferNoSchedule taint, it tries a refused pod again with a toleration, and then counts its batch from zero.
+	Doubled  string
 	Features map[Feature]bool
 }
 
@@ -38,6 +41,8 @@ type generator struct {
 	Case
 	// evenZones means that every shared pool can buy each of its types in every zone.
 	evenZones bool
+	// softTaint means that some pool has a PreferNoSchedule taint.
+	softTaint bool
 	// workloads come after all other objects.
 	workloads []kinds.Object
 }

@@ -97,6 +97,9 @@ func (g *generator) addSpreadPool() {
 	}
 	g.addPool(w.reservedPool("", require(v1.LabelTopologyZone, in, some(g, zones)...)))
 	g.addDeployment(w, 3+g.IntN(4))
+	if g.softTaint {
+		g.Doubled = "deployment/" + w.name
+	}
 }
 
 // addFixedNodes adds a workload whose nodes no pool can add to.

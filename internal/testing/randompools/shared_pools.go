@@ -48,6 +48,7 @@ func (g *generator) addSharedPools(withNodes bool) {
 		}
 		if (i > 0 || g.oneIn(4)) && g.sometimes(2, poolTaint) {
 			p.taints = []v1.Taint{pick(g, sharedTaints...)}
+			g.softTaint = g.softTaint || p.taints[0].Effect == v1.TaintEffectPreferNoSchedule
 		}
 		g.addPool(p)
 		if withNodes {
