@@ -56,8 +56,9 @@ func createAll(t *testing.T, r release.Release, ask judgeFunc) (exchanges []exch
 func objectsWithEveryField(r release.Release) (objects []kinds.Object) {
 	for _, kind := range kinds.All {
 		// A ControllerRevision holds only another object's text. The strategies of claims and their templates are made
-		// differently in each release, so that one judge cannot call them.
-		if !r.Serves(kind.Name) || kind.Custom || kind == kinds.ResourceClaim || kind == kinds.ResourceClaimTemplate || kind == kinds.ControllerRevision {
+		// differently in each release, so that one judge cannot call them. Of an autoscaler, berth reads no field that
+		// differs between releases.
+		if !r.Serves(kind.Name) || kind.Autoscaler || kind == kinds.ResourceClaim || kind == kinds.ResourceClaimTemplate || kind == kinds.ControllerRevision {
 			continue
 		}
 		obj := kind.New()

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"iter"
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -49,6 +50,8 @@ type Cluster struct {
 	changes *changeTracker
 	// nodeTypes never change.
 	nodeTypes nodetype.Catalog
+	// listedAutoscalers are set by Load.
+	listedAutoscalers []*kinds.Kind
 
 	// Changed through the journal.
 	refusedSteps     []Finding
@@ -122,8 +125,10 @@ func (c *Cluster) Objects() iter.Seq[kinds.Object] {
 	}
 }
 
-// Listed returns the recent kinds of which Objects has every object. Of the others, the input may have left some out.
-func (c *Cluster) Listed() []*kinds.Kind { return c.resourceClaims.Listed() }
+// Listed returns the recent kinds and autoscalers of which Objects has every object. Of the others, the input may have left some out.
+func (c *Cluster) Listed() []*kinds.Kind {
+	return slices.Concat(c.resourceClaims.Listed(), c.listedAutoscalers)
+}
 
 // WithStatus returns a stored object, or a copy of it, with the status that its controller would write.
 func (c *Cluster) WithStatus(obj kinds.Object) kinds.Object {

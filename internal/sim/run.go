@@ -67,6 +67,7 @@ func (c *Cluster) Load(ctx context.Context, inputs []*manifest.Object, releases 
 		return Result{}, s.Err()
 	}
 	c.resourceClaims.ObserveDump(inputs)
+	c.listedAutoscalers = manifest.ListedAutoscalers(inputs)
 	c.dump.Complete()
 
 	return c.play(ctx, "", func(server step.Cluster) (result step.Result) {

@@ -32,6 +32,8 @@ type Result struct {
 	More      int           `json:"more"`
 	// AtLeast means that more may fit than were counted.
 	AtLeast bool `json:"atLeast,omitempty"`
+	// MaxReplicas is where the workload's HorizontalPodAutoscaler stops, if it has one. More takes no heed of it.
+	MaxReplicas int32 `json:"maxReplicas,omitempty"`
 	// Failing counts the pods that have their room and do not run, as by crashing. Failure says why, for one of them.
 	Failing int    `json:"failing,omitempty"`
 	Failure string `json:"failure,omitempty"`
@@ -70,6 +72,7 @@ func Of(ctx context.Context, c *sim.Cluster, ref kube.Ref) (Result, error) {
 	if spec := podspec.Of(w.Object); spec != nil && c.Engine().NeedsDevices(&v1.Pod{Spec: *spec}) || slices.ContainsFunc(w.Pods(), c.Engine().NeedsDevices) {
 		result.Devices = c.Devices()
 	}
+	result.MaxReplicas = maxReplicas(c.AutoscalersOf(w))
 	g := newGrowth(c, w)
 	defer g.trial.Rollback()
 	if failing := g.failing(w); len(failing) > 0 {

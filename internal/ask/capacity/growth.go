@@ -114,6 +114,9 @@ func (g *growth) grow(ctx context.Context, by int) (*problem.Problem, error) {
 func (g *growth) resize(ctx context.Context, replicas int) (*problem.Problem, error) {
 	result, err := g.trial.Do(ctx, "scale", func(c step.Cluster) error {
 		w := lookup.Again(g.Cluster, g.model)
+		if err := g.liftBounds(c, w); err != nil {
+			return err
+		}
 		obj := w.Scalable().DeepCopyObject()
 		size := kinds.SpecOf(obj).Replicas
 		*size = new(ptr.Deref(*size, 0) + int32(replicas-w.Wanted)) // Other ReplicaSets may have some of the pods.

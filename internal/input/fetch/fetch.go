@@ -104,8 +104,10 @@ func (c *Cluster) Pages(ctx context.Context) iter.Seq2[[]byte, error] {
 				c.goWithout(kind, fmt.Sprintf("listing %s failed (%v)", kind.Resource, err))
 			case apierrors.IsNotFound(err) && kind.Recent:
 				// Most such clusters have no devices, and a pod that needs some is not judged.
-			case apierrors.IsForbidden(err) && kind.Recent && kind != kinds.DeviceClass:
-				// A pod's own fields or a class show that it needs these, so only such a pod is not judged.
+			case apierrors.IsNotFound(err) && kind.Autoscaler:
+				// Its version is newer than the cluster. The step that needs the kind says that it was not listed.
+			case apierrors.IsForbidden(err) && (kind.Recent && kind != kinds.DeviceClass || kind.Autoscaler):
+				// A pod's own fields, a class or a step show that these are needed, so only then is something not judged.
 				c.warn("you may not list %s, so the plan cannot know %s", kind.Resource, kind.UnknownWithout)
 			case apierrors.IsForbidden(err) && kind.UnknownWithout != "":
 				c.goWithout(kind, "you may not list "+kind.Resource)

@@ -40,7 +40,6 @@ type collector struct {
 	warningCount  int
 	facts         map[objectKey]int // to an index in input.Objects
 	applied       map[objectKey]*Object
-	autoscalers   []*autoscaler
 	configs       map[kube.Ref]bool
 	seen          int
 	nodes, pods   int
@@ -145,9 +144,6 @@ func (c *collector) take(p *parsedChunk) {
 		if e.object != nil {
 			source = e.object.Source
 			c.keep(e.object)
-		}
-		if e.autoscaler != nil {
-			c.autoscalers = append(c.autoscalers, e.autoscaler)
 		}
 		if e.cronJob != nil {
 			c.input.CronJobs = append(c.input.CronJobs, e.cronJob)
@@ -280,11 +276,6 @@ func (c *collector) finish() (*Input, error) {
 
 // linkUnread tells manifests of the objects beside them that bear on them, and whose kinds berth does not read.
 func (c *collector) linkUnread() {
-	for _, scaler := range c.autoscalers {
-		if target := c.applied[scaler.target]; target != nil {
-			target.Bounds = &scaler.bounds
-		}
-	}
 	for _, o := range c.input.Objects {
 		if spec := kinds.PodSpec(o.Object); !o.Fact && spec != nil && kube.IsHook(o.Object.GetAnnotations()) {
 			o.Configs = slices.DeleteFunc(neededConfigs(spec, o.Object.GetNamespace()), func(ref kube.Ref) bool { return !c.configs[ref] })

@@ -30,9 +30,6 @@ type customWorkload struct {
 // unread handles an object of a kind that berth does not read. If it has replicas and a pod template, its pods are placed.
 func (p *parser) unread(head header, text []byte, source Source) entry {
 	skipped := skip(head, p.namespace)
-	if scaler := autoscalerOf(head, text, p.namespace); scaler != nil {
-		return entry{skipped: skipped, autoscaler: scaler}
-	}
 	if skipped.GroupKind == verticalAutoscaler {
 		return entry{skipped: skipVerticalAutoscaler(skipped, text)}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
-// listedMark names the recent kinds of which a snapshot or a saved plan has every object, so that to have none of one means
+// listedMark names the recent kinds and autoscalers of which a snapshot or a saved plan has every object, so that to have none of one means
 // something. Older files and other dumps lack it. It is on each Node, for the reasons that releaseMark is.
 const listedMark = "berth.dev/listed"
 
@@ -62,4 +62,25 @@ func noteListed(o *Object, node *v1.Node) {
 			o.Listed = append(o.Listed, kinds.All[at])
 		}
 	}
+}
+
+// ListedAutoscalers returns the autoscaler kinds of which the inputs have every object. Manifests alone are all that there
+// is. A snapshot records what it listed, and in any dump one object shows that its kind was asked for.
+func ListedAutoscalers(inputs []*Object) []*kinds.Kind {
+	return slices.DeleteFunc(slices.Clone(kinds.All), func(kind *kinds.Kind) bool {
+		if !kind.Autoscaler {
+			return true
+		}
+		isDump, recorded, denied := false, false, false
+		for _, o := range inputs {
+			if o.Fact && o.Kind == kind {
+				return false
+			}
+			isDump = isDump || o.Fact && (o.Kind == kinds.Node || o.Kind == kinds.Pod)
+			if o.Listed != nil {
+				recorded, denied = true, denied || !slices.Contains(o.Listed, kind)
+			}
+		}
+		return denied || isDump && !recorded
+	})
 }

@@ -63,11 +63,9 @@ type Object struct {
 	// JSON is an applied object as written, which tells an omitted field from an empty one. Its
 	// lines are those of the file, from Source.Line on.
 	JSON []byte
-	// Bounds are those of an autoscaler that is among the same manifests, or nil.
-	Bounds *ReplicaBounds
 	// Configs are the ConfigMaps and Secrets that a hook's pods need, and that are among the same manifests and no hooks.
 	Configs []kube.Ref
-	// Listed are, for a Node, the recent kinds of which its source has every object. It is nil if the source does not say.
+	// Listed are, for a Node, the recent kinds and autoscalers of which its source has every object. It is nil if the source does not say.
 	Listed []*kinds.Kind
 }
 

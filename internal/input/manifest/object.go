@@ -26,6 +26,9 @@ func (p *parser) object(head header, text []byte, source Source) entry {
 	if kind := kinds.Named(head.Kind); isEarlierDeviceVersion(head, kind) {
 		return p.earlierDeviceVersion(head, kind, text, source)
 	}
+	if isOtherAutoscalerVersion(head) {
+		return p.otherAutoscalerVersion(head, text, source)
+	}
 	kind, mistake := identify(head)
 	switch {
 	case mistake != nil:

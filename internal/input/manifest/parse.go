@@ -36,7 +36,6 @@ type entry struct {
 	errs    Errors
 	// incomplete holds mistakes that stand unless the object exists already and supplies what is missing.
 	incomplete Errors
-	autoscaler *autoscaler
 	config     *kube.Ref
 	cronJob    *CronJob
 }

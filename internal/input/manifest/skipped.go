@@ -20,7 +20,7 @@ type Skipped struct {
 	Kind string
 	// Count is 0 for a custom resource whose pods are placed all the same.
 	Count int
-	// NotPlayed is true of the built-in kinds that make or scale pods as time goes by or load changes.
+	// NotPlayed is true of the built-in kinds that make pods as time goes by.
 	NotPlayed bool
 	// Unjudged says why an object may bring pods that a plan lacks. If it is empty, so as a rule are the fields below.
 	Unjudged string
@@ -172,7 +172,7 @@ func skip(head header, namespace string) Skipped {
 	case !head.hasUID && isRemoved(schema.FromAPIVersionAndKind(head.APIVersion, head.Kind)):
 		s.Unjudged = fmt.Sprintf("Kubernetes %s serves no %s in %s, and a cluster that does not refuses the manifest", release.Newest, gk.Kind, head.APIVersion)
 	case slices.Contains(builtIn, gk.Group):
-		s.NotPlayed = gk.Kind == cronJobKind || gk.Kind == "HorizontalPodAutoscaler"
+		s.NotPlayed = gk.Kind == cronJobKind
 		if !head.hasUID {
 			s.introduced, s.apiVersion = introducedIn(schema.FromAPIVersionAndKind(head.APIVersion, head.Kind)), head.APIVersion
 		}

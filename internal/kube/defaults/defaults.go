@@ -5,6 +5,7 @@ import (
 	"maps"
 
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -48,6 +49,8 @@ func Set(obj runtime.Object) {
 		defaultStatefulSet(&o.Spec)
 	case *appsv1.DaemonSet:
 		defaultDaemonSet(&o.Spec)
+	case *autoscalingv2.HorizontalPodAutoscaler:
+		defaultAutoscaler(&o.Spec)
 	case *batchv1.Job:
 		defaultJob(o)
 	case *schedulingv1.PriorityClass:

@@ -2,6 +2,7 @@ package kinds
 
 import (
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -106,6 +107,10 @@ var (
 	PodDisruptionBudget = define[policyv1.PodDisruptionBudget](Kind{
 		APIVersion: "policy/v1", Resource: "poddisruptionbudgets", ShortName: "pdb", Namespaced: true,
 		UnknownWithout: "whether a budget blocks a drain or steers a preemption",
+	})
+	HorizontalPodAutoscaler = define[autoscalingv2.HorizontalPodAutoscaler](Kind{
+		APIVersion: "autoscaling/v2", Resource: "horizontalpodautoscalers", ShortName: "hpa", Namespaced: true, Autoscaler: true,
+		UnknownWithout: "within which bounds a workload is kept, or what its peak is",
 	})
 	Deployment = defineWorkload(deploymentSpec, Kind{
 		APIVersion: "apps/v1", Resource: "deployments", ShortName: "deploy", Namespaced: true,

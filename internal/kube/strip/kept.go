@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
@@ -212,6 +213,17 @@ func (t table) addCluster() {
 }
 
 func (t table) addAutoscalers() {
+	keeps[autoscalingv2.CrossVersionObjectReference](t, "apiVersion kind name")
+	keeps[autoscalingv2.MetricSpec](t, "type")
+	keeps[autoscalingv2.MetricTarget](t, "type")
+	keeps[autoscalingv2.MetricIdentifier](t, "").drops("selector") // It names queues and topics, and berth reads no metric.
+	keeps[autoscalingv2.ResourceMetricSource](t, "name")
+	keeps[autoscalingv2.ContainerResourceMetricSource](t, "name container")
+	keeps[autoscalingv2.HPAScalingRules](t, "selectPolicy")
+	keeps[autoscalingv2.HPAScalingPolicy](t, "type")
+	keepsOnly[autoscalingv2.HorizontalPodAutoscalerStatus](t, "observedGeneration currentReplicas desiredReplicas conditions")
+	keepsOnly[autoscalingv2.HorizontalPodAutoscalerCondition](t, condition)
+
 	keeps[karpenter.NodeMeta](t, "labels").with("annotations", stripAnnotations)
 	keeps[karpenter.NodeClaimTemplateSpec](t, "terminationGracePeriod expireAfter")
 	keeps[karpenter.Requirement](t, "key operator values")

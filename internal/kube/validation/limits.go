@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
@@ -62,6 +63,8 @@ func CheckLimits(obj runtime.Object) field.ErrorList {
 	case *storagev1.CSIStorageCapacity:
 		c.sizeLimit(o.Capacity, root.Child("capacity"))
 		c.sizeLimit(o.MaximumVolumeSize, root.Child("maximumVolumeSize"))
+	case *autoscalingv2.HorizontalPodAutoscaler:
+		c.replicaLimit(o.Spec.MinReplicas, "minReplicas")
 	case *batchv1.Job:
 		c.replicaLimit(o.Spec.Parallelism, "parallelism")
 	case *appsv1.StatefulSet:

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
@@ -94,6 +95,8 @@ func validateContent(obj runtime.Object) field.ErrorList {
 		c.statefulSet(&o.Spec)
 	case *appsv1.DaemonSet:
 		c.daemonSet(&o.Spec)
+	case *autoscalingv2.HorizontalPodAutoscaler:
+		c.autoscaler(&o.Spec)
 	case *batchv1.Job:
 		c.job(o)
 	case *policyv1.PodDisruptionBudget:

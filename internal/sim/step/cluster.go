@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/kube/nodetype"
 )
 
@@ -22,6 +23,8 @@ type Cluster interface {
 	PodsOn(node string) []*v1.Pod
 	// NodeTypes returns the nodes that can be bought.
 	NodeTypes() nodetype.Catalog
+	// Listed returns the recent kinds and autoscalers of which it has every object.
+	Listed() []*kinds.Kind
 
 	// Create and Update admit an object and keep it. Update ignores its status.
 	Create(obj runtime.Object) error

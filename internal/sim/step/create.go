@@ -99,8 +99,7 @@ func (s *session) createFrom(o *manifest.Object, done string, saveConfig bool) {
 		s.refuse(err)
 		return
 	}
-	_, err = withinBounds(func(cluster Cluster, _ *manifest.Object) (string, error) { return done, cluster.Create(obj) })(s, o)
-	s.report(obj, done, err)
+	s.report(obj, done, s.Create(obj))
 }
 
 // toSend returns a manifest's object as create and replace send it. They record it for a later apply only

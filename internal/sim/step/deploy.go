@@ -27,6 +27,7 @@ func Deploy(cluster Cluster, manifests []*manifest.Object, each Each) error {
 
 // deploy calls prune, if there is one, once every manifest has been applied.
 func deploy(cluster Cluster, manifests []*manifest.Object, each Each, prune func() error) error {
+	noteLoad(cluster, manifests)
 	hooks, objects := splitHooks(manifests)
 	d := deployment{cluster: cluster, each: each, apply: Apply, applyHook: Apply, prune: prune}
 	if len(hooks) == 0 {
@@ -99,7 +100,7 @@ func (d *deployment) run() error {
 		leaveOut(d.cluster, d.objects, heldByHook)
 		return err
 	}
-	rest, apply := d.objects, withinBounds(d.apply)
+	rest, apply := d.objects, d.apply
 	// A Sync hook comes after the objects of its own wave, and holds back those of later ones.
 	for _, h := range inOrder(d.hooks[during]) {
 		var now, later []*manifest.Object

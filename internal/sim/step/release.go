@@ -27,6 +27,7 @@ func (r *Release) String() string { return "release " + r.Namespace + "/" + r.Na
 
 // Deploy does what helm upgrade --install does. It returns why the release fails, beyond what each was told.
 func (r *Release) Deploy(cluster Cluster, each Each) error {
+	noteLoad(cluster, r.Objects)
 	hooks, objects := splitHooks(r.Objects)
 	installed := r.installed(cluster)
 	// What is kept outlives its release, and hooks do too.

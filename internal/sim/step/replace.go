@@ -75,7 +75,7 @@ func (r replaceOptions) recreate(s *session) {
 // overwrite sends each manifest as the whole of its object, so that what it lacks is removed or set to its default.
 func (r replaceOptions) overwrite(s *session) {
 	for _, o := range r.objects {
-		_, err := withinBounds(r.put)(s, o)
+		_, err := r.put(s, o)
 		s.report(o.Object, replaced, err)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/berth-sched/berth/internal/kube/autoscale"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/kube/validation"
 )
@@ -28,7 +29,7 @@ func scaleVerb(c *command) func([]string) (action, error) {
 		if *replicas > validation.MaxReplicas {
 			return nil, fmt.Errorf("--replicas=%d is past berth's limit of %d pods for one workload", *replicas, validation.MaxReplicas)
 		}
-		t, err := chosen.parse(args, kinds.Deployment, kinds.StatefulSet, kinds.ReplicaSet, kinds.ReplicationController)
+		t, err := chosen.parse(args, autoscale.Scalable...)
 		return func(s *session) {
 			if s.each(t, func(live kinds.Object) { edit(s, live, scale) }) == 0 && len(s.Refusals) == 0 {
 				s.refuse(errors.New("no objects passed to scale"))

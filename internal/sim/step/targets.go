@@ -168,7 +168,8 @@ func namespaceFor(kind *kinds.Kind, namespace string) string {
 
 // categoryAll is what kubectl means by "all".
 var categoryAll = []*kinds.Kind{
-	kinds.Pod, kinds.ReplicationController, kinds.Service, kinds.DaemonSet, kinds.Deployment, kinds.ReplicaSet, kinds.StatefulSet, kinds.Job,
+	kinds.Pod, kinds.ReplicationController, kinds.Service, kinds.DaemonSet, kinds.Deployment, kinds.ReplicaSet, kinds.StatefulSet,
+	kinds.HorizontalPodAutoscaler, kinds.Job,
 }
 
 var withPodSpec = []*kinds.Kind{
@@ -177,7 +178,7 @@ var withPodSpec = []*kinds.Kind{
 
 // unsimulated are everyday kinds that a plan does not hold, so that naming one is no mistake.
 var unsimulated = strings.Fields(`cm configmap secret sa serviceaccount ing ingress ingresses ep endpoint endpointslice ev event
-	netpol networkpolicy networkpolicies role rolebinding clusterrole clusterrolebinding cj cronjob hpa horizontalpodautoscaler`)
+	netpol networkpolicy networkpolicies role rolebinding clusterrole clusterrolebinding cj cronjob`)
 
 func (c *command) lookUp(spellings string) (found []*kinds.Kind, err error) {
 	for spelling := range strings.SplitSeq(spellings, ",") {

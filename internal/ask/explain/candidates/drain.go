@@ -106,7 +106,7 @@ func forBudget(p *problem.Problem, b problem.Budget) (candidates []fix.Candidate
 			return c.Action != rules.Uncordon || !slices.Contains(c.At(0).Prepare[0].Names, p.Pod.Spec.NodeName)
 		})...)
 	} else if w := p.Workload; kinds.SpecOf(w.Object).Replicas != nil && b.Spec.MinAvailable != nil && !sharesClaim(p.Pod, w) {
-		candidates = append(candidates, addReplica(w))
+		candidates = append(candidates, throughAutoscalers(addReplica(w), w, p.Cluster.AutoscalersOf(w))...)
 	}
 	return append(candidates, loosenBudget(b))
 }
