@@ -2,6 +2,7 @@ package strip
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -53,7 +54,7 @@ func stripAnnotations(text any) any {
 		delete(annotations, name)
 	}
 	for name, value := range annotations {
-		if !keptAnnotations().MatchString(name) {
+		if !keptAnnotations().MatchString(name) && !slices.Contains(disruptionHints, name) {
 			annotations[name] = digestText(value)
 		}
 	}

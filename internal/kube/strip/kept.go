@@ -27,8 +27,8 @@ import (
 // quantities and the keys of maps stay, since no digest fits in their place, and without them a changed manifest would
 // seem unchanged. A status is never compared with a manifest, so what is not listed there is dropped.
 //
-// This is what the mark v2 stands for, and v3 on a DeviceClass. A new kind or status field may join it, but to treat a
-// field of a spec in another way takes a new mark.
+// This is what the mark v2 stands for, v3 on a DeviceClass, and v4 beside the disruption hints. A new kind or status field
+// may join it, but to treat a field of a spec in another way takes a new mark.
 var kept = sync.OnceValue(func() table {
 	t := table{}
 	t.addMetadata()

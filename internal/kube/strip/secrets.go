@@ -22,20 +22,25 @@ import (
 )
 
 // Secrets returns a copy of an object that has no text but what kept.go lists.
-func Secrets(obj kinds.Object) kinds.Object {
-	objectType := reflect.TypeOf(obj).Elem()
+func Secrets(obj kinds.Object) kinds.Object { return secrets(obj, keep) }
+
+// secrets has a rule of their own for the disruption hints, on which the marks differ.
+func secrets(obj kinds.Object, hints rule) kinds.Object {
+	objectType, keepsHint := reflect.TypeOf(obj).Elem(), false
 	stripped := editAsJSON(obj, func(tree object) {
 		data := tree["data"]
 		stripMembers(tree, objectType)
 		if revision, ok := obj.(*appsv1.ControllerRevision); ok && holdsPodTemplate(revision) {
 			tree["data"] = stripRevisionData(data)
 		}
+		keepsHint = stripHints(tree, hints)
 	})
 	if record, ok := obj.GetAnnotations()[v1.LastAppliedConfigAnnotation]; ok {
 		// The merge needs its keys, to know which fields a new manifest removes.
 		var manifest object
 		if utiljson.Unmarshal([]byte(record), &manifest) == nil {
 			stripMembers(manifest, objectType)
+			keepsHint = stripHints(manifest, hints) || keepsHint
 			stripped.GetAnnotations()[v1.LastAppliedConfigAnnotation] = string(marshal(manifest)) + "\n"
 		} else {
 			delete(stripped.GetAnnotations(), v1.LastAppliedConfigAnnotation)
@@ -44,9 +49,12 @@ func Secrets(obj kinds.Object) kinds.Object {
 	if applied, found := lastApplied(obj); found {
 		stripped.SetManagedFields(applied.ManagedFields(kinds.Of(obj)))
 	}
-	if kinds.Of(obj) == kinds.DeviceClass {
+	switch {
+	case keepsHint:
+		mark(stripped, secretsMark, markV4)
+	case kinds.Of(obj) == kinds.DeviceClass:
 		mark(stripped, secretsMark, markV3)
-	} else {
+	default:
 		mark(stripped, secretsMark, markV2)
 	}
 	return stripped

@@ -28,6 +28,8 @@ const (
 	markV2      = "v2"
 	// markV3 is on a DeviceClass that keeps its selectors, which are digests under v2.
 	markV3 = "v3"
+	// markV4 is on an object that keeps its disruption hints, which are digests under v2 and v3.
+	markV4 = "v4"
 )
 
 // Like strips merged in the ways that live was stripped, so that the two can be compared. It
@@ -38,6 +40,8 @@ func Like(merged, live kinds.Object) kinds.Object {
 	case markV1:
 		merged = keepingRecord(secretsV1(merged), live)
 	case markV2, markV3: // A manifest gives a DeviceClass of v2 its selectors back. No pod is replaced for that.
+		merged = keepingRecord(secrets(merged, digestText), live)
+	case markV4:
 		merged = keepingRecord(Secrets(merged), live)
 	}
 	if pod, ok := merged.(*v1.Pod); ok && marks[bulkMark] == markV1 {
