@@ -99,12 +99,19 @@ func receive[T any](ctx context.Context, from <-chan T) (value T, ok bool) {
 
 // Decode decodes one object's JSON as an API server does, to which a null in a map is an empty value.
 // It is as strict as Read, but does not validate the object.
-func Decode(kind *kinds.Kind, text []byte) (kinds.Object, error) {
+func Decode(kind *kinds.Kind, text []byte) (kinds.Object, error) { return decodeOne(kind, text, false) }
+
+// DecodeKnown is Decode, but a field that berth does not know is a mistake in a custom resource too.
+func DecodeKnown(kind *kinds.Kind, text []byte) (kinds.Object, error) {
+	return decodeOne(kind, text, true)
+}
+
+func decodeOne(kind *kinds.Kind, text []byte, onlyKnown bool) (kinds.Object, error) {
 	if !json.Valid(text) {
 		return nil, errors.New("not valid JSON")
 	}
 	decoder := decode.NewDecoder()
-	decoder.KeepNulls = true
+	decoder.KeepNulls, decoder.OnlyKnown = true, onlyKnown
 	obj, problems := decoder.Decode(text, kind, false)
 	var errs Errors
 	for _, p := range problems {

@@ -149,7 +149,7 @@ func checkFields(flag string, body []byte, targets []*kinds.Kind) error {
 		return err
 	}
 	for _, kind := range targets {
-		partial, err := manifest.Decode(kind, plain)
+		partial, err := manifest.DecodeKnown(kind, plain)
 		if err == nil {
 			err = validation.CheckLimits(partial).ToAggregate()
 		}

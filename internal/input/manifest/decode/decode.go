@@ -22,6 +22,8 @@ type Decoder struct {
 	// KeepNulls gives a null in a map the zero value, as an API server does. Otherwise a manifest loses
 	// the entry, as it does in kubectl apply.
 	KeepNulls bool
+	// OnlyKnown makes an unknown field a mistake in a custom resource, as it is in any other manifest.
+	OnlyKnown bool
 
 	in           jsoncursor.Cursor
 	path         []pathEntry
@@ -164,7 +166,7 @@ func (d *Decoder) unknown(offset int, previous string) {
 	if !d.fromCluster {
 		if len(d.problems) < limits.Errors {
 			problem := Problem{Offset: offset, Err: errors.New("unknown field" + adviceOnField(d.path, previous, d.in.Peek()))}
-			if d.isCustom {
+			if d.isCustom && !d.OnlyKnown {
 				// Only the cluster knows which release of the definition it has.
 				problem.Err, problem.Warning = fmt.Errorf("ignored as an %w", problem.Err), true
 			}
