@@ -24,15 +24,20 @@ type drainOptions struct {
 	skipWaitAfter time.Duration
 }
 
+// declare has the flags that say which pods may go, and how. What d holds is their default.
+func (d *drainOptions) declare(c *command) {
+	c.flags.BoolVar(&d.force, "force", d.force, "")
+	c.flags.BoolVar(&d.ignoreDaemonSets, "ignore-daemonsets", d.ignoreDaemonSets, "")
+	c.flags.BoolVar(&d.deleteEmptyDirData, "delete-emptydir-data", d.deleteEmptyDirData, "")
+	c.flags.BoolVar(&d.deleteEmptyDirData, "delete-local-data", d.deleteEmptyDirData, "") // its name in older runbooks
+	c.flags.BoolVar(&d.disableEviction, "disable-eviction", d.disableEviction, "")
+	c.flags.DurationVar(&d.timeout, "timeout", d.timeout, "")
+}
+
 func drainVerb(c *command) func([]string) (action, error) {
 	var d drainOptions
 	chosen := c.targetFlags().withSelector()
-	c.flags.BoolVar(&d.force, "force", false, "")
-	c.flags.BoolVar(&d.ignoreDaemonSets, "ignore-daemonsets", false, "")
-	c.flags.BoolVar(&d.deleteEmptyDirData, "delete-emptydir-data", false, "")
-	c.flags.BoolVar(&d.deleteEmptyDirData, "delete-local-data", false, "") // its name in older runbooks
-	c.flags.BoolVar(&d.disableEviction, "disable-eviction", false, "")
-	c.flags.DurationVar(&d.timeout, "timeout", 0, "")
+	d.declare(c)
 	grace := c.flags.Int64("grace-period", -1, "")
 	skipWait := c.flags.Int32("skip-wait-for-delete-timeout", 0, "")
 	podSelector := c.flags.String("pod-selector", "", "")

@@ -9,9 +9,7 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-sched/berth/internal/input/manifest"
@@ -49,9 +47,11 @@ func addNodesVerb(c *command) func([]string) (action, error) {
 	worker := c.flags.Bool("worker", false, "")
 	cordoned := c.flags.Bool("cordoned", false, "")
 	resized := c.flags.StringToString("allocatable", nil, "")
+	taints := c.flags.StringSlice("taints", nil, "")
 	return func(args []string) (action, error) {
 		if len(args) != 1 || *like == "" {
-			return nil, errors.New("the step is: add nodes N --like NODE|TYPE [--worker] [--cordoned] [--labels KEY=VALUE,...] [--allocatable RESOURCE=AMOUNT,...]")
+			return nil, errors.New("the step is: add nodes N --like NODE|TYPE [--worker] [--cordoned] [--labels KEY=VALUE,...] " +
+				"[--taints KEY=VALUE:EFFECT,...] [--allocatable RESOURCE=AMOUNT,...]")
 		}
 		count, err := strconv.Atoi(args[0])
 		if err != nil || count < 1 || count > manifest.MaxNodes {
@@ -65,13 +65,16 @@ func addNodesVerb(c *command) func([]string) (action, error) {
 			}
 			differences.allocatable[v1.ResourceName(name)] = amount
 		}
+		if err := differences.taints.parse(*taints); err != nil {
+			return nil, fmt.Errorf("--taints: %w", err)
+		}
 		t, err := c.targetFlags().parseNodes([]string{*like})
 		return func(s *session) {
-			if bought, isType := s.NodeTypes().Named(*like); isType {
-				s.addNodes(bought.Node, count, differences)
-				return
+			if model, err := s.findModel(t.named[0].name); err != nil {
+				s.refuse(err)
+			} else {
+				s.addNodes(model, count, differences)
 			}
-			s.each(t, func(model kinds.Object) { s.addNodes(model.(*v1.Node), count, differences) })
 		}, err
 	}
 }
@@ -81,6 +84,7 @@ type nodeDifferences struct {
 	worker      bool // not kept for the control plane or for add-ons
 	cordoned    bool // so that only DaemonSets' pods go there until an uncordon
 	labels      map[string]string
+	taints      taintOptions
 	allocatable v1.ResourceList
 }
 
@@ -90,6 +94,13 @@ func (d nodeDifferences) apply(node *v1.Node) {
 		maps.DeleteFunc(node.Labels, func(key, _ string) bool { return slices.Contains(kube.ControlPlaneRoles, key) })
 	}
 	node.Labels, node.Spec.Unschedulable = labels.Merge(node.Labels, d.labels), d.cordoned
+	for _, taint := range slices.Concat(d.taints.add, d.taints.remove) {
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, matching(taint))
+	}
+	node.Spec.Taints = append(node.Spec.Taints, d.taints.add...)
+	if len(d.allocatable) > 0 {
+		delete(node.Annotations, nodetype.PriceAnnotation) // It was that of another size.
+	}
 	for _, list := range []*v1.ResourceList{&node.Status.Allocatable, &node.Status.Capacity} {
 		if *list == nil && len(d.allocatable) > 0 {
 			*list = v1.ResourceList{}
@@ -99,30 +110,18 @@ func (d nodeDifferences) apply(node *v1.Node) {
 }
 
 // addNodes names the new nodes after their model: node01-1, node01-2.
-func (s *session) addNodes(model *v1.Node, count int, differences nodeDifferences) {
-	// The name is also a label value, with room for 63 characters.
-	stem, _, _ := strings.Cut(model.Name, ".")
-	stem = stem[:min(len(stem), 54)]
-	drivers, hasDrivers := s.Get(kinds.CSINode.Name, "", model.Name)
-	devices := s.slicesOf(model.Name)
-	for serial := 1; count > 0; serial++ {
-		name := stem + "-" + strconv.Itoa(serial)
-		if _, taken := s.Get(kinds.Node.Name, "", name); taken {
-			continue
-		}
-		var err error
-		if _, left := s.Get(kinds.CSINode.Name, "", name); hasDrivers && !left {
-			err = s.Create(&storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: *drivers.(*storagev1.CSINode).Spec.DeepCopy()})
-		}
-		node := nodetype.Like(model, name)
+func (s *session) addNodes(model nodeModel, count int, differences nodeDifferences) {
+	if zone, moves := differences.labels[v1.LabelTopologyZone]; moves {
+		model.node = model.node.DeepCopy()
+		moveToZone(model.node, zone, firstInZone(s.nodes(), zone))
+	}
+	serial := 0
+	for range count {
+		node := nodetype.Like(model.node, s.freeNodeName(model.node.Name, &serial))
 		differences.apply(node)
-		if err == nil {
-			err = s.Create(node)
-		}
+		err := s.register(node, model)
 		if s.report(node, Created, err); err != nil {
 			return
 		}
-		s.addDevices(node, devices)
-		count--
 	}
 }

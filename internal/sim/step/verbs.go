@@ -35,6 +35,7 @@ var verbs = map[string]verb{
 	"patch":                 patchVerb,
 	"peak":                  peakVerb,
 	"replace":               replaceVerb,
+	"roll nodes":            rollNodesVerb,
 	"rollout pause":         pauseVerb(true),
 	"rollout restart":       restartVerb,
 	"rollout resume":        pauseVerb(false),
@@ -55,6 +56,8 @@ var aliases = map[string]string{
 	"create pc":                  "create priorityclass",
 	"create poddisruptionbudget": "create pdb",
 	"create resourcequota":       "create quota",
+	"roll no":                    "roll nodes",
+	"roll node":                  "roll nodes",
 	"create sa":                  "create serviceaccount",
 }
 

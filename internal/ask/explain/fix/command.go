@@ -72,5 +72,9 @@ func Again(line string, flags []string) (Command, error) {
 	for len(words) > 0 && slices.Contains([]string{"$", "kubectl", "k"}, words[0]) {
 		words = words[1:]
 	}
-	return Command{Args: append(words, flags...)}, err
+	again := Command{Args: append(words, flags...)}
+	if len(words) > 0 && words[0] == "roll" {
+		again.Remark = "with the tool that upgrades your nodes"
+	}
+	return again, err
 }

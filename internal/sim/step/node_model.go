@@ -1,0 +1,115 @@
+package step
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/nodetype"
+	"github.com/berth-sched/berth/internal/text/suggest"
+)
+
+// A nodeModel is what new nodes are made from: a node or a type, and what agents would register for such a node.
+type nodeModel struct {
+	node    *v1.Node
+	isType  bool
+	drivers *storagev1.CSINode // nil if they are not known
+	devices []*resourcev1.ResourceSlice
+}
+
+func (s *session) modelOfNode(node *v1.Node) nodeModel {
+	drivers, _ := typedObjects{s}.Get(kinds.CSINode, "", node.Name).(*storagev1.CSINode)
+	return nodeModel{node: node, drivers: drivers, devices: s.slicesOf(node.Name)}
+}
+
+// modelOfType takes what a file of Nodes cannot say from a node that is the same machine, in whichever zone.
+func (s *session) modelOfType(t nodetype.Type) nodeModel {
+	model, nodes := nodeModel{node: t.Node.DeepCopy(), isType: true}, s.nodes()
+	anywhere := nodetype.Catalog{{Node: t.Node.DeepCopy()}}
+	maps.DeleteFunc(anywhere[0].Node.Labels, isZoneLabel)
+	if i := slices.IndexFunc(nodes, func(node *v1.Node) bool { _, same := anywhere.TypeOf(node); return same }); i >= 0 {
+		twin := s.modelOfNode(nodes[i])
+		model.drivers, model.devices = twin.drivers, twin.devices
+	}
+	// Storage drivers label a node with its zone under keys of their own, and their volumes ask for those.
+	if neighbour := firstInZone(nodes, zoneOf(t.Node)); neighbour != nil {
+		for key, value := range neighbour.Labels {
+			if _, set := model.node.Labels[key]; !set && isZoneLabel(key, value) {
+				model.node.Labels[key] = value
+			}
+		}
+	}
+	return model
+}
+
+// findModel returns the type or the node that --like names.
+func (s *session) findModel(name string) (nodeModel, error) {
+	catalog := s.NodeTypes()
+	if t, isType := catalog.Named(name); isType {
+		return s.modelOfType(t), nil
+	}
+	if node, isNode := (typedObjects{s}).Get(kinds.Node, "", name).(*v1.Node); isNode {
+		return s.modelOfNode(node), nil
+	}
+	notFound := apierrors.NewNotFound(kinds.Node.GroupVersionResource().GroupResource(), name)
+	candidates := s.nodes()
+	for _, t := range slices.Backward(catalog) {
+		candidates = slices.Insert(candidates, 0, t.Node)
+	}
+	var names []string
+	for _, node := range candidates {
+		names = append(names, node.Name)
+	}
+	meant := suggest.InParentheses(name, names)
+	if i := slices.IndexFunc(candidates, func(node *v1.Node) bool { return node.Labels[v1.LabelInstanceTypeStable] == name }); i >= 0 {
+		meant = fmt.Sprintf(" (did you mean %q, which has that instance type?)", names[i])
+	}
+	if len(catalog) == 0 {
+		return nodeModel{}, fmt.Errorf("%w%s; to name a type of node, give berth --node-types FILE", notFound, meant)
+	}
+	return nodeModel{}, fmt.Errorf("%w, and --node-types has no type of that name%s", notFound, meant)
+}
+
+// nodes returns them by name.
+func (s *session) nodes() []*v1.Node {
+	var nodes []*v1.Node
+	for node := range (typedObjects{s}).All(kinds.Node, "") {
+		nodes = append(nodes, node.(*v1.Node))
+	}
+	return nodes
+}
+
+// freeNodeName returns the first name that no node has, of node01-1, node01-2 and so on, after the given serial number.
+func (s *session) freeNodeName(model string, serial *int) string {
+	// The name is also a label value, with room for 63 characters.
+	stem, _, _ := strings.Cut(model, ".")
+	for {
+		*serial++
+		name := fmt.Sprintf("%s-%d", stem[:min(len(stem), 54)], *serial)
+		if _, taken := s.Get(kinds.Node.Name, "", name); !taken {
+			return name
+		}
+	}
+}
+
+// register creates a node, with its model's storage drivers and devices.
+func (s *session) register(node *v1.Node, model nodeModel) error {
+	if err := s.Create(node); err != nil {
+		return err
+	}
+	if _, left := s.Get(kinds.CSINode.Name, "", node.Name); model.drivers != nil && !left {
+		if err := s.Create(&storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: node.Name}, Spec: *model.drivers.Spec.DeepCopy()}); err != nil {
+			return err
+		}
+	}
+	s.addDevices(node, model.devices)
+	return nil
+}
