@@ -69,6 +69,9 @@ func addNodesVerb(c *command) func([]string) (action, error) {
 			return nil, fmt.Errorf("--taints: %w", err)
 		}
 		t, err := c.targetFlags().parseNodes([]string{*like})
+		if err == nil && len(t.named) == 0 {
+			return nil, fmt.Errorf("--like takes the name of a node or of a type, not %s", *like)
+		}
 		return func(s *session) {
 			if model, err := s.findModel(t.named[0].name); err != nil {
 				s.refuse(err)

@@ -26,7 +26,10 @@ func (s *session) machinesLike(name string) (*machines, error) {
 	if i := slices.IndexFunc(catalog, func(t nodetype.Type) bool { return t.Node.Labels[v1.LabelInstanceTypeStable] == name }); i >= 0 && err != nil {
 		model, err = s.modelOfType(catalog[i]), nil
 	}
-	return &machines{s, model, map[string]nodeModel{zoneOf(model.node): model}}, err
+	if err != nil {
+		return nil, err
+	}
+	return &machines{s, model, map[string]nodeModel{zoneOf(model.node): model}}, nil
 }
 
 // beside returns the machine in the zone of a node.
