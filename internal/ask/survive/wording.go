@@ -62,11 +62,21 @@ func whyShort(c *sim.Cluster, change sim.Change) string {
 	return "its controller does not replace the pods"
 }
 
+// whyNoNewNode has a sentence for each of the first few pools.
+func whyNoNewNode(c *sim.Cluster, pod *v1.Pod) (text string) {
+	const poolsShown = 3
+	refusals := c.WhyNoNewNode(pod)
+	for _, r := range refusals[:min(len(refusals), poolsShown)] {
+		text += " " + phrase.Sentence(r.String())
+	}
+	return text
+}
+
 // whyWaiting leaves out the part about preemption, which is long and seldom tells anything.
 func whyWaiting(c *sim.Cluster, pod *v1.Pod) string {
 	if pod.Spec.NodeName == "" {
 		if d := c.Engine().Schedule(c.Handle(pod.Namespace, pod.Name)); d.Outcome == engine.Unschedulable || d.Outcome == engine.Preempts {
-			return fmt.Sprintf("%s: %s", sim.Pending, d.MessageWithoutPreemption())
+			return fmt.Sprintf("%s: %s", sim.Pending, d.MessageWithoutPreemption()) + whyNoNewNode(c, pod)
 		}
 	}
 	why := c.WhyWaiting(pod)
