@@ -2,17 +2,15 @@ package nodepools
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/berth-sched/berth/internal/scheduler/engine"
 	"github.com/berth-sched/berth/internal/sim/index"
 	"github.com/berth-sched/berth/internal/sim/store"
 )
-
-type demandKey = engine.EquivalenceClass
 
 // A demand is what equivalent pods ask of a node by itself, whatever else runs in the cluster.
 type demand struct {
@@ -26,6 +24,11 @@ type demand struct {
 	required, asked requirements
 	topologyKeys    []string
 
+	*choices
+}
+
+// choices are shared by the demands that ask the same of a node, as those of many workloads do.
+type choices struct {
 	// candidates are the offerings that could hold such a pod, the first to try first.
 	candidates []candidate
 	// refusals say why the other pools have none.
@@ -44,34 +47,54 @@ type candidate struct {
 }
 
 func (c *Controller) demandOf(p *store.Pod) *demand {
-	const mostKept = 10_000
-	pools, key := c.pools(), p.Handle.EquivalenceClass()
-	if d := c.catalog.demands[key]; d != nil && (d.pod == p.Object || key != p.Handle.OwnClass()) {
+	const mostDemands, mostChoices = 50_000, 2000
+	pools, class := c.pools(), p.Handle.EquivalenceClass()
+	if d := c.catalog.demands[class]; d != nil && (d.pod == p.Object || class != p.Handle.OwnClass()) {
 		return d
 	}
-	if len(c.catalog.demands) >= mostKept {
+	if len(c.catalog.demands) >= mostDemands || len(c.catalog.choices) >= mostChoices {
 		clear(c.catalog.demands)
+		clear(c.catalog.choices)
 	}
 	d := newDemand(p.Object)
-	for _, pool := range pools {
-		fitting, refusal := c.offeringsFor(d, pool, pool.offerings)
-		if len(fitting) == 0 {
-			d.refusals[pool] = refusal
-		}
-		for _, o := range fitting {
-			d.candidates = append(d.candidates, d.rate(o))
-		}
+	key := d.fingerprint()
+	if c.catalog.choices[key] == nil {
+		c.catalog.choices[key] = c.choicesFor(d, pools)
 	}
-	slices.SortStableFunc(d.candidates, c.toOpenFirst)
-	for i := 1; i < len(d.candidates); i++ {
-		d.candidates[i].rank = d.candidates[i-1].rank + index.One(c.toOpenFirst(d.candidates[i-1], d.candidates[i]) != 0)
-	}
-	c.catalog.demands[key] = d
+	d.choices, c.catalog.demands[class] = c.catalog.choices[key], d
 	return d
 }
 
+// fingerprint has all that choicesFor reads.
+func (d *demand) fingerprint() string {
+	key := fmt.Sprintf("%v %q %q %q %t", d.requests, d.terms, d.preferred, d.asked, d.namesNodes)
+	for _, t := range d.pod.Spec.Tolerations {
+		key += fmt.Sprintf(" %q %q %q %q", t.Key, t.Operator, t.Value, t.Effect)
+	}
+	return key
+}
+
+func (c *Controller) choicesFor(d *demand, pools []*pool) *choices {
+	var candidates []candidate
+	refusals := map[*pool]Refusal{}
+	for _, p := range pools {
+		fitting, refusal := c.offeringsFor(d, p, p.offerings)
+		if len(fitting) == 0 {
+			refusals[p] = refusal
+		}
+		for _, o := range fitting {
+			candidates = append(candidates, d.rate(o))
+		}
+	}
+	slices.SortStableFunc(candidates, c.toOpenFirst)
+	for i := 1; i < len(candidates); i++ {
+		candidates[i].rank = candidates[i-1].rank + index.One(c.toOpenFirst(candidates[i-1], candidates[i]) != 0)
+	}
+	return &choices{candidates, refusals}
+}
+
 func newDemand(pod *v1.Pod) *demand {
-	d := &demand{pod: pod, requests: requestsOf(pod), required: requirements{}, asked: requirements{}, refusals: map[*pool]Refusal{}}
+	d := &demand{pod: pod, requests: requestsOf(pod), required: requirements{}, asked: requirements{}}
 	affinity := cmp.Or(pod.Spec.Affinity, &v1.Affinity{})
 	nodeAffinity := cmp.Or(affinity.NodeAffinity, &v1.NodeAffinity{})
 	terms := []v1.NodeSelectorTerm{{}}

@@ -314,3 +314,16 @@ spec: {spec: {devices: {requests: [{name: gpu, exactly: {deviceClassName: gpu}}]
 	wantCauses(t, c, nodepools.Devices)
 	simtest.Equal(t, c.Waiting()[0].IsUnsure(), true)
 }
+
+func TestAPodThatThePoolHasLongPassedOverIsNotJudged(t *testing.T) {
+	pool := strings.Replace(nodePool("general", "", ""), "name: general", "name: general, uid: pool", 1) +
+		"\nstatus: {conditions: [{type: Ready, status: 'True', lastTransitionTime: '2026-03-01T00:00:00Z'}]}"
+	node := strings.Replace(simtest.Nodes("a", 1), "name: a1,", "name: a1, uid: node, creationTimestamp: '2026-03-01T12:00:00Z',", 1)
+	for since, unjudged := range map[string]int{"10:00": 1, "11:59": 0} {
+		pod := strings.Replace(simtest.Pod("big", "5", ""), "name: big,", "name: big, uid: pod, creationTimestamp: '2026-03-01T"+since+":00Z',", 1) +
+			"\nstatus: {phase: Pending, conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable, lastTransitionTime: '2026-03-01T" + since + ":00Z'}]}"
+		c := loadWithSizes(t, pool, node, pod)
+		wantAdded(t, c, "general-1 large-a")
+		simtest.Equal(t, len(c.Unjudged()), unjudged)
+	}
+}

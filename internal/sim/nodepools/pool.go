@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/kube/karpenter"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/scheduler/engine"
 )
 
 // A Kind tells the autoscalers apart.
@@ -60,14 +61,15 @@ type catalog struct {
 	seen         int
 	typeMachines []machine
 	labelCopies  map[string]string
-	demands      map[demandKey]*demand
+	demands      map[engine.EquivalenceClass]*demand
+	choices      map[string]*choices // by fingerprint
 }
 
 func (c *Controller) pools() []*pool {
 	if c.catalog != nil && c.catalog.seen == len(c.seen) {
 		return c.catalog.pools
 	}
-	c.catalog = &catalog{seen: len(c.seen), daemons: c.readDaemons(), demands: map[demandKey]*demand{}}
+	c.catalog = &catalog{seen: len(c.seen), daemons: c.readDaemons(), demands: map[engine.EquivalenceClass]*demand{}, choices: map[string]*choices{}}
 	var pools []*pool
 	for _, obj := range c.store.List(kinds.NodePool, "") {
 		pools = append(pools, c.newNodePool(obj.(*karpenter.NodePool)))
