@@ -23,6 +23,13 @@ func (c *Controller) noteOnce(ref kube.Ref, reason string) {
 	}
 }
 
+// noteDeletion covers the nodes that go with a NodePool.
+func (c *Controller) noteDeletion(obj *karpenter.NodePool, removed bool) {
+	if removed && c.Size(Pool{NodePool, obj.Name}) > 0 {
+		c.noteOnce(kube.RefOf(obj), "it is deleted, so Karpenter drains and deletes its nodes; the plan keeps them")
+	}
+}
+
 // noteDoubts says where the real Karpenter might not launch a node that the plan has added.
 func (c *Controller) noteDoubts(n *claim) {
 	p := n.pool

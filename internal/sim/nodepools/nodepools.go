@@ -97,6 +97,7 @@ func New(s *store.Store, opts Options) *Controller {
 		}
 	})
 	store.Index(s, func(_ *karpenter.NodePool, in bool) { c.nodePools += index.Sign(in) })
+	store.Watch(s, c.noteDeletion)
 	for _, kind := range []*kinds.Kind{kinds.NodePool, kinds.DaemonSet, kinds.LimitRange, kinds.RuntimeClass, kinds.StorageClass} {
 		s.IndexChanges(kind, func(_, _ kinds.Object) { c.catalog = nil })
 	}

@@ -327,3 +327,11 @@ func TestAPodThatThePoolHasLongPassedOverIsNotJudged(t *testing.T) {
 		simtest.Equal(t, len(c.Unjudged()), unjudged)
 	}
 }
+
+func TestDeletingAPoolThatHasNodesIsNotJudged(t *testing.T) {
+	c := loadWithSizes(t, nodePool("general", "", ""), nodePool("gpu", "", gpuTaint), web(1, "1", ""))
+	c.Must("delete nodepool gpu")
+	simtest.Equal(t, len(c.Unjudged()), 0)
+	c.Must("delete nodepool general")
+	simtest.Equal(t, len(c.Unjudged()), 1)
+}
