@@ -34,6 +34,10 @@ func (t planText) writeSteps() {
 // writeOutput gives the gist of what kubectl would print, leaving the pods to the lines that follow.
 func (t planText) writeOutput(result sim.Result) {
 	const linesShown = 3
+	if result.OneLineANode {
+		t.writeNodeLines(result.Output)
+		return
+	}
 	output := result.Output
 	if len(output) > linesShown {
 		output = result.OutputWithoutEvictions()
@@ -41,6 +45,15 @@ func (t planText) writeOutput(result sim.Result) {
 	if len(output) > 0 {
 		t.Paragraph(2, layout.Faint(layout.Some(output, t.limit(len(output), linesShown))))
 	}
+}
+
+func (t planText) writeNodeLines(lines []string) {
+	const linesShown = 12
+	shown := t.limit(len(lines), linesShown)
+	for _, line := range lines[:shown] {
+		t.Line(2, layout.Faint(line))
+	}
+	t.More(2, len(lines)-shown, "node", seeWide)
 }
 
 func (t planText) writeStepWarnings(result sim.Result) {

@@ -9,6 +9,8 @@ type Result struct {
 	// Refusals are why kubectl would have failed, or would never have ended.
 	Refusals []error
 
+	// OneLineANode means that Output has a line for each node, which reads best as a list.
+	OneLineANode bool
 	// EvictionLines are the indexes in Output of the lines that each say that a drain evicted a pod.
 	EvictionLines []int
 	// DaemonSetWarnings are the indexes in Warnings of those that say only that a drain ignored DaemonSets' pods.

@@ -87,6 +87,7 @@ func (o *rollOptions) run(s *session) {
 		s.refuse(err)
 		return
 	}
+	s.OneLineANode = true
 	for i, node := range r.old {
 		if err := r.replace(i); err != nil {
 			s.refuse(&RollError{Node: node.Name, Done: i, Left: len(r.old) - i, Cause: err})
