@@ -76,7 +76,7 @@ func (r row) with(names string, text rule) row {
 	return r
 }
 
-func (r row) drops(names string) row { return r.with(names, nil) }
+func (r row) drops(names string) { r.with(names, nil) }
 
 func (t table) addMetadata() {
 	keeps[metav1.TypeMeta](t, "apiVersion kind")
