@@ -97,7 +97,8 @@ cluster's scheduler, and starts clusters with simulated nodes for real kubectl.`
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	addGroup(root, "Ask about a cluster, and change nothing:",
-		newPlanCommand(streams), newExplainCommand(streams), newCapacityCommand(streams), newSurviveCommand(streams), newSnapshotCommand(streams))
+		newPlanCommand(streams), newExplainCommand(streams), newCapacityCommand(streams), newSurviveCommand(streams), newSizeCommand(streams),
+		newSnapshotCommand(streams))
 	addGroup(root, "Schedule a cluster:", newRunCommand(streams), newSandboxCommand(streams))
 	root.AddCommand(newVersionCommand(streams))
 	return root

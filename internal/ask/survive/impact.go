@@ -33,8 +33,8 @@ type Impact struct {
 	Message string `json:"message"`
 }
 
-// impactOf does not hold against a domain the pods that a workload lacked already.
-func impactOf(change sim.Change) Impact {
+// ImpactOf returns what a change is to its workload. It does not hold against a domain the pods that a workload lacked already.
+func ImpactOf(change sim.Change) Impact {
 	i := Impact{
 		Workload: change.String(), Namespace: change.Namespace, Wanted: change.Wanted,
 		Lowest: change.ReadyLowest, Final: change.Ready, BudgetBroken: change.BrokenBudget != "",

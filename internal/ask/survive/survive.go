@@ -172,7 +172,7 @@ func takeAway(ctx context.Context, finder problem.Finder, options Options, selec
 		if change.Kind == kinds.DaemonSet.Name || static[change.Ref] {
 			continue
 		}
-		switch pod, impact := unsupportedReplacement(c, change), impactOf(change); {
+		switch pod, impact := unsupportedReplacement(c, change), ImpactOf(change); {
 		case pod != nil:
 			domain.unjudged = append(domain.unjudged, trial.OfUnsupported(c, pod))
 		case !impact.EndsShort && !impact.Interrupted && !impact.BudgetBroken:

@@ -35,7 +35,7 @@ func ReadNodeTypes(ctx context.Context, path string, stdin io.Reader) (_ nodetyp
 			field, err = "metadata.name", fmt.Errorf("a type of this name is at %s already", earlier)
 		}
 		if places[o.Object.GetName()] = o.Source; err != nil {
-			errs = append(errs, &Error{Source: o.Source.at(o.JSON, offsetOf(o.JSON, field, "")), Object: o.String(), Field: field, Err: err})
+			errs = append(errs, o.errorAt(field, err))
 		}
 		catalog = append(catalog, t)
 	}
@@ -50,6 +50,13 @@ func ReadNodeTypes(ctx context.Context, path string, stdin io.Reader) (_ nodetyp
 	}
 	return catalog, input.Warnings, nil
 }
+
+func (o *Object) errorAt(field string, err error) *Error {
+	return &Error{Source: o.Source.at(o.JSON, offsetOf(o.JSON, field, "")), Object: o.String(), Field: field, Err: err}
+}
+
+// PriceError places a mistake in a node's price.
+func (o *Object) PriceError(err error) *Error { return o.errorAt(priceField, err) }
 
 var errNotANode = errors.New("node types are Nodes; pass other objects to -f")
 

@@ -3,6 +3,7 @@ package nodetype
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -72,6 +73,30 @@ func sizeOf(node *v1.Node, roughly bool) string {
 	return b.String()
 }
 
+// Alike reports whether a node of a type has the type's lasting taints, its size but for a few bytes, and its labels among those that matter.
+func Alike(t, node *v1.Node, matters func(labelKey string) bool) bool {
+	for _, one := range []*v1.Node{t, node} {
+		for key := range one.Labels {
+			a, inType := t.Labels[key]
+			b, inNode := node.Labels[key]
+			if key != v1.LabelHostname && !namesNode(one, key) && matters(key) && (a != b || inType != inNode) {
+				return false
+			}
+		}
+	}
+	const slight = 0.02
+	listed, own := t.Status.Allocatable.Memory().AsApproximateFloat64(), node.Status.Allocatable.Memory().AsApproximateFloat64()
+	return math.Abs(listed-own) <= slight*listed && sizeOf(t, true) == sizeOf(node, true) && slices.Equal(taintKeys(t), taintKeys(node))
+}
+
+func taintKeys(node *v1.Node) (keys []string) {
+	for _, taint := range LastingTaints(node) {
+		keys = append(keys, "taint "+taint.ToString())
+	}
+	slices.Sort(keys)
+	return keys
+}
+
 // A Group is nodes that are alike.
 type Group struct {
 	// Model stands for them all. It has the least memory, so that a node like it promises no more than any of them.
@@ -104,11 +129,6 @@ func signature(node *v1.Node, matters func(labelKey string) bool) string {
 			parts = append(parts, "label "+key+"="+value)
 		}
 	}
-	for _, taint := range node.Spec.Taints {
-		if !isTransient(taint) {
-			parts = append(parts, "taint "+taint.ToString())
-		}
-	}
 	slices.Sort(parts[2:])
-	return strings.Join(parts, "\n")
+	return strings.Join(append(parts, taintKeys(node)...), "\n")
 }

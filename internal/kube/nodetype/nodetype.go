@@ -44,7 +44,7 @@ func Like(model *v1.Node, name string) *v1.Node {
 	if price, ok := model.Annotations[PriceAnnotation]; ok {
 		node.Annotations = map[string]string{PriceAnnotation: price}
 	}
-	node.Spec.Taints = slices.DeleteFunc(model.Spec.Taints, isTransient)
+	node.Spec.Taints = LastingTaints(model)
 	node.Status = v1.NodeStatus{
 		Capacity: model.Status.Capacity, Allocatable: model.Status.Allocatable, NodeInfo: model.Status.NodeInfo,
 		Features: model.Status.Features, DeclaredFeatures: model.Status.DeclaredFeatures, RuntimeHandlers: model.Status.RuntimeHandlers,
@@ -57,6 +57,11 @@ func namesNode(node *v1.Node, key string) bool {
 	own := key == v1.LabelHostname || strings.HasSuffix(key, "hostname") || strings.HasSuffix(key, "/node") || strings.HasSuffix(key, "/nodename")
 	hostname, hasHostname := node.Labels[v1.LabelHostname]
 	return own && (node.Labels[key] == node.Name || hasHostname && node.Labels[key] == hostname)
+}
+
+// LastingTaints returns those that a new node of the same pool would have too.
+func LastingTaints(node *v1.Node) []v1.Taint {
+	return slices.DeleteFunc(slices.Clone(node.Spec.Taints), isTransient)
 }
 
 // isTransient reports whether a controller put the taint there for the state that one node is in.

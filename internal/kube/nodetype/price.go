@@ -27,8 +27,11 @@ func ParsePrice(text string) (Price, error) {
 	if err != nil || !(amount*priceUnit >= 1 && amount <= maxPrice) {
 		return 0, fmt.Errorf("%q is not a price: write a number from 0.000001 to %d with no currency, such as \"0.192\"", text, maxPrice)
 	}
-	return Price(math.Round(amount * priceUnit)), nil
+	return PriceFrom(amount), nil
 }
+
+// PriceFrom is the inverse of Float.
+func PriceFrom(units float64) Price { return Price(math.Round(units * priceUnit)) }
 
 // Float returns the price in whole units.
 func (p Price) Float() float64 { return float64(p) / priceUnit }
