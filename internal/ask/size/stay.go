@@ -18,6 +18,7 @@ import (
 	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/strip"
 	"github.com/berth-sched/berth/internal/sim"
 )
 
@@ -108,7 +109,7 @@ func (s *sizer) podsToMove(node *v1.Node) []*v1.Pod {
 
 func (s *sizer) markedToStay(node *v1.Node) Stay {
 	markOf := func(obj metav1.Object, marks [][2]string) string {
-		if i := slices.IndexFunc(marks, func(mark [2]string) bool { return obj.GetAnnotations()[mark[0]] == mark[1] }); i >= 0 {
+		if i := slices.IndexFunc(marks, func(mark [2]string) bool { return strip.Says(obj.GetAnnotations()[mark[0]], mark[1]) }); i >= 0 {
 			return marks[i][0] + "=" + marks[i][1]
 		}
 		return ""
