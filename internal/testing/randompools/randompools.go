@@ -8,6 +8,8 @@
 //   - DaemonSets have the priority to take their room from a pod that came first.
 //   - On the shared pools, pods spread over zones only if every pool has every type in every zone. Otherwise Karpenter
 //     may refuse to buy for a pod that the scheduler then puts into whatever room there happens to be.
+//   - For the same reason, a reluctant workload is compared only on a pool of its own. That is one with two terms of
+//     node affinity, and a preference or a PreferNoSchedule taint against the first.
 //
 // No pool limits its number of nodes, which Karpenter does not count within one batch, or has minValues.
 package randompools
@@ -47,7 +49,7 @@ type generator struct {
 	workloads []kinds.Object
 }
 
-// New makes the case of a seed. Those of odd seeds have nodes from the start.
+// New makes the case of a seed. Those of odd seeds have nodes from the start, and every fourth has reluctant workloads.
 func New(seed uint64) Case {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), Case: Case{Features: map[Feature]bool{}}}
 	g.evenZones = g.oneIn(2)
@@ -63,6 +65,9 @@ func New(seed uint64) Case {
 	}
 	g.addLimitedPools(withNodes)
 	g.addWeightedPools()
+	if seed%4 == 0 {
+		g.addReluctantWorkloads()
+	}
 	g.addSpreadPool()
 	if withNodes {
 		g.addFixedNodes()

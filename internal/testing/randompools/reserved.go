@@ -2,6 +2,7 @@ package randompools
 
 import (
 	"fmt"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -81,6 +82,31 @@ func (g *generator) addWeightedPools() {
 	counter.NodeSelector, counter.Tolerations = map[string]string{NodePoolLabel: "weighted-0"}, w.Tolerations
 	g.addDaemonSet(counter)
 	g.Compared = append(g.Compared, "daemonset/"+counter.name)
+}
+
+// addReluctantWorkloads adds workloads with two terms of node affinity, whose pool meets one, but not as they would like.
+// Karpenter gives up on a term before it gives up on a preference, so the order of the terms decides.
+func (g *generator) addReluctantWorkloads() {
+	term := func(family string) v1.NodeSelectorTerm {
+		return v1.NodeSelectorTerm{MatchExpressions: []requirement{require(familyLabel, in, family)}}
+	}
+	for i, feature := range []Feature{againstPreference, againstSoftTaint} {
+		w := reservedWorkload(fmt.Sprintf("reluctant-%d", i), amounts(500, 256))
+		p := w.reservedPool("", require(familyLabel, in, "c", "r"))
+		terms := []v1.NodeSelectorTerm{term("a"), term("c")}
+		if g.sometimes(2, feature) {
+			slices.Reverse(terms)
+		}
+		affinity := &v1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &v1.NodeSelector{NodeSelectorTerms: terms}}
+		if feature == againstPreference {
+			affinity.PreferredDuringSchedulingIgnoredDuringExecution = []v1.PreferredSchedulingTerm{{Weight: 50, Preference: term("r")}}
+		} else {
+			p.taints, g.softTaint = append(p.taints, costly), true
+		}
+		w.Affinity.NodeAffinity = affinity
+		g.addPool(p)
+		g.addDeployment(w, 2)
+	}
 }
 
 // addSpreadPool adds a workload that spreads over zones, on a pool that lacks some. Its pods keep apart, so that none

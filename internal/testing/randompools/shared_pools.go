@@ -17,10 +17,11 @@ const (
 var (
 	teams        = []string{"shop", "data", "web"}
 	tiers        = []string{"gold", "silver", "bronze"}
+	costly       = v1.Taint{Key: "example.com/costly", Effect: v1.TaintEffectPreferNoSchedule}
 	sharedTaints = []v1.Taint{
 		{Key: "example.com/batch", Value: "true", Effect: v1.TaintEffectNoSchedule},
 		{Key: "example.com/risky", Effect: v1.TaintEffectNoExecute},
-		{Key: "example.com/costly", Effect: v1.TaintEffectPreferNoSchedule},
+		costly,
 	}
 )
 
@@ -48,7 +49,7 @@ func (g *generator) addSharedPools(withNodes bool) {
 		}
 		if (i > 0 || g.oneIn(4)) && g.sometimes(2, poolTaint) {
 			p.taints = []v1.Taint{pick(g, sharedTaints...)}
-			g.softTaint = g.softTaint || p.taints[0].Effect == v1.TaintEffectPreferNoSchedule
+			g.softTaint = g.softTaint || p.taints[0] == costly
 		}
 		g.addPool(p)
 		if withNodes {

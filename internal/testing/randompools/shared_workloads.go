@@ -39,6 +39,9 @@ func (g *generator) addSharedWorkload(i int) {
 	} else {
 		g.addDeployment(w, 1+g.IntN(4))
 	}
+	if terms > 1 && (g.softTaint || w.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution != nil) {
+		g.Compared = g.Compared[:len(g.Compared)-1] // it may be reluctant
+	}
 }
 
 func (g *generator) requests() v1.ResourceList {
