@@ -68,7 +68,7 @@ func compare(t *testing.T, first uint64, count int, judge func(*testing.T, writt
 			var err error
 			c.objectsFile, c.typesFile, err = c.Write(t.ArtifactDir())
 			check(t, err)
-			want := judge(t, c)
+			want := judge(t, c).only(c.Compared)
 			seen.add(c.Case, want)
 			got := plan(t, c.objectsFile, c.typesFile)
 			for _, workload := range c.Compared {
