@@ -175,6 +175,10 @@ func (d *demand) check(o *offering) Refusal {
 	if name := o.free.lacks(d.requests); name != "" {
 		return Refusal{Cause: TooSmall, Resource: name, needs: d.requests[name], free: max(o.free[name], 0)}
 	}
+	// Karpenter drops each term but the last before it drops a preference, and never goes back to one.
+	if last := len(d.terms) - 1; last > 0 && o.pool.Kind == NodePool && d.reluctanceFor(o) > 0 && d.terms[last].unmetBy(o.node) != nil {
+		return Refusal{Cause: TermDropped}
+	}
 	return Refusal{}
 }
 
@@ -206,12 +210,15 @@ func (c *Controller) offeringsFor(d *demand, p *pool, offerings []*offering) (fi
 }
 
 func (d *demand) rate(o *offering) candidate {
-	rated := candidate{offering: o, holds: math.Inf(1)}
+	rated := candidate{offering: o, reluctance: d.reluctanceFor(o), holds: math.Inf(1)}
 	for name, amount := range d.requests {
 		rated.holds = min(rated.holds, math.Floor(o.free[name]/amount))
 	}
-	rated.reluctance = index.One(d.preferred.unmetBy(o.node) != nil) + 2*index.One(untolerated(d.pod, o.node.Spec.Taints, v1.TaintEffectPreferNoSchedule) != nil)
 	return rated
+}
+
+func (d *demand) reluctanceFor(o *offering) int {
+	return index.One(d.preferred.unmetBy(o.node) != nil) + 2*index.One(untolerated(d.pod, o.node.Spec.Taints, v1.TaintEffectPreferNoSchedule) != nil)
 }
 
 // toOpenFirst puts first the largest offering of the first pool. The node shrinks once its pods are known.

@@ -118,6 +118,11 @@ func TestWhatANodePoolAdds(t *testing.T) {
 	agent := simtest.Workload("DaemonSet", "agent", "1", "", "")
 	zones := func(values ...string) string { return requirement(v1.LabelTopologyZone, "In", values...) }
 	only := func(requirements ...string) string { return nodePool("general", "", "", requirements...) }
+	// twoTerms requires either of two zones, and prefers zone-c.
+	twoTerms := func(first, last string) string {
+		return "affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: {matchExpressions: [" + zones("c") + "]}}], " +
+			"requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [" + zones(first) + "]}, {matchExpressions: [" + zones(last) + "]}]}}}"
+	}
 	for _, test := range []struct {
 		name      string
 		documents []string
@@ -185,6 +190,8 @@ func TestWhatANodePoolAdds(t *testing.T) {
 			name: "a preference that cannot be met", added: []string{"general-1 small-a"},
 			documents: []string{general, web(1, "1", "affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: {matchExpressions: ["+zones("z")+"]}}]}}")},
 		},
+		{name: "a first term against a preference", documents: []string{general, web(1, "1", twoTerms("b", "z"))}, causes: []nodepools.Cause{nodepools.TermDropped}},
+		{name: "a last term against a preference", documents: []string{general, web(1, "1", twoTerms("z", "b"))}, added: []string{"general-1 small-b"}},
 		{name: "a pod that names a host", documents: []string{general, web(1, "1", "nodeSelector: {kubernetes.io/hostname: general-1}")}, causes: []nodepools.Cause{nodepools.PodIgnored}},
 		{name: "a gated pod", documents: []string{general, simtest.Pod("gated", "1", "schedulingGates: [{name: later}]")}},
 		{name: "another scheduler's pod", documents: []string{general, web(1, "1", "schedulerName: other")}},

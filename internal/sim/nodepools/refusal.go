@@ -24,6 +24,7 @@ const (
 	Taint        Cause = "Taint"       // Taint
 	Requirement  Cause = "Requirement" // Requirement: the pod's
 	TooSmall     Cause = "TooSmall"    // Resource
+	TermDropped  Cause = "TermDropped" // it meets a term other than the last, and only against a preference
 	MinValues    Cause = "MinValues"   // Requirement: the pool's; MinValues
 	Blocked      Cause = "Blocked"     // Blocker
 	NeedsPeer    Cause = "NeedsPeer"   // only a DaemonSet's pod would meet its affinity
@@ -38,7 +39,7 @@ const (
 )
 
 // nearness lists the causes that one offering can have, from the furthest from holding a pod to the nearest.
-var nearness = []Cause{NoTypes, Taint, Requirement, TooSmall, Blocked, NeedsPeer, EmptyDomain, DomainLost, LimitReached}
+var nearness = []Cause{NoTypes, Taint, Requirement, TooSmall, TermDropped, Blocked, NeedsPeer, EmptyDomain, DomainLost, LimitReached}
 
 // A Refusal is why one pool adds no node for a pod. Of its types it tells of the one that comes nearest.
 type Refusal struct {

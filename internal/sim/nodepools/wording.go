@@ -38,6 +38,8 @@ func (r Refusal) Predicate() string {
 			return fmt.Sprintf("has no type with %s to spare, of which the pod needs %s", r.Resource, &needs)
 		}
 		return fmt.Sprintf("has no type large enough: the pod needs %s %s, and a new node has at most %s free", &needs, r.Resource, engine.Rounded(r.Resource, free, needs))
+	case TermDropped:
+		return "adds no node, since Karpenter goes against a preference or a PreferNoSchedule taint only for the last term of the pod's node affinity"
 	case MinValues:
 		return fmt.Sprintf("has minValues %d for %s, and the types that could hold the pod have fewer values", r.MinValues, r.Requirement.Key)
 	case Blocked:
