@@ -17,7 +17,7 @@ var (
 )
 
 // recordedSeeds have a recording each, from seed 1. That many cases must exercise every feature.
-const recordedSeeds = 24
+const recordedSeeds = 40
 
 func TestSameWorkloadsRun(t *testing.T) {
 	count := *clusters
