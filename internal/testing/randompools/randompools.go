@@ -10,6 +10,8 @@
 //     may refuse to buy for a pod that the scheduler then puts into whatever room there happens to be.
 //   - For the same reason, a reluctant workload is compared only on a pool of its own. That is one with two terms of
 //     node affinity, and a preference or a PreferNoSchedule taint against the first.
+//   - Nor is anti-affinity by zone compared if a shared pool has a PreferNoSchedule taint. For that rule Karpenter knows
+//     only the zones of pools whose every taint the pod tolerates. A plan does not follow it there, and adds the nodes.
 //
 // No pool limits its number of nodes, which Karpenter does not count within one batch, or has minValues.
 package randompools

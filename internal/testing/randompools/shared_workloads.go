@@ -19,6 +19,8 @@ func (g *generator) addSharedWorkload(i int) {
 		}
 	}
 	terms := g.chooseNodes(w)
+	// The package comment says why Karpenter may buy nothing for these, which then run only where there is room to spare.
+	raced := terms > 1 && (g.softTaint || w.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution != nil)
 	stateful := g.oneIn(5)
 	// Karpenter spreads over the zones of a pod's first term, and the scheduler over those of all, whatever its volumes.
 	if g.evenZones && terms < 2 && !stateful && g.sometimes(3, zoneSpread) {
@@ -31,6 +33,7 @@ func (g *generator) addSharedWorkload(i int) {
 		w.keepApart(v1.LabelHostname)
 	case !stateful && g.sometimes(8, zoneAntiAffinity):
 		w.keepApart(v1.LabelTopologyZone)
+		raced = raced || g.softTaint
 	case g.sometimes(12, hostPort):
 		w.Containers[0].Ports = []v1.ContainerPort{{ContainerPort: 8080, HostPort: 8080}}
 	}
@@ -39,8 +42,8 @@ func (g *generator) addSharedWorkload(i int) {
 	} else {
 		g.addDeployment(w, 1+g.IntN(4))
 	}
-	if terms > 1 && (g.softTaint || w.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution != nil) {
-		g.Compared = g.Compared[:len(g.Compared)-1] // it may be reluctant
+	if raced {
+		g.Compared = g.Compared[:len(g.Compared)-1]
 	}
 }
 
