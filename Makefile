@@ -50,7 +50,7 @@ test-long: ## Run the random tests at length, with clusters of thousands of node
 	go test -count 1 -timeout 1h ./internal/scheduler/engine -run CachesChangeOnlySpeed -clusters 2000 -large
 	go test -count 1 -timeout 1h ./internal/scheduler/queue -run NoPodIsForgotten -clusters 2000
 	go test -count 1 -timeout 1h ./internal/sim -run WakingChangesOnlySpeed -seeds 1000
-	go test -count 1 -timeout 1h ./internal/cli -run 'RandomClusters|DoNoHarm' -clusters 800
+	go test -count 1 -timeout 1h ./internal/cli -run 'RandomClusters|DoNoHarm' -clusters 800 -size-problems 60
 	go test -count 1 -timeout 1h ./e2e/whatif -run RandomSteps -seed 1 -steps 30 -clusters 20 -parallel 5
 	go test -count 1 -timeout 1h ./e2e/helm -charts 20 -revisions 5
 	go test -count 1 -timeout 2h ./e2e/karpenter -v -run 'SameWorkloadsRun$$' -clusters 60 -parallel 4

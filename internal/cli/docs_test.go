@@ -16,7 +16,7 @@ import (
 // TestExamplesInTheDocs runs each example whose output is shown. The tutorial needs a sandbox, and is tested under e2e/.
 func TestExamplesInTheDocs(t *testing.T) {
 	t.Chdir("../..")
-	for _, path := range []string{"README.md", "docs/explain.md", "docs/survive.md", "docs/devices.md", "docs/kube-scheduler.md"} {
+	for _, path := range []string{"README.md", "docs/explain.md", "docs/survive.md", "docs/size.md", "docs/devices.md", "docs/kube-scheduler.md"} {
 		page, ran := string(must(os.ReadFile(path))), 0
 		rewritten := docblock.Rewrite(page, func(e docblock.Example) string {
 			if !e.ShowsOutput {

@@ -44,8 +44,9 @@ It applies the input, lets the cluster settle, and then does the same for each -
 Nothing is written to any real cluster.
 
 A step is a kubectl command line: apply, create, run, replace, delete, label, annotate, taint,
-cordon, uncordon, drain, scale, patch, set or rollout. Two more have no kubectl form:
-"lose nodes NAME|-l SELECTOR" and "add nodes N --like NAME".
+cordon, uncordon, drain, scale, autoscale, patch, set or rollout. Four more have no kubectl form:
+"lose nodes NAME|-l SELECTOR", "add nodes N --like NODE|TYPE", "peak KIND/NAME|-l SELECTOR|--all"
+and "roll nodes NAME|-l SELECTOR [--surge N] [--like NODE|TYPE]".
 
 The exit status is 0 if every pod runs and every step completed, 1 if not, and 2 for bad input.
 What berth cannot judge is marked ?, and fails the plan only with --fail-on unjudged.`,

@@ -132,17 +132,18 @@ func (s Size) writeStuck(p *layout.Printer) {
 }
 
 func (s Size) writeNodes(p *layout.Printer) {
-	titles := []string{"COUNT", "NOW", "TYPE", "ZONE", "CPU", "MEMORY", "EACH"}
-	if s.CurrentNodeCount == 0 {
-		titles[1] = ""
+	// A column with no title and no text takes no room.
+	titleIf := func(title string, has func(size.Share) bool) string {
+		if slices.ContainsFunc(s.Nodes, has) {
+			return title
+		}
+		return ""
 	}
-	if s.HourlyPrice == nil {
-		titles[6] = ""
-	}
-	if !slices.ContainsFunc(s.Nodes, func(share size.Share) bool { return share.Zone != "" }) {
-		titles[3] = ""
-	}
-	rows := [][]layout.Cell{layout.Header(titles...)}
+	rows := [][]layout.Cell{layout.Header(
+		"COUNT", titleIf("NOW", func(size.Share) bool { return s.CurrentNodeCount > 0 }), "TYPE",
+		titleIf("POOL", func(n size.Share) bool { return n.Pool != "" }), titleIf("ZONE", func(n size.Share) bool { return n.Zone != "" }),
+		"CPU", "MEMORY", titleIf("EACH", func(n size.Share) bool { return n.HourlyPrice != nil }),
+	)}
 	for _, share := range s.Nodes {
 		now, each := "", ""
 		if s.CurrentNodeCount > 0 {
@@ -152,7 +153,7 @@ func (s Size) writeNodes(p *layout.Printer) {
 			each = share.HourlyPrice.String()
 		}
 		rows = append(rows, []layout.Cell{
-			layout.Bold(layout.Number(share.Count)), layout.Faint(now), layout.Plain(share.Type), layout.Plain(share.Zone),
+			layout.Bold(layout.Number(share.Count)), layout.Faint(now), layout.Plain(share.Type), layout.Plain(share.Pool), layout.Plain(share.Zone),
 			layout.Plain(inUnits(share.Allocatable[v1.ResourceCPU], 1)), layout.Plain(inUnits(share.Allocatable[v1.ResourceMemory], 1<<30) + "Gi"), layout.Plain(each),
 		})
 	}

@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"cmp"
+
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -10,6 +12,11 @@ import (
 
 // HasPools reports whether an autoscaler may add nodes.
 func (c *Cluster) HasPools() bool { return c.pools.HasPools() }
+
+// PoolTypes returns what the NodePools can launch of the types that can be bought.
+func (c *Cluster) PoolTypes(matters func(labelKey string) bool) []nodepools.PoolType {
+	return c.pools.PoolTypes(matters)
+}
 
 // Groups returns those of cluster-autoscaler.
 func (c *Cluster) Groups() []nodepools.Group { return c.pools.Groups }
@@ -33,6 +40,6 @@ func (c *Cluster) WhyNoNewNode(obj *v1.Pod) []nodepools.Refusal {
 
 func (c *Cluster) whyWaiting(p *store.Pod) Decision {
 	d := c.scheduler.WhyWaiting(p)
-	d.Doubt = c.pools.WhyNot(p).Doubt
+	d.Doubt = cmp.Or(c.pools.WhyNot(p).Doubt, c.pools.UnlistedDoubt(p))
 	return d
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -67,7 +68,9 @@ func (c *Cluster) Load(ctx context.Context, inputs []*manifest.Object, releases 
 		return Result{}, s.Err()
 	}
 	c.resourceClaims.ObserveDump(inputs)
-	c.listedAutoscalers = manifest.ListedAutoscalers(inputs)
+	if c.listedAutoscalers = manifest.ListedAutoscalers(inputs); !slices.Contains(c.listedAutoscalers, kinds.NodePool) {
+		c.pools.NoteUnlisted()
+	}
 	c.dump.Complete()
 
 	return c.play(ctx, "", func(server step.Cluster) (result step.Result) {

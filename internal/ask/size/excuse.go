@@ -2,9 +2,11 @@ package size
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/berth-sched/berth/internal/ask/explain/cause"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
+	"github.com/berth-sched/berth/internal/ask/internal/phrase"
 	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
@@ -42,8 +44,8 @@ func stepRef(result sim.Result) kube.Ref {
 }
 
 func (p *play) excuseFor(finder problem.Finder, w shortfall, nearest string) excuse {
-	e := excuse{ref: w.Ref, by: w.by, sure: true, reason: "its pod is gone, and has no controller to make another"}
-	if w.Object == nil && w.Waiting == 0 && w.Kind == kinds.Pod.Name {
+	e := excuse{ref: w.Ref, by: w.by, sure: true, reason: "it is gone, and has no controller to make another"}
+	if w.Waiting == 0 && w.Kind == kinds.Pod.Name && (w.Object == nil || p.lost != "") {
 		return e
 	}
 	stuck := finder.OfWorkload(w.Workload)
@@ -56,7 +58,11 @@ func (p *play) excuseFor(finder problem.Finder, w shortfall, nearest string) exc
 	e.sure = !gated && stuck.Outcome != problem.Unsupported && !failsInItself
 	// What keeps a pod from every node alike is told best as explain tells it.
 	anyNode := stuck.Outcome != problem.Pending || stuck.Fit == nil || len(p.cluster.Engine().Survey(p.cluster.Handle(stuck.Pod.Namespace, stuck.Pod.Name)).Blockers) > 0
-	if e.reason = nearest; anyNode || nearest == "" || p.lost != "" {
+	pods := phrase.Agree(w.by, "its pod", "its pods")
+	if w.Running > 0 {
+		pods = fmt.Sprintf("%d of its %d pods", w.by, w.by+w.Running)
+	}
+	if e.reason = "no type can hold " + pods + "; " + nearest; anyNode || nearest == "" || p.lost != "" {
 		e.reason = cause.Of(stuck).Clause
 	}
 	return e

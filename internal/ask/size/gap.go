@@ -98,6 +98,8 @@ func (s *sizer) gap(ctx context.Context, x set) ([]Gap, error) {
 		f.gap = []Gap{{Cause: Refusal, Message: "a step is refused: " + f.refusal.Error()}}
 	case f.crowded != nil:
 		f.gap = []Gap{{Cause: Headroom, Message: "there is too little headroom"}}
+	case len(f.gap) == 0:
+		f.gap = []Gap{{Cause: Placement, Message: "some pod found no node under some seeds"}}
 	}
 	for i := range f.gap {
 		f.gap[i].Message = s.describeFailure(f) + ", " + f.gap[i].Message
@@ -107,18 +109,21 @@ func (s *sizer) gap(ctx context.Context, x set) ([]Gap, error) {
 
 // nearestFailure plans the cheaper set that came nearest to holding until it fails, or returns nil.
 func (s *sizer) nearestFailure(ctx context.Context, cost int64) (*failure, error) {
-	const mostSets = 3
+	const mostSets = 6
 	cheaper := lists.Filter(slices.Collect(maps.Values(s.records)), func(r *record) bool { return r.failed && s.rankOf(r.set).cost < cost })
-	// One that fails at once shows its reason in one plan.
+	if len(cheaper) == 0 {
+		return nil, nil
+	}
+	// One that has failed at once is likely to show its reason in one plan.
 	slices.SortFunc(cheaper, func(a, b *record) int {
-		return cmp.Or(cmp.Compare(a.samples, b.samples), cmp.Compare(a.meanRisk(), b.meanRisk()), slices.Compare(a.set, b.set))
+		return cmp.Or(cmp.Compare(a.samples, b.samples), s.rankOf(b.set).compare(s.rankOf(a.set)), slices.Compare(a.set, b.set))
 	})
 	for _, r := range cheaper[:min(len(cheaper), mostSets)] {
-		if f, err := s.prove(ctx, r.set, allSeeds()[:4], toExplain, nil); f != nil || err != nil {
+		if f, err := s.prove(ctx, r.set, allSeeds()[:2], toExplain, nil); f != nil || err != nil {
 			return f, err
 		}
 	}
-	return nil, nil
+	return &failure{set: cheaper[0].set}, nil
 }
 
 func (s *sizer) describeFailure(f *failure) string {

@@ -1,6 +1,7 @@
 package size
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -21,6 +22,8 @@ type group struct {
 	index int
 	// model is a type, or one of the cluster's nodes. The answer and its steps name it.
 	model *v1.Node
+	// flags make a node of the model from the type of its name.
+	flags []string
 	price *nodetype.Price
 	// cost is what the search counts for one node.
 	cost int64
@@ -41,24 +44,25 @@ type group struct {
 }
 
 // findGroups makes one for each type, and one for each kind of the cluster's nodes that is not just such a type.
-func (s *sizer) findGroups() error {
+func (s *sizer) findGroups(ctx context.Context) (err error) {
 	catalog, nodes, matters := s.Cluster.NodeTypes, lookup.List[*v1.Node](s.given, ""), s.labelsThatMatter()
 	s.priced = len(catalog) > 0 && catalog[0].Price != nil
 	if err := s.checkOwnPrices(); err != nil {
 		return err
 	}
-	ofType := map[*v1.Node]*group{}
-	for _, t := range catalog {
-		ofType[t.Node] = &group{model: t.Node, price: t.Price, buyable: true}
-		s.groups = append(s.groups, ofType[t.Node])
+	if s.groups, err = s.typeGroups(ctx, matters); err != nil {
+		return err
 	}
+	ofTypes := s.groups
 	for _, alike := range lists.GroupBy(nodes, s.stateOf) {
 		state := s.stateOf(alike[0])
 		for _, kind := range nodetype.Groups(alike, matters) {
 			t, listed := catalog.TypeOf(kind.Model)
 			price := catalog.PriceOf(kind.Model)
-			if listed && state == (nodeState{}) && nodetype.Alike(t.Node, kind.Model, matters) && (!s.priced || *price == *t.Price) {
-				ofType[t.Node].existing = append(ofType[t.Node].existing, kind.Nodes...)
+			if i := slices.IndexFunc(ofTypes, func(g *group) bool {
+				return listed && g.model.Name == t.Node.Name && nodetype.Alike(g.model, kind.Model, matters) && (!s.priced || *price == *t.Price)
+			}); i >= 0 && !state.outOfService && !state.system {
+				s.groups[i].existing = append(s.groups[i].existing, kind.Nodes...)
 				continue
 			}
 			_, hiddenByType := catalog.Named(kind.Model.Name) // A step would take the name for the type's.

@@ -92,7 +92,7 @@ const groupLabel = "berth.dev/size-group"
 func (p *play) addSamples(ctx context.Context, test func(*group) bool) ([]*v1.Node, error) {
 	for i, g := range p.groups {
 		if test(g) {
-			if _, err := runLine(ctx, p.cluster, addStep(1, g.model.Name, "--cordoned", "--labels", groupLabel+"="+strconv.Itoa(i))); err != nil {
+			if _, err := runLine(ctx, p.cluster, g.addStep(1, "--cordoned", "--labels", groupLabel+"="+strconv.Itoa(i))); err != nil {
 				return nil, err
 			}
 		}
@@ -215,7 +215,10 @@ func (p *play) describeNearest(samples []*v1.Node, blockers [][]engine.Blocker) 
 	}
 	var details []string
 	for _, b := range blockers[best] {
-		details = append(details, b.Detail)
+		// Among replicas, the others' anti-affinity says again what the pod's own does.
+		if b.Kind != engine.AntiAffinityOthers || !slices.ContainsFunc(blockers[best], func(own engine.Blocker) bool { return own.Kind == engine.AntiAffinityOwn }) {
+			details = append(details, b.Detail)
+		}
 	}
-	return fmt.Sprintf("no type can hold its pod; the nearest is %s: %s", p.groups[best].model.Name, strings.Join(details, "; "))
+	return fmt.Sprintf("the nearest is %s: %s", p.groups[best].model.Name, strings.Join(details, "; "))
 }

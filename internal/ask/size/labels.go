@@ -11,13 +11,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/karpenter"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/sim/step"
 )
 
 // labelsThatMatter returns a test for the node labels that something reads. Real nodes have many more, some of them unique.
 func (s *sizer) labelsThatMatter() func(key string) bool {
-	read := labelKeys{sets.New(s.Survive)}
+	read := labelKeys{sets.New(s.Survive, karpenter.NodePoolLabel)}
 	for _, o := range s.Objects {
 		read.addObject(o.Object)
 	}

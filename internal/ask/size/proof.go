@@ -117,6 +117,7 @@ func (s *sizer) prove(ctx context.Context, x set, seeds []uint64, why purpose, f
 			start := s.given.Checkpoint()
 			s.given.Engine().SetSeed(s.Cluster.Engine.Seed + seed)
 			f, err := s.play(ctx, &play{set: x, seed: seed, purpose: why, cluster: s.given, results: []sim.Result{s.loaded}}, true, finish)
+			s.given.Engine().SetSeed(s.Cluster.Engine.Seed)
 			if s.given.Rollback(start); f != nil || err != nil {
 				return f.of(x, seed), err
 			}

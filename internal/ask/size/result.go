@@ -7,12 +7,14 @@ import (
 	"math"
 	"slices"
 
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
 	"github.com/berth-sched/berth/internal/ask/internal/phrase"
 	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/karpenter"
 	"github.com/berth-sched/berth/internal/kube/nodetype"
-	v1 "k8s.io/api/core/v1"
 )
 
 // A Result is the cheapest set of nodes that was found to hold. Its prices are nil where they are not known.
@@ -52,6 +54,7 @@ type Share struct {
 	Count   int    `json:"count"`
 	Current int    `json:"current"`
 	Zone    string `json:"zone,omitempty"`
+	Pool    string `json:"pool,omitempty"` // Karpenter's
 	// Allocatable and HourlyPrice are those of one node.
 	Allocatable v1.ResourceList `json:"allocatable"`
 	HourlyPrice *nodetype.Price `json:"hourlyPrice,omitempty"`
@@ -143,14 +146,15 @@ func (s *sizer) result(x set, shown evidence) Result {
 	for i, g := range s.groups {
 		if x[i] > 0 {
 			r.Nodes = append(r.Nodes, Share{
-				Type: g.model.Name, Count: x[i], Current: len(g.existing), Zone: kube.ZoneOf(g.model), Allocatable: g.model.Status.Allocatable, HourlyPrice: g.price,
+				Type: g.model.Name, Count: x[i], Current: len(g.existing), Zone: g.zone, Pool: g.model.Labels[karpenter.NodePoolLabel],
+				Allocatable: g.model.Status.Allocatable, HourlyPrice: g.price,
 			})
 		}
 		for _, node := range g.existing[:min(x[i], len(g.existing))] {
 			r.Stays = append(r.Stays, cmp.Or(s.stays[node.Name], Stay{node.Name, RoomNeeded, "the cheapest set needs its room"}))
 		}
 	}
-	slices.SortFunc(r.Nodes, func(a, b Share) int { return cmp.Compare(a.Type, b.Type) })
+	slices.SortStableFunc(r.Nodes, func(a, b Share) int { return cmp.Compare(a.Type, b.Type) })
 	slices.SortFunc(r.Stays, func(a, b Stay) int { return cmp.Compare(a.Node, b.Node) })
 
 	// What a later step mends is no failure, as in a plan. A refused step stays one.
@@ -200,6 +204,7 @@ func (s *sizer) notes(x set, shown evidence) (notes []string) {
 	if len(s.Cluster.NodeTypes) == 0 {
 		notes = append(notes, "the types are those of the nodes that are there; --node-types offers others")
 	}
+	notes = append(notes, s.poolNotes(x)...)
 	var unpriced []string
 	for _, g := range s.groups {
 		if s.priced && g.price == nil {

@@ -22,6 +22,9 @@ func (s *sizer) search(ctx context.Context) (set, evidence, error) {
 	if err != nil {
 		return nil, evidence{}, err
 	}
+	if err := s.findStays(ctx, ample); err != nil {
+		return nil, evidence{}, err
+	}
 	// A row that a working set breaks was wrong, as when a profile ignores a resource.
 	s.setConstraints(lists.Filter(s.constraints, func(c constraint) bool { return c.Holds(ample) }))
 	s.held, s.useful = []set{ample}, s.usefulGroups()

@@ -99,10 +99,7 @@ func Run(ctx context.Context, q Question) (Result, error) {
 		return Result{}, err
 	}
 	s.someWait = s.given.Counts().Waiting > 0
-	if err := s.findGroups(); err != nil {
-		return Result{}, err
-	}
-	if err := s.findStays(ctx); err != nil {
+	if err := s.findGroups(ctx); err != nil {
 		return Result{}, err
 	}
 	answer, proof, err := s.search(ctx)

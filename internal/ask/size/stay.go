@@ -69,11 +69,16 @@ func (s *sizer) loadOf(node *v1.Node) (l load) {
 }
 
 // findStays finds the nodes that cannot go, and puts each group's nodes in the order in which to keep them.
-func (s *sizer) findStays(ctx context.Context) error {
+// It starts from an ample set, so that no pod that waits takes the room that is meant for a node's own.
+func (s *sizer) findStays(ctx context.Context, ample set) error {
 	s.stays, s.loads = map[string]Stay{}, map[string]load{}
+	defer s.given.Rollback(s.given.Checkpoint())
+	if _, err := (&play{sizer: s, set: ample, cluster: s.given}).migrate(ctx); err != nil {
+		return err
+	}
 	before := trial.Observe(s.given)
-	// Under another seed, a pod that the plan itself has placed may be on any node.
-	anywhere := s.running && slices.ContainsFunc(s.loaded.Decisions, func(d sim.Decision) bool {
+	// Under another seed or on other nodes, a pod that the plan itself has placed may be on any node.
+	anywhere := (s.running || s.someWait) && slices.ContainsFunc(s.given.Decisions(), func(d sim.Decision) bool {
 		pod := lookup.Get[*v1.Pod](s.given, d.Namespace, d.Pod)
 		return pod != nil && d.Workload.Kind != kinds.DaemonSet.Name && hasEmptyDir(pod)
 	})

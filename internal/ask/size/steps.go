@@ -21,6 +21,10 @@ func addStep(count int, like string, flags ...string) string {
 	return printable.Command(append([]string{"add", "nodes", strconv.Itoa(count), "--like", like}, flags...)...)
 }
 
+func (g *group) addStep(count int, flags ...string) string {
+	return addStep(count, g.model.Name, slices.Concat(g.flags, flags)...)
+}
+
 func (s *sizer) drainStep(node *v1.Node) string {
 	words := []string{"kubectl", "drain", node.Name, string(step.FlagIgnoreDaemonSets)}
 	if s.loads[node.Name].hasEmptyDir {
@@ -40,7 +44,7 @@ func deleteStep(node *v1.Node) string {
 func (s *sizer) addSteps(x set, flags ...string) (lines []string) {
 	for i, g := range s.groups {
 		if more := x[i] - len(g.existing); more > 0 {
-			lines = append(lines, addStep(more, g.model.Name, flags...))
+			lines = append(lines, g.addStep(more, flags...))
 		}
 	}
 	return lines

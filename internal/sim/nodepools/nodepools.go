@@ -51,6 +51,9 @@ type Controller struct {
 	Options
 	store *store.Store
 
+	// unlisted names a NodePool that only the nodes of a dump tell of, or is "".
+	unlisted string
+
 	// These are indexes.
 	nodes, nodePools int
 	used             usage
@@ -123,7 +126,7 @@ func (c *Controller) LoseDomain(domain labels.Selector) {
 // Sync adds one batch of nodes, and reports whether it did. Every other actor must be quiet.
 func (c *Controller) Sync() bool {
 	c.answers = nil
-	if !c.HasPools() || c.store.Err() != nil {
+	if c.noteUnlistedPool(); !c.HasPools() || c.store.Err() != nil {
 		c.launched = nil
 		return false
 	}

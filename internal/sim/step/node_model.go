@@ -113,3 +113,9 @@ func (s *session) register(node *v1.Node, model nodeModel) error {
 	s.addDevices(node, model.devices)
 	return nil
 }
+
+// Launch creates a node that an autoscaler has bought, with storage drivers and devices like those of the node named model.
+func Launch(cluster Cluster, node *v1.Node, model string) error {
+	s := session{Cluster: cluster}
+	return s.register(node, s.modelOfNode(&v1.Node{ObjectMeta: metav1.ObjectMeta{Name: model}}))
+}

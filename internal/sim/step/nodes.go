@@ -25,6 +25,9 @@ func loseVerb(c *command) func([]string) (action, error) {
 			return nil, errors.New("the step is: lose nodes NAME... or lose nodes -l SELECTOR")
 		}
 		t, err := chosen.parse(args, kinds.Node)
+		if err == nil && chosen.selector != "" {
+			c.lostDomain, err = labels.Parse(chosen.selector)
+		}
 		return func(s *session) {
 			var names []string
 			s.each(t, func(node kinds.Object) {

@@ -15,6 +15,7 @@ import (
 	"github.com/mattn/go-shellwords"
 	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/berth-sched/berth/internal/input/manifest"
@@ -43,6 +44,8 @@ type Step struct {
 	skipped   []manifest.Skipped
 	manifests []*manifest.Object
 	cronJobs  []*manifest.CronJob
+
+	lostDomain labels.Selector
 }
 
 type action func(*session)
@@ -59,6 +62,8 @@ type command struct {
 	skipped   []manifest.Skipped
 	manifests []*manifest.Object
 	cronJobs  []*manifest.CronJob
+
+	lostDomain labels.Selector
 }
 
 // Parse understands a step, and reads the files that it names.
@@ -70,7 +75,7 @@ func Parse(ctx context.Context, line string, options Options) (*Step, error) {
 	}
 	return &Step{
 		line: strings.TrimSpace(line), action: action, warnings: c.warnings,
-		applies: c.applies, skipped: c.skipped, manifests: c.manifests, cronJobs: c.cronJobs,
+		applies: c.applies, skipped: c.skipped, manifests: c.manifests, cronJobs: c.cronJobs, lostDomain: c.lostDomain,
 	}, nil
 }
 
@@ -106,6 +111,9 @@ func ParseAll(ctx context.Context, lines []string, options Options) ([]*Step, er
 
 // String returns the step as it was written.
 func (s *Step) String() string { return s.line }
+
+// LostDomain returns the selector of a step that loses nodes by their labels, or nil for any other step.
+func (s *Step) LostDomain() labels.Selector { return s.lostDomain }
 
 // Manifests returns the objects in a step's files.
 func (s *Step) Manifests() []*manifest.Object { return s.manifests }

@@ -1,0 +1,93 @@
+package size
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/berth-sched/berth/internal/ask/internal/lists"
+	"github.com/berth-sched/berth/internal/ask/internal/lookup"
+	"github.com/berth-sched/berth/internal/input/manifest"
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/karpenter"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/sim"
+)
+
+func (s *sizer) hasNodePools() bool { return len(s.given.List(kinds.NodePool, "")) > 0 }
+
+// typeGroups returns a group for each type or, where there are NodePools, for each type that each of them can launch.
+func (s *sizer) typeGroups(ctx context.Context, matters func(labelKey string) bool) (groups []*group, err error) {
+	catalog := s.Cluster.NodeTypes
+	if !s.hasNodePools() || len(catalog) == 0 {
+		for _, t := range catalog {
+			groups = append(groups, &group{model: t.Node, price: t.Price, buyable: true})
+		}
+		return groups, nil
+	}
+	options := s.Cluster
+	options.FixedNodes = false
+	c := sim.New(options)
+	if _, err := c.Load(ctx, lists.Filter(s.Objects, func(o *manifest.Object) bool {
+		return o.Kind == kinds.NodePool || o.Kind == kinds.Node || o.Kind == kinds.StorageClass
+	})); err != nil {
+		return nil, err
+	}
+	for _, launched := range c.PoolTypes(matters) {
+		t, _ := catalog.Named(launched.Type)
+		g := &group{model: t.Node.DeepCopy(), price: t.Price, buyable: true}
+		var labels, taints []string
+		for _, key := range slices.Sorted(maps.Keys(launched.Node.Labels)) {
+			if value, has := g.model.Labels[key]; key != v1.LabelHostname && matters(key) && (!has || value != launched.Node.Labels[key]) {
+				g.model.Labels[key], labels = launched.Node.Labels[key], append(labels, key+"="+launched.Node.Labels[key])
+			}
+		}
+		for _, taint := range t.Node.Spec.Taints {
+			if !slices.ContainsFunc(launched.Node.Spec.Taints, func(kept v1.Taint) bool { return kept.MatchTaint(&taint) }) {
+				taints = append(taints, taint.Key+":"+string(taint.Effect)+"-")
+			}
+		}
+		for _, taint := range launched.Node.Spec.Taints {
+			taints = append(taints, taint.ToString())
+		}
+		g.model.Spec.Taints, g.flags = launched.Node.Spec.Taints, []string{"--labels", strings.Join(labels, ",")}
+		if len(labels) == 0 {
+			g.flags = nil
+		}
+		if len(taints) > 0 {
+			g.flags = append(g.flags, "--taints", strings.Join(taints, ","))
+		}
+		groups = append(groups, g)
+	}
+	return groups, nil
+}
+
+// poolNotes say what the NodePools have had to do with a set, and which of their limits it passes.
+func (s *sizer) poolNotes(x set) (notes []string) {
+	if s.hasNodePools() && len(s.Cluster.NodeTypes) > 0 {
+		notes = append(notes, "the types are those that the NodePools can launch; Karpenter itself may choose other nodes")
+	}
+	for _, pool := range lookup.List[*karpenter.NodePool](s.given, "") {
+		for _, name := range slices.Sorted(maps.Keys(pool.Spec.Limits)) {
+			limit, used := pool.Spec.Limits[name], 0.0
+			for i, g := range s.groups {
+				each := g.model.Status.Capacity[name]
+				if name == karpenter.ResourceNodes {
+					each = resource.MustParse("1")
+				}
+				if g.model.Labels[karpenter.NodePoolLabel] == pool.Name {
+					used += float64(x[i]) * kube.Thousandths(each)
+				}
+			}
+			if used > kube.Thousandths(limit) {
+				notes = append(notes, fmt.Sprintf("these nodes pass the limit of %s %s of NodePool %s", &limit, name, pool.Name))
+			}
+		}
+	}
+	return notes
+}
