@@ -5,7 +5,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 TAGS = kustomize_disable_go_plugin_support
 GOLANGCI_LINT ?= golangci-lint
 # The other packages start no goroutine, so the race detector would only make their random tests ten times slower.
-CONCURRENT = ./internal/ask/size ./internal/cli/... ./internal/input/... ./internal/live/... ./internal/sandbox/... ./internal/sim/deployment
+CONCURRENT = ./internal/cli/... ./internal/input/... ./internal/live/... ./internal/sandbox/... ./internal/sim/deployment
 BENCH = go test -run '^$$' -timeout 2h
 
 .PHONY: build
