@@ -23,10 +23,10 @@ func (s *sizer) hasNodePools() bool { return len(s.given.List(kinds.NodePool, ""
 
 // typeGroups returns a group for each type or, where there are NodePools, for each type that each of them can launch.
 func (s *sizer) typeGroups(ctx context.Context, matters func(labelKey string) bool) (groups []*group, err error) {
-	catalog := s.Cluster.NodeTypes
+	catalog, nodes := s.Cluster.NodeTypes, lookup.List[*v1.Node](s.given, "")
 	if !s.hasNodePools() || len(catalog) == 0 {
 		for _, t := range catalog {
-			groups = append(groups, &group{model: t.Node, price: t.Price, buyable: true})
+			groups = append(groups, &group{model: t.Among(nodes), price: t.Price, buyable: true})
 		}
 		return groups, nil
 	}
@@ -40,7 +40,7 @@ func (s *sizer) typeGroups(ctx context.Context, matters func(labelKey string) bo
 	}
 	for _, launched := range c.PoolTypes(matters) {
 		t, _ := catalog.Named(launched.Type)
-		g := &group{model: t.Node.DeepCopy(), price: t.Price, buyable: true}
+		g := &group{model: t.Among(nodes), price: t.Price, buyable: true}
 		var labels, taints []string
 		for _, key := range slices.Sorted(maps.Keys(launched.Node.Labels)) {
 			if value, has := g.model.Labels[key]; key != v1.LabelHostname && matters(key) && (!has || value != launched.Node.Labels[key]) {

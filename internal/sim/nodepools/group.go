@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/berth-sched/berth/internal/kube/karpenter"
+	"github.com/berth-sched/berth/internal/kube/nodetype"
 )
 
 // A Group is nodes that cluster-autoscaler grows.
@@ -83,7 +84,12 @@ func (g Group) stem() string {
 
 func (c *Controller) newGroup(g Group) *pool {
 	p := &pool{Pool: g.Pool(), stem: g.stem(), limits: v1.ResourceList{karpenter.ResourceNodes: *resource.NewQuantity(int64(g.Max), resource.DecimalSI)}}
-	machines := slices.DeleteFunc(slices.Clone(c.typeMachines()), func(m machine) bool { return !g.Has(m.node) })
+	var machines []machine
+	for _, m := range c.typeMachines() {
+		if m.node = (nodetype.Type{Node: m.node}).Among(c.seen); g.Has(m.node) {
+			machines = append(machines, m)
+		}
+	}
 	if p.ownTypes = len(machines) == 0; p.ownTypes {
 		machines = c.ownMachines(g.Has, func(key string) bool {
 			return slices.ContainsFunc(g.requirements(), func(r labels.Requirement) bool { return r.Key() == key })

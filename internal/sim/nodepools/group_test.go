@@ -82,3 +82,8 @@ func TestANewNodeHasItsModelsStorageDrivers(t *testing.T) {
 	wantAdded(t, c, "a-1 a1", "a-2 a1")
 	c.WantStates("StatefulSet/db 3/3")
 }
+
+func TestANewNodeOfAGroupRunsLinuxThoughItsTypeIsSilent(t *testing.T) {
+	agent := simtest.Workload("DaemonSet", "agent", "1500m", "", "nodeSelector: {kubernetes.io/os: linux}")
+	wantAdded(t, load(t, withGroups(t, sizes(t), zoneA+":max=2"), agent, web(1, "1", "")), "a-1 large-a")
+}

@@ -2,7 +2,6 @@ package step
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -32,21 +31,11 @@ func (s *session) modelOfNode(node *v1.Node) nodeModel {
 
 // modelOfType takes what a file of Nodes cannot say from a node that is the same machine, in whichever zone.
 func (s *session) modelOfType(t nodetype.Type) nodeModel {
-	model, nodes := nodeModel{node: t.Node.DeepCopy(), isType: true}, s.nodes()
-	anywhere := nodetype.Catalog{{Node: t.Node.DeepCopy()}}
-	maps.DeleteFunc(anywhere[0].Node.Labels, isZoneLabel)
-	if i := slices.IndexFunc(nodes, func(node *v1.Node) bool { _, same := anywhere.TypeOf(node); return same }); i >= 0 {
-		twin := s.modelOfNode(nodes[i])
-		model.drivers, model.devices = twin.drivers, twin.devices
+	nodes, model := s.nodes(), nodeModel{}
+	if twin := t.Twin(nodes); twin != nil {
+		model = s.modelOfNode(twin)
 	}
-	// Storage drivers label a node with its zone under keys of their own, and their volumes ask for those.
-	if neighbour := firstInZone(nodes, zoneOf(t.Node)); neighbour != nil {
-		for key, value := range neighbour.Labels {
-			if _, set := model.node.Labels[key]; !set && isZoneLabel(key, value) {
-				model.node.Labels[key] = value
-			}
-		}
-	}
+	model.node, model.isType = t.Among(nodes), true
 	return model
 }
 

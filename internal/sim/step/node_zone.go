@@ -1,29 +1,12 @@
 package step
 
 import (
-	"path"
-	"slices"
-	"strings"
-
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/internal/kube/nodetype"
 )
 
 func zoneOf(node *v1.Node) string { return node.Labels[v1.LabelTopologyZone] }
-
-// isZoneLabel is true of Kubernetes' labels for a zone, and of those that clouds and storage drivers keep beside them:
-// topology.ebs.csi.aws.com/zone, topology.gke.io/zone, topology.k8s.aws/zone-id.
-func isZoneLabel(key, _ string) bool {
-	name := path.Base(key)
-	return key == v1.LabelFailureDomainBetaZone || strings.Contains(key, "topology") && (name == "zone" || name == "zone-id")
-}
-
-// firstInZone returns nil if no node is there.
-func firstInZone(nodes []*v1.Node, zone string) *v1.Node {
-	if i := slices.IndexFunc(nodes, func(node *v1.Node) bool { return zoneOf(node) == zone }); i >= 0 && zone != "" {
-		return nodes[i]
-	}
-	return nil
-}
 
 // moveToZone changes every label that tells a new node's zone. neighbour is a node that is there, or nil. Without one,
 // a label that spells the zone in some other way is dropped.
@@ -38,7 +21,7 @@ func moveToZone(node *v1.Node, zone string, neighbour *v1.Node) {
 	}
 	for key, value := range node.Labels {
 		switch {
-		case !isZoneLabel(key, value):
+		case !nodetype.IsZoneLabel(key):
 		case known[key] != "":
 			node.Labels[key] = known[key]
 		case value == from && zone != "":

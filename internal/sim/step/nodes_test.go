@@ -60,7 +60,7 @@ func TestARollKeepsEachNodeInItsZoneAndPool(t *testing.T) {
 		c := pool(t)
 		c.Must("roll nodes -l pool=web --surge 2 --like " + like)
 		simtest.Equal(t, []string{describe(c, "a-1"), describe(c, "b-1"), describe(c, "c-1")},
-			[]string{"8 large web disk-a a !web csi", "9 large web disk-b b !web csi", "8 large web disk-c c !web csi"})
+			[]string{"8 amd64 linux large web disk-a a !web csi", "9 amd64 linux large web disk-b b !web csi", "8 amd64 linux large web disk-c c !web csi"})
 		simtest.Equal(t, len(c.List(kinds.Node, "")), 3)
 		simtest.Equal(t, strings.HasSuffix(strings.Join(c.Warnings(), "\n"), "--node-types lacks it: c"), true)
 	}
@@ -89,8 +89,8 @@ func TestOnlyASurgeGetsAFullNodePastItsBudget(t *testing.T) {
 
 func TestAddedNodesAreConsistent(t *testing.T) {
 	for line, want := range map[string][2]string{
-		"--like small-b":                                          {"small-b-1", "4 small disk-b b csi"},
-		"--like large-a --taints gpu:NoSchedule":                  {"large-a-1", "8 large disk-a a !gpu"},
+		"--like small-b":                                          {"small-b-1", "4 amd64 linux small disk-b b csi"},
+		"--like large-a --taints gpu:NoSchedule":                  {"large-a-1", "8 amd64 linux large disk-a a !gpu"},
 		"--like a --labels topology.kubernetes.io/zone=c":         {"a-1", "4 s small web disk-c c !web csi"},
 		"--like a --labels topology.kubernetes.io/zone=new":       {"a-1", "4 s small web new !web csi"},
 		"--like a --allocatable cpu=6 --taints web-,db:NoExecute": {"a-1", "6 s small web disk-a a !db csi"},
