@@ -23,6 +23,8 @@ type demand struct {
 	// required has the requirements of all terms, and asked also the preferred ones and the topology keys.
 	required, asked requirements
 	topologyKeys    []string
+	// hasAffinityBeyondHost means that a required pod affinity or anti-affinity is about larger domains than nodes.
+	hasAffinityBeyondHost bool
 
 	*choices
 }
@@ -124,6 +126,7 @@ func newDemand(pod *v1.Pod) *demand {
 		cmp.Or(affinity.PodAntiAffinity, &v1.PodAntiAffinity{}).RequiredDuringSchedulingIgnoredDuringExecution,
 	) {
 		d.topologyKeys = append(d.topologyKeys, term.TopologyKey)
+		d.hasAffinityBeyondHost = d.hasAffinityBeyondHost || term.TopologyKey != v1.LabelHostname
 	}
 	// The zone is asked about by volumes, and by the rules of other pods.
 	for _, key := range append([]string{v1.LabelTopologyZone}, d.topologyKeys...) {

@@ -48,6 +48,11 @@ func (c *Controller) noteDoubts(n *claim) {
 					"it goes by the label %s, which %s does not name; Karpenter adds a node for it only if its cloud provider knows it", key, p.Pool))
 			}
 		}
+		// For such a rule Karpenter knows only the domains of pools whose every taint the pod tolerates.
+		if taint := untolerated(pod.Object, n.object.Spec.Taints, v1.TaintEffectPreferNoSchedule); taint != nil && pod.hasAffinityBeyondHost {
+			c.noteOnce(pod.Root().Ref(), fmt.Sprintf(
+				"it has a pod affinity or anti-affinity across nodes, and does not tolerate the taint %s of %s; Karpenter may add no node for such a pod", taint.ToString(), p.Pool))
+		}
 		if c.hasPassedOver(p.object, pod.Pod) {
 			c.noteOnce(pod.Root().Ref(), fmt.Sprintf("the cluster has long left a pod of it Pending, though by berth's rules %s could add a node for it", p.Pool))
 		}

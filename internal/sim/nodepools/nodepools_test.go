@@ -180,6 +180,10 @@ func TestWhatANodePoolAdds(t *testing.T) {
 			name: "anti-affinity", documents: []string{general, web(4, "1", podTerm("podAntiAffinity", "web", v1.LabelTopologyZone))},
 			added: []string{"general-1 small-a", "general-2 small-b", "general-3 small-c"}, causes: []nodepools.Cause{nodepools.Blocked},
 		},
+		{
+			name: "anti-affinity against a PreferNoSchedule taint", added: []string{"soft-1 small-a"}, unjudged: "Karpenter may add no node",
+			documents: []string{nodePool("soft", "", "taints: [{key: spot, effect: PreferNoSchedule}]"), web(1, "1", podTerm("podAntiAffinity", "web", v1.LabelTopologyZone))},
+		},
 		{name: "affinity to a pod that waits too", documents: []string{general, web(1, "2", podTerm("podAffinity", "cache", v1.LabelHostname)), simtest.Pod("cache", "1", "")}, added: []string{"general-1 large-a"}},
 		{name: "affinity to a DaemonSet", documents: []string{general, agent, web(1, "1", podTerm("podAffinity", "agent", v1.LabelHostname))}, causes: []nodepools.Cause{nodepools.NeedsPeer}},
 		{
@@ -210,6 +214,12 @@ func TestWhatANodePoolAdds(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestARefusalNamesWhatIsLackingMost(t *testing.T) {
+	c := loadWithSizes(t, nodePool("general", "", ""), `{apiVersion: v1, kind: Pod, metadata: {name: train},
+  spec: {containers: [{name: c, image: c, resources: {limits: {memory: 20Gi, nvidia.com/gpu: 1}}}]}}`)
+	simtest.Equal(t, c.WhyNoNewNode(c.Get(kinds.Pod, "default", "train").(*v1.Pod))[0].Resource, "nvidia.com/gpu")
 }
 
 func TestFixedNodesStayAsTheyAre(t *testing.T) {

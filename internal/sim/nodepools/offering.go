@@ -116,11 +116,12 @@ func (a amounts) add(b amounts, times float64) {
 	}
 }
 
-// lacks returns the first resource of which there is less than is needed, or "".
+// lacks returns the resource of which there is the smallest part of what is needed, or "" if there is enough of all.
 func (a amounts) lacks(needed amounts) (scarce v1.ResourceName) {
+	least := 1.0
 	for name, amount := range needed {
-		if a[name] < amount && (scarce == "" || name < scarce) {
-			scarce = name
+		if part := max(a[name], 0) / amount; amount > 0 && (part < least || part == least && name < scarce) {
+			scarce, least = name, part
 		}
 	}
 	return scarce

@@ -11,7 +11,7 @@
 //   - For the same reason, a reluctant workload is compared only on a pool of its own. That is one with two terms of
 //     node affinity, and a preference or a PreferNoSchedule taint against the first.
 //   - Nor is anti-affinity by zone compared if a shared pool has a PreferNoSchedule taint. For that rule Karpenter knows
-//     only the zones of pools whose every taint the pod tolerates. A plan does not follow it there, and adds the nodes.
+//     only the zones of pools whose every taint the pod tolerates. A plan adds the nodes, and says that it cannot judge.
 //
 // No pool limits its number of nodes, which Karpenter does not count within one batch, or has minValues.
 package randompools
