@@ -204,7 +204,7 @@ func (s *sizer) notes(x set, shown evidence) (notes []string) {
 	if len(s.Cluster.NodeTypes) == 0 {
 		notes = append(notes, "the types are those of the nodes that are there; --node-types offers others")
 	}
-	notes = append(notes, s.poolNotes(x)...)
+	notes = append(notes, slices.Concat(s.poolNotes(x), s.platformNotes(x))...)
 	var unpriced []string
 	for _, g := range s.groups {
 		if s.priced && g.price == nil {
@@ -225,6 +225,30 @@ func (s *sizer) notes(x set, shown evidence) (notes []string) {
 	}
 	if slices.ContainsFunc(s.leaving(x), func(node *v1.Node) bool { return s.loads[node.Name].hasEmptyDir }) {
 		notes = append(notes, "the drains delete the data in some pods' emptyDir volumes")
+	}
+	return notes
+}
+
+// platformNotes warn of nodes for which the images may not be built, which no manifest says.
+func (s *sizer) platformNotes(x set) (notes []string) {
+	for _, key := range slices.Sorted(maps.Keys(nodetype.Platform)) {
+		var given, added []string
+		for i, g := range s.groups {
+			value := cmp.Or(g.model.Labels[key], nodetype.Platform[key])
+			if len(g.existing) > 0 && taintsOf(g.model) == "" {
+				given = append(given, value)
+			} else if x[i] > len(g.existing) && taintsOf(g.model) == "" {
+				added = append(added, value)
+			}
+		}
+		if len(given) == 0 {
+			given = []string{nodetype.Platform[key]}
+		}
+		for _, value := range lists.Distinct(added) {
+			if !slices.Contains(given, value) {
+				notes = append(notes, fmt.Sprintf("some new nodes are %s, and berth cannot see whether the images are built for that; if not, leave those types out, or have the pods select %s", value, key))
+			}
+		}
 	}
 	return notes
 }

@@ -174,11 +174,11 @@ func Whereabouts(c *sim.Cluster, onNode map[string]int) string {
 	}
 	onZone := map[string]int{}
 	for name, pods := range onNode {
-		zone := ""
-		if node, ok := c.Get(kinds.Node, "", name).(*v1.Node); ok {
-			zone = kube.ZoneOf(node)
+		node, exists := c.Get(kinds.Node, "", name).(*v1.Node)
+		if !exists {
+			return layout.Count(len(onNode), "node") // The zone of one that has been deleted since is not known.
 		}
-		onZone[cmp.Or(zone, NoZone)] += pods
+		onZone[cmp.Or(kube.ZoneOf(node), NoZone)] += pods
 	}
 	switch text := layout.Count(len(onNode), "node"); {
 	case len(onZone) == 1 && onZone[NoZone] > 0:
