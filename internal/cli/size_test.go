@@ -114,6 +114,16 @@ func TestSizeIsProvenByPlansOnRandomClusters(t *testing.T) {
 	})
 }
 
+// In these two problems the best sets fail their proof under a seed or two. The first set that holds costs 1.3 times the bound.
+func TestSizeEnlargesANearMissOnRandomClusters(t *testing.T) {
+	for seed, most := range map[uint64]float64{3: 1.12, 17: 1.25} {
+		p := writeSizeProblem(t, sizing.New(seed, 150))
+		if got := p.size(t, p.workloads); got.Verdict != "yes" || got.HourlyPrice > most*got.LowerBound {
+			t.Errorf("seed %d: the answer is %s for %v, and the bound is %v", seed, got.Verdict, got.HourlyPrice, got.LowerBound)
+		}
+	}
+}
+
 // TestSizeFindsTheCheapestOfRandomClusters plans every set of four types in order of price.
 func TestSizeFindsTheCheapestOfRandomClusters(t *testing.T) {
 	forEachSizeProblem(t, func(t *testing.T, seed uint64) {

@@ -121,6 +121,8 @@ func (p *play) findHelp(ctx context.Context, f *failure) (excused bool, err erro
 		return false, err
 	}
 	f.more = make(set, len(p.groups))
+	// In a large cluster, a group that starts from no node would take dozens of plans to become large enough.
+	least := min(f.podsShort(), p.totalOf(p.set).Nodes/32)
 	helped, crowded, nearest := 0, false, map[kube.Ref]string{}
 	for _, w := range f.short {
 		pod := p.unscheduledPod(w)
@@ -136,7 +138,7 @@ func (p *play) findHelp(ctx context.Context, f *failure) (excused bool, err erro
 			i = p.largest(fits, p.set)
 		}
 		if i >= 0 {
-			f.more[i] = max(f.more[i], min(w.by, 1+p.set[i]), 1+p.set[i]/4)
+			f.more[i] = max(f.more[i], min(w.by, 1+p.set[i]), 1+p.set[i]/4, least)
 			if helped++; helped == enough {
 				break
 			}

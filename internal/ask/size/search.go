@@ -2,6 +2,7 @@ package size
 
 import (
 	"context"
+	"math"
 
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
 )
@@ -29,8 +30,7 @@ func (s *sizer) search(ctx context.Context) (set, evidence, error) {
 	s.setConstraints(lists.Filter(s.constraints, func(c constraint) bool { return c.Holds(ample) }))
 	s.held, s.useful = []set{ample}, s.usefulGroups()
 
-	e, err := s.improve(ctx, int(s.budget()))
-	if err != nil {
+	if err := s.improve(ctx, int(s.budget())); err != nil {
 		return nil, evidence{}, err
 	}
 	for passed, setbacks := 0, 1; len(s.held) > 1; setbacks++ {
@@ -41,15 +41,10 @@ func (s *sizer) search(ctx context.Context) (set, evidence, error) {
 		}
 		s.recordOf(s.best()).failed, s.held = true, s.held[:len(s.held)-1]
 		passed += int(f.seed)
-		const mostSearches = 4
-		switch {
-		case s.replay != nil && passed < setbacks && (setbacks >= 3 || len(s.held) == 1):
+		if err = s.enlarge(ctx, f.set, setbacks); err == nil && s.replay != nil && passed < setbacks && (setbacks >= 4 || len(s.held) == 1) {
 			// The replay misses something that plans do, so the search starts again with plans.
 			s.replay, s.records, s.held, setbacks = nil, map[string]*record{}, s.held[:1], 0
-			e, err = s.improve(ctx, int(s.budget()/2))
-		case setbacks <= mostSearches && float64(s.rankOf(s.best()).cost) > 1.01*float64(s.rankOf(f.set).cost):
-			e.target = 1.005 * float64(s.rankOf(f.set).cost)
-			err = e.findCost(ctx, int(s.budget()/8))
+			err = s.improve(ctx, int(s.budget()/2))
 		}
 		if err != nil {
 			return nil, evidence{}, err
@@ -61,26 +56,42 @@ func (s *sizer) search(ctx context.Context) (set, evidence, error) {
 }
 
 // improve looks for better sets, with so many samples.
-func (s *sizer) improve(ctx context.Context, samples int) (*evolution, error) {
+func (s *sizer) improve(ctx context.Context, samples int) error {
 	e, last := s.newEvolution(), s.samples+samples
 	forMix := samples * 2 / 5
 	if s.replay == nil {
 		forMix = samples / 4 // A plan tells less of how near a set came, and there are few to spend.
 	}
 	if err := e.findMix(ctx, forMix); err != nil {
-		return nil, err
+		return err
 	}
 	if err := e.findCost(ctx, last-s.samples-samples/8); err != nil {
-		return nil, err
+		return err
 	}
-	return e, s.tryNeighbours(ctx, last)
+	return s.tryNeighbours(ctx, last)
+}
+
+// enlarge adds to a set that nearly held, twice as much each time, until it holds or is no better than the best.
+// Each setback makes the first addition larger, since every proof that fails takes several plans.
+func (s *sizer) enlarge(ctx context.Context, x set, setbacks int) error {
+	const firstShare = 0.003
+	for more := float64(s.rankOf(x).cost) * firstShare * math.Exp2(float64(setbacks-1)); more > 0 && more < float64(s.rankOf(s.best()).cost); more *= 2 {
+		larger := s.balanceAbove(x, s.filled(x, more))
+		if !s.isBetter(larger) {
+			break
+		}
+		if holds, err := s.confirm(ctx, larger); holds || err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // budget is how many samples the search may take. It is a count and not a time, so that the answer does not depend on
 // the machine. Small clusters get more, since their plans are quick and one node is a large part of their price.
 func (s *sizer) budget() float64 {
 	const replaysPerPlan = 8
-	plans := 60 + 150_000/(s.pods()+200)
+	plans := 34 + 170_000/(s.pods()+200)
 	switch {
 	case s.replay != nil:
 		return plans * replaysPerPlan
