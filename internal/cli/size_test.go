@@ -114,12 +114,20 @@ func TestSizeIsProvenByPlansOnRandomClusters(t *testing.T) {
 	})
 }
 
-// In these two problems the best sets fail their proof under a seed or two. The first set that holds costs 1.3 times the bound.
-func TestSizeEnlargesANearMissOnRandomClusters(t *testing.T) {
-	for seed, most := range map[uint64]float64{3: 1.12, 17: 1.25} {
-		p := writeSizeProblem(t, sizing.New(seed, 150))
-		if got := p.size(t, p.workloads); got.Verdict != "yes" || got.HourlyPrice > most*got.LowerBound {
-			t.Errorf("seed %d: the answer is %s for %v, and the bound is %v", seed, got.Verdict, got.HourlyPrice, got.LowerBound)
+func TestSizeComesNearTheBoundOnHardRandomClusters(t *testing.T) {
+	for _, hard := range []struct {
+		why         string
+		seed        uint64
+		deployments int
+		most        float64
+	}{
+		{"the best set fails its proof, and the next best is far dearer", 3, 150, 1.12},
+		{"five sets in a row fail their proof", 17, 150, 1.25},
+		{"no set near the cheapest mix on paper holds", 5, 4, 1.25},
+	} {
+		p := writeSizeProblem(t, sizing.New(hard.seed, hard.deployments))
+		if got := p.size(t, p.workloads); got.Verdict != "yes" || got.HourlyPrice > hard.most*got.LowerBound {
+			t.Errorf("%s: the answer is %s for %v, and the bound is %v", hard.why, got.Verdict, got.HourlyPrice, got.LowerBound)
 		}
 	}
 }
@@ -166,7 +174,7 @@ func TestSizeLeadsRunningRandomClustersToItsAnswer(t *testing.T) {
 			t.Fatalf("the cluster is too small to start with:\n%s", stdout)
 		}
 		got := p.size(t, dump)
-		if got.Verdict != "yes" || math.Abs(got.CurrentHourlyPrice-price) > 1e-6 || got.HourlyPrice > 0.6*price || got.LowerBound > got.HourlyPrice {
+		if got.Verdict != "yes" || math.Abs(got.CurrentHourlyPrice-price) > 1e-6 || got.HourlyPrice > (price+got.LowerBound)/2 || got.LowerBound > got.HourlyPrice {
 			t.Errorf("the cluster costs %v, and the answer is %+v", price, got)
 		}
 		steps := append([]string{"plan", "-f", dump, "--node-types", p.types}, thenFlags(got.Steps)...)

@@ -57,6 +57,23 @@ func (s *sizer) search(ctx context.Context) (set, evidence, error) {
 
 // improve looks for better sets, with so many samples.
 func (s *sizer) improve(ctx context.Context, samples int) error {
+	const fewPods = 500
+	evolving := samples
+	if s.pods() < fewPods {
+		evolving = samples * 3 / 5
+	}
+	last := s.samples + samples
+	if err := s.evolve(ctx, evolving); err != nil {
+		return err
+	}
+	if err := s.walk(ctx, last-samples/20); err != nil {
+		return err
+	}
+	return s.tryNeighbours(ctx, last)
+}
+
+// evolve looks for a good mix and then for its least cost, and tries the sets next to that.
+func (s *sizer) evolve(ctx context.Context, samples int) error {
 	e, last := s.newEvolution(), s.samples+samples
 	forMix := samples * 2 / 5
 	if s.replay == nil {

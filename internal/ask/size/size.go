@@ -3,8 +3,8 @@
 // A set is a number of nodes for each group, and counts only once plans have shown that it holds (proof.go). The
 // package first adds nodes until one does (grow.go). What the pods then ask for gives rows that any set must satisfy
 // (constraints.go), and so a lower bound. The search (search.go) samples only cheaper sets that satisfy them: it
-// evolves a mix of machines (evolve.go), and then swaps single nodes (neighbours.go). Where it can, it samples with
-// the engine alone (replay.go).
+// evolves a mix of machines (evolve.go), walks among other sets (walk.go) and swaps single nodes (neighbours.go).
+// Where it can, it samples with the engine alone (replay.go).
 package size
 
 import (
