@@ -92,7 +92,8 @@ func (p *Problem) Complete(counts []int) []int {
 	}
 	slices.SortStableFunc(byCost, func(a, b int) int { return cmp.Compare(p.Costs[b], p.Costs[a]) })
 	for _, i := range byCost {
-		for counts[i]--; p.Allows(counts); counts[i]-- {
+		for counts[i]--; p.Allows(counts); {
+			counts[i]--
 		}
 		counts[i]++
 	}
