@@ -37,6 +37,14 @@ func (c *Controller) modelOf(o *offering) string {
 	return ""
 }
 
+// driversOf returns nil if they are not known.
+func (c *Controller) driversOf(o *offering) *storagev1.CSINode {
+	if model := c.modelOf(o); model != "" {
+		return store.Lookup[*storagev1.CSINode](c.store, "", model)
+	}
+	return c.catalog.usualDrivers
+}
+
 // nodeFrom keeps a node's price with it, so that a saved plan has it.
 func nodeFrom(o *offering, name string) *v1.Node {
 	node := nodetype.Like(o.node, name)
@@ -50,7 +58,7 @@ func nodeFrom(o *offering, name string) *v1.Node {
 func (c *Controller) claim(o *offering, name string) *claim {
 	e := c.store.Engine
 	n := &claim{offering: o, object: nodeFrom(o, name)}
-	if model := store.Lookup[*storagev1.CSINode](c.store, "", c.modelOf(o)); model != nil && store.Lookup[*storagev1.CSINode](c.store, "", name) == nil {
+	if model := c.driversOf(o); model != nil && store.Lookup[*storagev1.CSINode](c.store, "", name) == nil {
 		n.drivers = &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: model.Spec}
 		e.Set(n.drivers)
 	}

@@ -87,3 +87,17 @@ func TestANewNodeOfAGroupRunsLinuxThoughItsTypeIsSilent(t *testing.T) {
 	agent := simtest.Workload("DaemonSet", "agent", "1500m", "", "nodeSelector: {kubernetes.io/os: linux}")
 	wantAdded(t, load(t, withGroups(t, sizes(t), zoneA+":max=2"), agent, web(1, "1", "")), "a-1 large-a")
 }
+
+func TestANewMachineHasTheLowestLimitOfVolumes(t *testing.T) {
+	drivers := func(node string, count int) string {
+		return fmt.Sprintf("apiVersion: storage.k8s.io/v1\nkind: CSINode\nmetadata: {name: %s}\nspec: {drivers: [{name: disk.example.com, nodeID: x, allocatable: {count: %d}}]}", node, count)
+	}
+	documents := []string{
+		simtest.Nodes("x", 2), drivers("x1", 9), drivers("x2", 2), simtest.StorageClass("WaitForFirstConsumer"),
+		simtest.Workload("StatefulSet", "db", "100m", "replicas: 3, podManagementPolicy: Parallel, "+simtest.ClaimTemplate, "nodeSelector: {tier: small}"),
+	}
+	wantAdded(t, load(t, withGroups(t, sizes(t), zoneA+":max=5"), documents...), "a-1 small-a", "a-2 small-a")
+	byHand := loadWithSizes(t, documents...)
+	byHand.Must("add nodes 1 --like small-a")
+	byHand.WantStates("StatefulSet/db 2/3+1")
+}

@@ -6,10 +6,12 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/berth-sched/berth/internal/kube/karpenter"
 	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/kube/nodetype"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 )
 
@@ -60,6 +62,7 @@ type catalog struct {
 	// seen is how many of the controller's nodes it knows of.
 	seen         int
 	typeMachines []machine
+	usualDrivers *storagev1.CSINode
 	labelCopies  map[string]string
 	demands      map[engine.EquivalenceClass]*demand
 	choices      map[string]*choices // by fingerprint
@@ -70,6 +73,7 @@ func (c *Controller) pools() []*pool {
 		return c.catalog.pools
 	}
 	c.catalog = &catalog{seen: len(c.seen), daemons: c.readDaemons(), demands: map[engine.EquivalenceClass]*demand{}, choices: map[string]*choices{}}
+	c.catalog.usualDrivers = nodetype.UsualDrivers(c.store.All(kinds.CSINode, ""))
 	var pools []*pool
 	for _, obj := range c.store.List(kinds.NodePool, "") {
 		pools = append(pools, c.newNodePool(obj.(*karpenter.NodePool)))

@@ -34,9 +34,15 @@ func (s *session) modelOfType(t nodetype.Type) nodeModel {
 	nodes, model := s.nodes(), nodeModel{}
 	if twin := t.Twin(nodes); twin != nil {
 		model = s.modelOfNode(twin)
+	} else {
+		model.drivers = s.usualDrivers()
 	}
 	model.node, model.isType = t.Among(nodes), true
 	return model
+}
+
+func (s *session) usualDrivers() *storagev1.CSINode {
+	return nodetype.UsualDrivers(typedObjects{s}.All(kinds.CSINode, ""))
 }
 
 // findModel returns the type or the node that --like names.
@@ -103,8 +109,11 @@ func (s *session) register(node *v1.Node, model nodeModel) error {
 	return nil
 }
 
-// Launch creates a node that an autoscaler has bought, with storage drivers and devices like those of the node named model.
+// Launch creates a node that an autoscaler has bought, with storage drivers and devices like those of the node named model, if any.
 func Launch(cluster Cluster, node *v1.Node, model string) error {
 	s := session{Cluster: cluster}
+	if model == "" {
+		return s.register(node, nodeModel{drivers: s.usualDrivers()})
+	}
 	return s.register(node, s.modelOfNode(&v1.Node{ObjectMeta: metav1.ObjectMeta{Name: model}}))
 }

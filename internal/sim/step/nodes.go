@@ -66,7 +66,11 @@ func addNodesVerb(c *command) func([]string) (action, error) {
 			if err != nil || amount.Sign() < 0 {
 				return nil, fmt.Errorf("--allocatable: %q is not an amount of %s, such as 8 or 64Gi", (*resized)[name], name)
 			}
-			differences.allocatable[v1.ResourceName(name)] = amount
+			known := v1.ResourceName(name)
+			if known != v1.ResourcePods && !slices.Contains(kube.ComputeResources, known) && !kube.IsHugePages(known) && !kube.IsExtended(known) {
+				return nil, fmt.Errorf("--allocatable: %q is not a resource, such as cpu, memory, pods or nvidia.com/gpu", name)
+			}
+			differences.allocatable[known] = amount
 		}
 		if err := differences.taints.parse(*taints); err != nil {
 			return nil, fmt.Errorf("--taints: %w", err)

@@ -90,7 +90,7 @@ func TestOnlyASurgeGetsAFullNodePastItsBudget(t *testing.T) {
 func TestAddedNodesAreConsistent(t *testing.T) {
 	for line, want := range map[string][2]string{
 		"--like small-b":                                          {"small-b-1", "4 amd64 linux small disk-b b csi"},
-		"--like large-a --taints gpu:NoSchedule":                  {"large-a-1", "8 amd64 linux large disk-a a !gpu"},
+		"--like large-a --taints gpu:NoSchedule":                  {"large-a-1", "8 amd64 linux large disk-a a !gpu csi"},
 		"--like a --labels topology.kubernetes.io/zone=c":         {"a-1", "4 s small web disk-c c !web csi"},
 		"--like a --labels topology.kubernetes.io/zone=new":       {"a-1", "4 s small web new !web csi"},
 		"--like a --allocatable cpu=6 --taints web-,db:NoExecute": {"a-1", "6 s small web disk-a a !db csi"},
