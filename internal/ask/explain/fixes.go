@@ -86,7 +86,11 @@ func does(a *search.Attempt) string {
 func givesUp(a *search.Attempt) string {
 	changes := a.Choices.Changes()
 	if a.AddedNodes > 0 {
-		changes = append(slices.Clip(changes), fix.Change{GivesUp: fix.Loses("the cost of about %s", phrase.Count(a.AddedNodes, "more node"))})
+		bought := fix.Loses("the cost of about %s", phrase.Count(a.AddedNodes, "more node"))
+		if slices.ContainsFunc(changes, func(c fix.Change) bool { return c.GivesUp.Nodes > 0 }) {
+			bought = fix.Loses("that of about %d more, which a pool adds", a.AddedNodes)
+		}
+		changes = append(slices.Clip(changes), fix.Change{GivesUp: bought})
 	}
 	if costly := lists.Filter(changes, func(c fix.Change) bool { return !c.GivesUp.None }); len(costly) > 0 {
 		changes = costly
