@@ -39,6 +39,7 @@ const (
 	AntiAffinity Cause = "AntiAffinity"
 	Spread       Cause = "Spread"
 	HostPort     Cause = "HostPort"
+	DaemonSet    Cause = "DaemonSet"
 	// These only ever account for a gap.
 	WholeNodes Cause = "WholeNodes"
 	Placement  Cause = "Placement"
@@ -46,7 +47,7 @@ const (
 )
 
 func (d *demand) constraintsAt(at stage) []constraint {
-	all := slices.Concat(d.constraintsOf(d.classes), d.headroomConstraints())
+	all := slices.Concat(d.constraintsOf(d.classes), d.headroomConstraints(), d.daemonConstraints())
 	if d.Survive == "" || at.step < len(d.Steps) {
 		return all
 	}

@@ -28,6 +28,7 @@ type demand struct {
 	// allocatable has a node's amount of each resource, by group, and room what its DaemonSets' pods leave.
 	allocatable, room [][]float64
 	hasDevices        []bool
+	daemons           [][]kube.Ref
 	classes           []*podClass
 }
 
@@ -127,14 +128,16 @@ func (d *demand) measureRoom(ctx context.Context, p *play) error {
 			}
 		}
 		room := slices.Clone(allocatable)
+		var daemons []kube.Ref
 		if sample := samples[i]; sample != nil {
 			for _, pod := range p.cluster.PodsOn(sample.Name) {
+				daemons = append(daemons, p.cluster.WorkloadRef(pod))
 				for r, amount := range d.requestsOf(pod) {
 					room[r] = max(room[r]-amount, 0)
 				}
 			}
 		}
-		d.allocatable, d.room = append(d.allocatable, allocatable), append(d.room, room)
+		d.allocatable, d.room, d.daemons = append(d.allocatable, allocatable), append(d.room, room), append(d.daemons, daemons)
 		d.hasDevices = append(d.hasDevices, samples[i] == nil || len(p.cluster.Engine().CountDevices(devices.Reached, samples[i])) > 0)
 	}
 	for pod := range p.cluster.Unstarted() {

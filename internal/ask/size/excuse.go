@@ -28,8 +28,10 @@ type excuse struct {
 
 func (e excuse) covers(w shortfall) bool {
 	// How many pods a DaemonSet has, and how many a loss takes, depends on the set.
-	return e.by > 0 && (w.by <= e.by || e.stage.loss || w.Kind == kinds.DaemonSet.Name)
+	return e.by > 0 && (w.by <= e.by || e.stage.loss && w.keepsMajority() || w.Kind == kinds.DaemonSet.Name)
 }
+
+func (w shortfall) keepsMajority() bool { return 2*w.by < w.Wanted }
 
 func (p *play) excuse(at stage, e excuse) {
 	if p.excuses[at] == nil {
@@ -62,7 +64,11 @@ func (p *play) excuseFor(finder problem.Finder, w shortfall, nearest string) exc
 	if w.Running > 0 {
 		pods = fmt.Sprintf("%d of its %d pods", w.by, w.by+w.Running)
 	}
-	if e.reason = "no type can hold " + pods + "; " + nearest; anyNode || nearest == "" || p.lost != "" {
+	types := "no type"
+	if p.hasNodePools() && len(p.Cluster.NodeTypes) > 0 {
+		types = "no type that a NodePool allows"
+	}
+	if e.reason = types + " can hold " + pods + "; " + nearest; anyNode || nearest == "" || p.lost != "" {
 		e.reason = cause.Of(stuck).Clause
 	}
 	return e

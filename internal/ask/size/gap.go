@@ -72,6 +72,8 @@ func (c constraint) describe() string {
 		text = "the spread of " + phrase.Object(c.workload)
 	case HostPort:
 		text = "the host port of " + phrase.Object(c.workload)
+	case DaemonSet:
+		text = "a node for " + phrase.Object(c.workload)
 	default:
 		if text = "the requests for " + string(c.resource); c.resource == v1.ResourcePods {
 			text = "the limit on pods for each node"

@@ -25,6 +25,8 @@ type group struct {
 	// flags make a node of the model from the type of its name.
 	flags []string
 	price *nodetype.Price
+	// guessedLabel, if set, is one that its NodePool requires and its type does not state.
+	guessedLabel string
 	// cost is what the search counts for one node.
 	cost int64
 	// existing has first the nodes to keep first. The first stay of them cannot go.

@@ -155,12 +155,32 @@ func (p *play) findHelp(ctx context.Context, f *failure) (excused bool, err erro
 		f.more[i] = max(p.totalOf(p.set).Nodes, 1)
 		return false, nil
 	}
+	if f.stage.loss && p.widen(f) {
+		return false, nil
+	}
 	t.Rollback()
 	finder := problem.NewFinder(p.cluster)
 	for _, w := range f.short {
 		p.excuse(f.stage, p.excuseFor(finder, w, nearest[w.Ref]))
 	}
 	return true, nil
+}
+
+// widen asks for more domains, once, before a loss is excused that takes most of a workload's pods.
+// Otherwise the cheapest way to be stuck anyway would be to have them all on one node.
+func (p *play) widen(f *failure) bool {
+	const nodesEach = 3
+	if p.running || p.widened || !slices.ContainsFunc(f.short, func(w shortfall) bool { return w.Wanted > 1 && !w.keepsMajority() }) {
+		return false
+	}
+	for i, g := range p.groups {
+		for _, twin := range g.twins {
+			if p.set[i] > 0 && twin.buyable {
+				f.more[twin.index], p.widened = max(nodesEach, p.set[i]), true
+			}
+		}
+	}
+	return p.widened
 }
 
 func (p *play) unscheduledPod(w shortfall) *v1.Pod {

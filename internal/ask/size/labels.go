@@ -27,6 +27,12 @@ func (s *sizer) labelsThatMatter() func(key string) bool {
 			read.addObject(o.Object)
 		}
 	}
+	for _, g := range s.Cluster.Groups {
+		requirements, _ := g.Selector.Requirements()
+		for _, r := range requirements {
+			read.Insert(r.Key())
+		}
+	}
 	for _, profile := range s.Cluster.Engine.Profiles {
 		read.addSpec(&v1.PodSpec{Affinity: &v1.Affinity{NodeAffinity: profile.AddedAffinity}, TopologySpreadConstraints: profile.DefaultSpread})
 	}

@@ -12,6 +12,8 @@ import (
 
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
 	"github.com/berth-sched/berth/internal/ask/internal/lookup"
+	"github.com/berth-sched/berth/internal/ask/internal/phrase"
+	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/input/manifest"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/karpenter"
@@ -40,7 +42,7 @@ func (s *sizer) typeGroups(ctx context.Context, matters func(labelKey string) bo
 	}
 	for _, launched := range c.PoolTypes(matters) {
 		t, _ := catalog.Named(launched.Type)
-		g := &group{model: t.Among(nodes), price: t.Price, buyable: true}
+		g := &group{model: t.Among(nodes), price: t.Price, buyable: true, guessedLabel: launched.GuessedLabel}
 		var labels, taints []string
 		for _, key := range slices.Sorted(maps.Keys(launched.Node.Labels)) {
 			if value, has := g.model.Labels[key]; key != v1.LabelHostname && matters(key) && (!has || value != launched.Node.Labels[key]) {
@@ -67,12 +69,43 @@ func (s *sizer) typeGroups(ctx context.Context, matters func(labelKey string) bo
 	return groups, nil
 }
 
-// poolNotes say what the NodePools have had to do with a set, and which of their limits it passes.
+// poolDoubts name the NodePools that might not launch a type of a set.
+func (s *sizer) poolDoubts(x set) (doubts []trial.Unjudged) {
+	for i, g := range s.groups {
+		if x[i] > len(g.existing) && g.guessedLabel != "" {
+			doubts = append(doubts, trial.Unjudged{
+				Kind: kinds.NodePool.Name, Name: g.model.Labels[karpenter.NodePoolLabel],
+				Reason: fmt.Sprintf("it has a requirement on %s, and the answer has nodes of a type that does not state that label", g.guessedLabel),
+			})
+		}
+	}
+	return doubts
+}
+
+func (s *sizer) countWhere(x set, test func(*v1.Node) bool) (nodes int) {
+	for i, g := range s.groups {
+		if test(g.model) {
+			nodes += x[i]
+		}
+	}
+	return nodes
+}
+
+// poolNotes say what the pools have had to do with a set, and which of their bounds it passes.
 func (s *sizer) poolNotes(x set) (notes []string) {
 	if s.hasNodePools() && len(s.Cluster.NodeTypes) > 0 {
 		notes = append(notes, "the types are those that the NodePools can launch; Karpenter itself may choose other nodes")
 	}
+	for _, g := range s.Cluster.Groups {
+		if nodes := s.countWhere(x, g.Has); nodes < g.Min || nodes > g.Max {
+			notes = append(notes, fmt.Sprintf("the group %s would have %s, which its min=%d,max=%d does not allow", g.Selector, phrase.Count(nodes, "node"), g.Min, g.Max))
+		}
+	}
 	for _, pool := range lookup.List[*karpenter.NodePool](s.given, "") {
+		nodes := s.countWhere(x, func(node *v1.Node) bool { return node.Labels[karpenter.NodePoolLabel] == pool.Name })
+		if replicas := pool.Spec.Replicas; replicas != nil && *replicas != int64(nodes) {
+			notes = append(notes, fmt.Sprintf("NodePool %s would have %s, and Karpenter keeps it at its replicas of %d", pool.Name, phrase.Count(nodes, "node"), *replicas))
+		}
 		for _, name := range slices.Sorted(maps.Keys(pool.Spec.Limits)) {
 			limit, used := pool.Spec.Limits[name], 0.0
 			for i, g := range s.groups {

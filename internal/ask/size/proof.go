@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
@@ -61,6 +62,8 @@ type play struct {
 	set     set
 	seed    uint64
 	purpose purpose
+	// isShown means that the answer quotes this play, if it holds.
+	isShown bool
 	cluster *sim.Cluster
 	// results are those since the last stage.
 	results []sim.Result
@@ -80,6 +83,8 @@ type evidence struct {
 	shaken []kube.Ref
 	// confined are those whose spread has fewer domains than the types offer.
 	confined []kube.Ref
+	// daemons counts the pods of each DaemonSet.
+	daemons map[kube.Ref]int
 }
 
 func allSeeds() (seeds []uint64) {
@@ -145,7 +150,7 @@ func (f *failure) of(x set, seed uint64) *failure {
 
 // play takes a loaded cluster through every stage. If all hold, it calls finish, which may be nil.
 func (s *sizer) play(ctx context.Context, p *play, migrates bool, finish func(*play) error) (*failure, error) {
-	p.sizer = s
+	p.sizer, p.isShown = s, finish != nil && p.seed == 0
 	s.plans++
 	s.showProgress()
 	if migrates {
@@ -252,7 +257,12 @@ func (p *play) check(ctx context.Context, at stage, all []shortfall) (*failure, 
 		}
 	}
 	for _, w := range all {
-		p.excused = append(p.excused, p.excuses[at][w.Ref])
+		e := p.excuses[at][w.Ref]
+		// An excuse was worded on other nodes, and that of a loss names them.
+		if at.loss && p.isShown && !slices.ContainsFunc(p.excused, func(told excuse) bool { return told.ref == w.Ref }) {
+			e.reason, e.domain = p.excuseFor(problem.NewFinder(p.cluster), w, "").reason, p.lost
+		}
+		p.excused = append(p.excused, e)
 	}
 	return nil, nil
 }

@@ -9,7 +9,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/berth-sched/berth/internal/ask/internal/lists"
 	"github.com/berth-sched/berth/internal/ask/internal/phrase"
 	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/kube"
@@ -98,6 +97,7 @@ func (e *evidence) add(p *play) error {
 	}
 	if e.warnings == nil {
 		e.warnings, e.confined = append([]string{}, p.cluster.Warnings()...), p.confinedSpreads()
+		e.daemons = countDaemons(p.cluster)
 	}
 	e.excused, e.shaken = append(e.excused, p.excused...), append(e.shaken, p.shaken...)
 	e.unjudged = trial.Distinct(e.unjudged, p.unjudged, trial.UnjudgedIn(p.cluster, p.Skipped))
@@ -151,7 +151,7 @@ func (s *sizer) result(x set, shown evidence) Result {
 			})
 		}
 		for _, node := range g.existing[:min(x[i], len(g.existing))] {
-			r.Stays = append(r.Stays, cmp.Or(s.stays[node.Name], Stay{node.Name, RoomNeeded, "the cheapest set needs its room"}))
+			r.Stays = append(r.Stays, cmp.Or(s.stays[node.Name], s.whyItStays(x, g, node)))
 		}
 	}
 	slices.SortStableFunc(r.Nodes, func(a, b Share) int { return cmp.Compare(a.Type, b.Type) })
@@ -164,7 +164,7 @@ func (s *sizer) result(x set, shown evidence) Result {
 			excused[e.ref] = e
 		}
 	}
-	r.Unjudged = shown.unjudged
+	r.Unjudged = slices.Concat(shown.unjudged, s.poolDoubts(x))
 	for _, ref := range slices.SortedFunc(maps.Keys(excused), kube.Ref.Compare) {
 		switch e := excused[ref]; {
 		case e.sure || ref.Kind == trial.StepKind:
@@ -192,65 +192,6 @@ func (s *sizer) noAnswer(err *noSetError) Result {
 		r.Stuck = append(r.Stuck, Stuck{Workload: string(Headroom), Message: "there is too little " + tried + ", since each brings its DaemonSets' pods"})
 	}
 	return r
-}
-
-func (s *sizer) notes(x set, shown evidence) (notes []string) {
-	names := func(refs []kube.Ref) (names []string) {
-		for _, ref := range refs {
-			names = append(names, phrase.Object(ref))
-		}
-		return lists.Distinct(names)
-	}
-	if len(s.Cluster.NodeTypes) == 0 {
-		notes = append(notes, "the types are those of the nodes that are there; --node-types offers others")
-	}
-	notes = append(notes, slices.Concat(s.poolNotes(x), s.platformNotes(x))...)
-	var unpriced []string
-	for _, g := range s.groups {
-		if s.priced && g.price == nil {
-			unpriced = append(unpriced, namesOf(g.existing)...)
-		}
-	}
-	if len(unpriced) > 0 {
-		notes = append(notes, fmt.Sprintf("no price is known for %s, so no price here includes %s, and priced nodes take %s place where they can",
-			phrase.Nodes(unpriced), phrase.Agree(len(unpriced), "it", "them"), phrase.Agree(len(unpriced), "its", "their")))
-	}
-	if confined := names(shown.confined); len(confined) > 0 {
-		notes = append(notes, fmt.Sprintf("some zones get no node, and a spread counts only zones that have one, so %s %s in fewer than on offer; minDomains or --survive would ask for more",
-			phrase.Some(confined), phrase.Agree(len(confined), "runs", "run")))
-	}
-	if shaken := names(shown.shaken); len(shaken) > 0 {
-		notes = append(notes, fmt.Sprintf("%s %s from a loss, but can be down or under budget meanwhile; berth survive says more",
-			phrase.Some(shaken), phrase.Agree(len(shaken), "recovers", "recover")))
-	}
-	if slices.ContainsFunc(s.leaving(x), func(node *v1.Node) bool { return s.loads[node.Name].hasEmptyDir }) {
-		notes = append(notes, "the drains delete the data in some pods' emptyDir volumes")
-	}
-	return notes
-}
-
-// platformNotes warn of nodes for which the images may not be built, which no manifest says.
-func (s *sizer) platformNotes(x set) (notes []string) {
-	for _, key := range slices.Sorted(maps.Keys(nodetype.Platform)) {
-		var given, added []string
-		for i, g := range s.groups {
-			value := cmp.Or(g.model.Labels[key], nodetype.Platform[key])
-			if len(g.existing) > 0 && taintsOf(g.model) == "" {
-				given = append(given, value)
-			} else if x[i] > len(g.existing) && taintsOf(g.model) == "" {
-				added = append(added, value)
-			}
-		}
-		if len(given) == 0 {
-			given = []string{nodetype.Platform[key]}
-		}
-		for _, value := range lists.Distinct(added) {
-			if !slices.Contains(given, value) {
-				notes = append(notes, fmt.Sprintf("some new nodes are %s, and berth cannot see whether the images are built for that; if not, leave those types out, or have the pods select %s", value, key))
-			}
-		}
-	}
-	return notes
 }
 
 // LowerPrice is the lower bound of a result that has prices.

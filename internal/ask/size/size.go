@@ -64,6 +64,8 @@ type sizer struct {
 	// stays and loads are by the name of a given node.
 	stays map[string]Stay
 	loads map[string]load
+	// daemonsNow counts the pods of each DaemonSet on the given nodes.
+	daemonsNow map[kube.Ref]int
 
 	excuses map[stage]map[kube.Ref]excuse
 	// demands has the constraints that each stage gives, and constraints has them all.
@@ -74,6 +76,8 @@ type sizer struct {
 
 	// crowdedRounds counts how often all nodes were doubled for pods that only other pods are in the way of.
 	crowdedRounds int
+	// widened means that nodes were added in other domains for a workload that a loss leaves short.
+	widened bool
 
 	// held has the sets that have held so far, each better than the one before.
 	held    []set
@@ -98,7 +102,7 @@ func Run(ctx context.Context, q Question) (Result, error) {
 	if s.given, s.loaded, err = s.load(ctx, q.Objects, 0); err != nil {
 		return Result{}, err
 	}
-	s.someWait = s.given.Counts().Waiting > 0
+	s.someWait, s.daemonsNow = s.given.Counts().Waiting > 0, countDaemons(s.given)
 	if err := s.findGroups(ctx); err != nil {
 		return Result{}, err
 	}

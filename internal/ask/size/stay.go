@@ -32,15 +32,16 @@ type Stay struct {
 // A StayReason says why a node stays.
 type StayReason string
 
-// The reasons. With any but the first, the node stays whatever other nodes there are.
+// The reasons. With any but the first two, the node stays whatever other nodes there are.
 const (
-	RoomNeeded   StayReason = "RoomNeeded"
-	ControlPlane StayReason = "ControlPlane"
-	NodeDown     StayReason = "NodeDown"
-	DoNotDisrupt StayReason = "DoNotDisrupt"
-	BarePod      StayReason = "BarePod"
-	DrainBlocked StayReason = "DrainBlocked"
-	PodTied      StayReason = "PodTied"
+	RoomNeeded      StayReason = "RoomNeeded"
+	LastOfDaemonSet StayReason = "LastOfDaemonSet"
+	ControlPlane    StayReason = "ControlPlane"
+	NodeDown        StayReason = "NodeDown"
+	DoNotDisrupt    StayReason = "DoNotDisrupt"
+	BarePod         StayReason = "BarePod"
+	DrainBlocked    StayReason = "DrainBlocked"
+	PodTied         StayReason = "PodTied"
 )
 
 // The annotations by which people keep autoscalers from taking a node away, each with the value that does so.

@@ -13,6 +13,8 @@ type PoolType struct {
 	Pool, Type string
 	// Node has the pool's labels and taints.
 	Node *v1.Node
+	// GuessedLabel, if set, is one that the pool requires of a machine, and the type does not state.
+	GuessedLabel string
 }
 
 // PoolTypes returns what the NodePools can launch of the types that can be bought. Where a pool leaves the value of
@@ -39,7 +41,7 @@ func (c *Controller) PoolTypes(matters func(labelKey string) bool) (types []Pool
 				}
 			}
 			for _, variant := range variants {
-				types = append(types, PoolType{p.Name, o.typeName, variant.node})
+				types = append(types, PoolType{p.Name, o.typeName, variant.node, variant.guessedLabel()})
 			}
 		}
 	}
