@@ -23,7 +23,7 @@ import (
 	"github.com/berth-sched/berth/internal/kube/release"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 	"github.com/berth-sched/berth/internal/scheduler/profile"
-	"github.com/berth-sched/berth/internal/sim/nodepools"
+	"github.com/berth-sched/berth/internal/sim"
 	"github.com/berth-sched/berth/internal/sim/step"
 	"github.com/berth-sched/berth/internal/text/printable"
 )
@@ -76,7 +76,7 @@ type loadedInput struct {
 	Releases  []*step.Release // their objects are in Input too
 	Engine    engine.Options
 	NodeTypes nodetype.Catalog
-	Groups    []nodepools.Group
+	Groups    []sim.NodeGroup
 	Namespace string
 
 	cluster *fetch.Cluster // nil unless the input starts from one

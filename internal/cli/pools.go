@@ -8,17 +8,17 @@ import (
 
 	"github.com/berth-sched/berth/internal/input/manifest"
 	"github.com/berth-sched/berth/internal/kube/nodetype"
-	"github.com/berth-sched/berth/internal/sim/nodepools"
+	"github.com/berth-sched/berth/internal/sim"
 )
 
 // parseGroups reads the values of --pool.
-func parseGroups(values []string) (groups []nodepools.Group, _ error) {
+func parseGroups(values []string) (groups []sim.NodeGroup, _ error) {
 	for _, value := range values {
-		g, err := nodepools.ParseGroup(value)
+		g, err := sim.ParseNodeGroup(value)
 		if err != nil {
 			return nil, fmt.Errorf("--pool %q: %w", value, err)
 		}
-		if slices.ContainsFunc(groups, func(other nodepools.Group) bool { return other.Pool() == g.Pool() }) {
+		if slices.ContainsFunc(groups, func(other sim.NodeGroup) bool { return other.Pool() == g.Pool() }) {
 			return nil, fmt.Errorf("--pool names %s twice", g.Selector)
 		}
 		groups = append(groups, g)
@@ -27,7 +27,7 @@ func parseGroups(values []string) (groups []nodepools.Group, _ error) {
 }
 
 // checkGroups refuses a group that has nothing to grow by, and warns of one that is smaller than its min.
-func checkGroups(groups []nodepools.Group, objects []*manifest.Object, types nodetype.Catalog) (warnings []string, _ error) {
+func checkGroups(groups []sim.NodeGroup, objects []*manifest.Object, types nodetype.Catalog) (warnings []string, _ error) {
 	for _, g := range groups {
 		members := map[string]bool{}
 		for _, o := range objects {

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
-	"github.com/berth-sched/berth/internal/sim/nodepools"
+	"github.com/berth-sched/berth/internal/sim"
 )
 
 // Where the count stops although more would fit. The last two are the most that Kubernetes supports in a cluster.
@@ -26,7 +26,7 @@ func (g *growth) growWithPools(ctx context.Context) (*problem.Problem, error) {
 			return p, err
 		}
 		added := g.trial.Added()
-		unlimited := slices.ContainsFunc(added, func(n nodepools.AddedNode) bool { return n.Unlimited })
+		unlimited := slices.ContainsFunc(added, func(n sim.AddedNode) bool { return n.Unlimited })
 		if total == mostPods || len(added) >= mostNodes || unlimited && len(added) >= mostNodesWithoutLimit {
 			return nil, nil
 		}

@@ -5,15 +5,15 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/berth-sched/berth/internal/ask/internal/phrase"
-	"github.com/berth-sched/berth/internal/sim/nodepools"
+	"github.com/berth-sched/berth/internal/sim"
 )
 
 // A PoolRefusal is why one pool adds no node for a pod. Its cause says which of the facts are set.
 type PoolRefusal struct {
-	Pool     string          `json:"pool"`
-	PoolKind nodepools.Kind  `json:"poolKind"`
-	Cause    nodepools.Cause `json:"cause"`
-	Detail   string          `json:"detail"`
+	Pool     string        `json:"pool"`
+	PoolKind sim.PoolKind  `json:"poolKind"`
+	Cause    sim.PoolCause `json:"cause"`
+	Detail   string        `json:"detail"`
 	// Unsure means that the real autoscaler might add one all the same.
 	Unsure       bool `json:"unsure,omitempty"`
 	FromOwnNodes bool `json:"fromOwnNodes,omitempty"`
@@ -32,18 +32,18 @@ type PoolRefusal struct {
 }
 
 // PoolRefusals words the pools' answers.
-func PoolRefusals(refusals []nodepools.Refusal) (all []PoolRefusal) {
+func PoolRefusals(refusals []sim.PoolRefusal) (all []PoolRefusal) {
 	for _, r := range refusals {
 		next := PoolRefusal{
 			Pool: r.Pool.Name, PoolKind: r.Pool.Kind, Cause: r.Cause, Detail: phrase.Sentence(r.String()), Unsure: r.IsUnsure(), FromOwnNodes: r.OwnTypes,
 			Taint: r.Taint, Requirement: r.Requirement, MinValues: r.MinValues, TopologyKey: r.TopologyKey, Domain: r.Domain,
 		}
 		switch r.Cause {
-		case nodepools.TooSmall:
+		case sim.PoolTooSmall:
 			next.Resource, next.Needs, next.Free = r.Resource, new(r.Needs()), new(r.Free())
-		case nodepools.LimitReached:
+		case sim.PoolLimitReached:
 			next.Resource, next.Needs, next.Limit, next.Used = r.Limit.Resource, &r.Limit.Needs, &r.Limit.Max, &r.Limit.Used
-		case nodepools.Blocked:
+		case sim.PoolBlocked:
 			next.Rule = r.Blocker.Rule
 		}
 		all = append(all, next)

@@ -4,15 +4,15 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-sched/berth/internal/kube/nodetype"
-	"github.com/berth-sched/berth/internal/sim/nodepools"
+	"github.com/berth-sched/berth/internal/sim"
 )
 
 // An AddedNode is one that a pool has added.
 type AddedNode struct {
-	Name     string         `json:"name"`
-	Pool     string         `json:"pool"`
-	PoolKind nodepools.Kind `json:"poolKind"`
-	Type     string         `json:"type"`
+	Name     string       `json:"name"`
+	Pool     string       `json:"pool"`
+	PoolKind sim.PoolKind `json:"poolKind"`
+	Type     string       `json:"type"`
 	// FromOwnNodes means that the pool's types were taken from the nodes that it has.
 	FromOwnNodes bool            `json:"fromOwnNodes,omitempty"`
 	Zone         string          `json:"zone,omitempty"`
@@ -28,7 +28,7 @@ type Growth struct {
 }
 
 // GrowthOf sums up added nodes.
-func GrowthOf(added []nodepools.AddedNode) (g Growth) {
+func GrowthOf(added []sim.AddedNode) (g Growth) {
 	sum, priced := nodetype.Price(0), len(added) > 0
 	for _, n := range added {
 		g.AddedNodes = append(g.AddedNodes, AddedNode{
@@ -45,7 +45,7 @@ func GrowthOf(added []nodepools.AddedNode) (g Growth) {
 }
 
 // Added returns the nodes that pools have added since the trial began.
-func (t *Trial) Added() []nodepools.AddedNode { return t.cluster.AddedNodes()[t.addedBefore:] }
+func (t *Trial) Added() []sim.AddedNode { return t.cluster.AddedNodes()[t.addedBefore:] }
 
 // LoseDomain keeps every pool from adding nodes with these labels, for the rest of the trial.
 func (t *Trial) LoseDomain(domain labels.Selector) { t.cluster.LoseDomain(domain) }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/report/layout"
-	"github.com/berth-sched/berth/internal/sim/nodepools"
+	"github.com/berth-sched/berth/internal/sim"
 )
 
 // MoreNodes words a growth: "2 more nodes in zone-b, at 0.38 an hour".
@@ -48,7 +48,7 @@ func Estimate(added []trial.AddedNode) string {
 }
 
 // PoolOf returns the pool that added a node.
-func PoolOf(n trial.AddedNode) nodepools.Pool { return nodepools.Pool{Kind: n.PoolKind, Name: n.Pool} }
+func PoolOf(n trial.AddedNode) sim.Pool { return sim.Pool{Kind: n.PoolKind, Name: n.Pool} }
 
 // A Purchase is the added nodes of one pool, type, zone and step.
 type Purchase struct {

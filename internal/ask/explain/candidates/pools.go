@@ -16,7 +16,7 @@ import (
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/karpenter"
 	"github.com/berth-sched/berth/internal/kube/kinds"
-	"github.com/berth-sched/berth/internal/sim/nodepools"
+	"github.com/berth-sched/berth/internal/sim"
 )
 
 // The actions that let a NodePool grow.
@@ -29,15 +29,15 @@ const (
 func forPools(p *problem.Problem) (candidates []fix.Candidate) {
 	for _, r := range p.Pools {
 		switch r.Cause {
-		case nodepools.LimitReached:
-			if r.Limit.Pool.Kind == nodepools.NodePool {
+		case sim.PoolLimitReached:
+			if r.Limit.Pool.Kind == sim.KarpenterPool {
 				candidates = append(candidates, raiseLimit(p, r.Limit))
 			}
-		case nodepools.Static:
+		case sim.PoolStatic:
 			candidates = append(candidates, raiseReplicas(p, lookup.Get[*karpenter.NodePool](p.Cluster, "", r.Pool.Name)))
-		case nodepools.Taint:
+		case sim.PoolTaint:
 			candidates = append(candidates, rules.ToleratePool(p, r.Taint)...)
-		case nodepools.TooSmall:
+		case sim.PoolTooSmall:
 			if free := podspec.Amount(r.Resource, r.Free()); free > 0 && slices.Contains(kube.ComputeResources, r.Resource) {
 				candidates = append(candidates, fix.LowerRequests(p, &p.Pod.Spec, r.Resource, free, free)...)
 			}
@@ -62,7 +62,7 @@ func growPool(p *problem.Problem, id fix.ID, pool string, change func(nodes int)
 	}}
 }
 
-func raiseLimit(p *problem.Problem, limit *nodepools.Limit) fix.Candidate {
+func raiseLimit(p *problem.Problem, limit *sim.PoolLimit) fix.Candidate {
 	return growPool(p, RaiseLimit.On(limit.Pool.Name, string(limit.Resource)), limit.Pool.Name, func(nodes int) (string, string) {
 		raised := limit.Needs.DeepCopy()
 		raised.Mul(int64(nodes))
@@ -120,8 +120,8 @@ func besideAutoscalers(p *problem.Problem, candidates []fix.Candidate) (kept []f
 
 // throughGroup rewords a candidate that adds copies of a node, if the node's group is at its max.
 func throughGroup(p *problem.Problem, c fix.Candidate, model *v1.Node) fix.Candidate {
-	i := slices.IndexFunc(p.Cluster.Groups(), func(g nodepools.Group) bool {
-		return model != nil && g.Has(model) && slices.ContainsFunc(p.Pools, func(r nodepools.Refusal) bool { return r.Limit != nil && r.Limit.Pool == g.Pool() })
+	i := slices.IndexFunc(p.Cluster.Groups(), func(g sim.NodeGroup) bool {
+		return model != nil && g.Has(model) && slices.ContainsFunc(p.Pools, func(r sim.PoolRefusal) bool { return r.Limit != nil && r.Limit.Pool == g.Pool() })
 	})
 	if i < 0 {
 		return c

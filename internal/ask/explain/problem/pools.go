@@ -5,14 +5,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth-sched/berth/internal/sim/nodepools"
+	"github.com/berth-sched/berth/internal/sim"
 )
 
 // MayGetNode reports whether a real autoscaler might add a node for the pod, though the simulation has not.
-func (p *Problem) MayGetNode() bool { return slices.ContainsFunc(p.Pools, nodepools.Refusal.IsUnsure) }
+func (p *Problem) MayGetNode() bool { return slices.ContainsFunc(p.Pools, sim.PoolRefusal.IsUnsure) }
 
 // PoolsKey is equal for pods that the pools refuse for like causes. No amount is part of it.
-func PoolsKey(refusals []nodepools.Refusal) string {
+func PoolsKey(refusals []sim.PoolRefusal) string {
 	var key strings.Builder
 	for _, r := range refusals {
 		fmt.Fprintln(&key, r.Cause, r.Resource, r.Domain)

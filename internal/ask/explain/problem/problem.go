@@ -17,7 +17,6 @@ import (
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/sim"
-	"github.com/berth-sched/berth/internal/sim/nodepools"
 )
 
 // An Outcome is the state of a pod, or the way in which a workload is stuck without one.
@@ -56,7 +55,7 @@ type Problem struct {
 	Err      error  // admission's or kubectl's refusal
 	Step     string // the command line that was refused
 	// Pools say why each adds no node for a pod that waits.
-	Pools []nodepools.Refusal
+	Pools []sim.PoolRefusal
 	// Leaving is how many more pods need a place like this one's before a drain can end.
 	Leaving int
 
