@@ -63,7 +63,7 @@ func (d *demand) constraintsAt(at stage) []constraint {
 		var left []*podClass
 		for _, k := range movable {
 			moved := *k
-			if moved.groups = groupsWhere(len(d.groups), func(i int) bool { return k.groups.has(i) && !lost.has(i) }); !moved.groups.isEmpty() {
+			if moved.groups = k.groups.without(lost); !moved.groups.isEmpty() {
 				left = append(left, &moved)
 			}
 		}
@@ -206,7 +206,7 @@ func (d *demand) apartConstraints(k *podClass) (all []constraint) {
 			if domains == len(offered) {
 				add(domain, 1)
 			} else {
-				add(groupsWhere(len(d.groups), func(i int) bool { return k.groups.has(i) && !domain.has(i) }), domains-1)
+				add(k.groups.without(domain), domains-1)
 			}
 		}
 	}

@@ -42,7 +42,7 @@ func (d *demand) daemonConstraints() (all []constraint) {
 			add(groups, true)
 		}
 		for _, lost := range d.domainsOf(d.Survive, groups) {
-			if left := groupsWhere(len(d.groups), func(i int) bool { return groups.has(i) && !lost.has(i) }); !left.isEmpty() {
+			if left := groups.without(lost); !left.isEmpty() {
 				add(left, true)
 			}
 		}

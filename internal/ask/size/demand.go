@@ -58,6 +58,10 @@ func (g groupSet) has(i int) bool { return g[i] == 1 }
 
 func (g groupSet) isEmpty() bool { return !strings.Contains(string(g), "\x01") }
 
+func (g groupSet) without(other groupSet) groupSet {
+	return groupsWhere(len(g), func(i int) bool { return g.has(i) && !other.has(i) })
+}
+
 func (g groupSet) within(other groupSet) bool {
 	for i := range len(g) {
 		if g[i] > other[i] {

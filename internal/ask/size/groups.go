@@ -83,15 +83,11 @@ type nodeState struct {
 }
 
 func (s *sizer) stateOf(node *v1.Node) nodeState {
-	state := nodeState{outOfService: node.Spec.Unschedulable || kube.IsDown(node), system: isControlPlane(node)}
+	state := nodeState{outOfService: node.Spec.Unschedulable || kube.IsDown(node), system: kube.IsControlPlane(node.Labels)}
 	for _, count := range s.given.Engine().CountDevices(devices.Own, node) {
 		state.devices += fmt.Sprintf("%s=%d,", count.Driver, count.Total)
 	}
 	return state
-}
-
-func isControlPlane(node *v1.Node) bool {
-	return slices.ContainsFunc(kube.ControlPlaneRoles, func(role string) bool { return labelled(node, role) })
 }
 
 func labelled(node *v1.Node, key string) bool {
@@ -113,7 +109,7 @@ func (s *sizer) checkOwnPrices() error {
 				errs = append(errs, o.PriceError(err))
 			}
 			s.priced = s.priced || !hasCatalog
-		} else if !isControlPlane(node) && s.Cluster.NodeTypes.PriceOf(lookup.Get[*v1.Node](s.given, "", node.Name)) == nil {
+		} else if !kube.IsControlPlane(node.Labels) && s.Cluster.NodeTypes.PriceOf(lookup.Get[*v1.Node](s.given, "", node.Name)) == nil {
 			unpriced = append(unpriced, o.PriceError(errors.New("other nodes have a price, and this one has none")))
 		}
 	}

@@ -81,7 +81,7 @@ func (s *sizer) platformNotes(x set) (notes []string) {
 
 // taintNotes warn of a type that lacks the taints of its machines in the cluster, which a file of types easily leaves out.
 func (s *sizer) taintNotes(x set) (notes []string) {
-	nodes := lists.Filter(lookup.List[*v1.Node](s.given, ""), func(node *v1.Node) bool { return !isControlPlane(node) })
+	nodes := lists.Filter(lookup.List[*v1.Node](s.given, ""), func(node *v1.Node) bool { return !kube.IsControlPlane(node.Labels) })
 	untainted := lists.Filter(nodes, func(node *v1.Node) bool { return taintsOf(node) == "" })
 	lacking := map[string][]string{}
 	for i, g := range s.groups {

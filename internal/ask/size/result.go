@@ -132,7 +132,9 @@ func (s *sizer) emptyResult() Result {
 		CurrentNodeCount: current.Nodes, Survive: s.Survive, Headroom: math.Round(s.Headroom*1e6) / 1e4, Seeds: Seeds, Plans: s.plans,
 		Nodes: []Share{}, Steps: []string{}, Stays: []Stay{}, Bound: []Gap{}, Gap: []Gap{}, Stuck: []Stuck{}, Unjudged: []trial.Unjudged{},
 	}
-	if !slices.ContainsFunc(s.groups, func(g *group) bool { return g.price == nil && len(g.existing) > 0 && !isControlPlane(g.model) }) {
+	if !slices.ContainsFunc(s.groups, func(g *group) bool {
+		return g.price == nil && len(g.existing) > 0 && !kube.IsControlPlane(g.model.Labels)
+	}) {
 		r.CurrentHourlyPrice = current.Price
 	}
 	return r

@@ -20,6 +20,7 @@ import (
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/kube/strip"
 	"github.com/berth-sched/berth/internal/sim"
+	"github.com/berth-sched/berth/internal/sim/step"
 )
 
 // A Stay is one of the cluster's nodes that is in the answer.
@@ -60,7 +61,7 @@ type load struct {
 
 func (s *sizer) loadOf(node *v1.Node) (l load) {
 	for _, pod := range s.podsToMove(node) {
-		l.pods, l.hasEmptyDir = l.pods+1, l.hasEmptyDir || hasEmptyDir(pod)
+		l.pods, l.hasEmptyDir = l.pods+1, l.hasEmptyDir || step.HasEmptyDir(pod)
 		requests := podspec.Requests(&pod.Spec)
 		for _, name := range cpuAndMemory {
 			l.largest = max(l.largest, kube.Thousandths(requests[name])/max(kube.Thousandths(node.Status.Allocatable[name]), 1))
@@ -81,7 +82,7 @@ func (s *sizer) findStays(ctx context.Context, ample set) error {
 	// Under another seed or on other nodes, a pod that the plan itself has placed may be on any node.
 	anywhere := (s.running || s.someWait) && slices.ContainsFunc(s.given.Decisions(), func(d sim.Decision) bool {
 		pod := lookup.Get[*v1.Pod](s.given, d.Namespace, d.Pod)
-		return pod != nil && d.Workload.Kind != kinds.DaemonSet.Name && hasEmptyDir(pod)
+		return pod != nil && d.Workload.Kind != kinds.DaemonSet.Name && step.HasEmptyDir(pod)
 	})
 	for _, g := range s.groups {
 		for _, node := range g.existing {
@@ -121,7 +122,7 @@ func (s *sizer) markedToStay(node *v1.Node) Stay {
 		return ""
 	}
 	switch mark := markOf(node, keepsNode); {
-	case isControlPlane(node):
+	case kube.IsControlPlane(node.Labels):
 		return Stay{Reason: ControlPlane, Message: "it is part of the control plane"}
 	case mark != "":
 		return Stay{Reason: DoNotDisrupt, Message: "it has the annotation " + mark}

@@ -33,10 +33,6 @@ func (s *sizer) drainStep(node *v1.Node) string {
 	return printable.Command(words...)
 }
 
-func hasEmptyDir(pod *v1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Volumes, func(volume v1.Volume) bool { return volume.EmptyDir != nil })
-}
-
 func deleteStep(node *v1.Node) string {
 	return printable.Command("kubectl", "delete", "node", node.Name)
 }

@@ -20,14 +20,6 @@ func IsZoneLabel(key string) bool {
 	return key == v1.LabelFailureDomainBetaZone || strings.Contains(key, "topology") && (name == "zone" || name == "zone-id")
 }
 
-// FirstInZone returns nil if no node is there.
-func FirstInZone(nodes []*v1.Node, zone string) *v1.Node {
-	if i := slices.IndexFunc(nodes, func(node *v1.Node) bool { return node.Labels[v1.LabelTopologyZone] == zone }); i >= 0 && zone != "" {
-		return nodes[i]
-	}
-	return nil
-}
-
 // Twin returns one of the nodes that is the type's machine, in whichever zone, or nil.
 func (t Type) Twin(nodes []*v1.Node) *v1.Node {
 	anywhere := *t.Node

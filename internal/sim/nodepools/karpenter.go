@@ -181,11 +181,17 @@ func (c *Controller) variantsFor(o *offering, d *demand) []*offering {
 		if !listed && (usualValues[key] == nil || key == karpenter.CapacityTypeLabel) {
 			values = o.pool.requirements.among(key, slices.Concat(usualValues[key], d.asked.examples(key)))
 		}
-		for _, base := range variants {
-			for _, value := range values {
-				if value != base.node.Labels[key] && len(variants) < mostVariants {
-					variants = append(variants, c.variant(base, key, value))
-				}
+		variants = c.withValues(variants, key, values, mostVariants)
+	}
+	return variants
+}
+
+// withValues adds to some offerings a variant of each for every other value of a label, until there are so many.
+func (c *Controller) withValues(variants []*offering, key string, values []string, most int) []*offering {
+	for _, base := range variants {
+		for _, value := range values {
+			if value != base.node.Labels[key] && len(variants) < most {
+				variants = append(variants, c.variant(base, key, value))
 			}
 		}
 	}

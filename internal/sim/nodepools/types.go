@@ -10,7 +10,7 @@ import (
 
 // A PoolType is a type as a NodePool would launch it.
 type PoolType struct {
-	Pool, Type string
+	Type string
 	// Node has the pool's labels and taints.
 	Node *v1.Node
 	// GuessedLabel, if set, is one that the pool requires of a machine, and the type does not state.
@@ -32,16 +32,10 @@ func (c *Controller) PoolTypes(matters func(labelKey string) bool) (types []Pool
 				if !listed && key == karpenter.CapacityTypeLabel {
 					values = p.requirements.among(key, usualValues[key])
 				}
-				for _, base := range variants {
-					for _, value := range values {
-						if value != base.node.Labels[key] && len(variants) < mostVariants {
-							variants = append(variants, c.variant(base, key, value))
-						}
-					}
-				}
+				variants = c.withValues(variants, key, values, mostVariants)
 			}
 			for _, variant := range variants {
-				types = append(types, PoolType{p.Name, o.typeName, variant.node, variant.guessedLabel()})
+				types = append(types, PoolType{o.typeName, variant.node, variant.guessedLabel()})
 			}
 		}
 	}

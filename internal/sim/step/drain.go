@@ -84,7 +84,7 @@ func isDaemonSet(owner *metav1.OwnerReference) bool {
 func (d *drainOptions) judge(pod *v1.Pod) verdict {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	daemon := owner != nil && isDaemonSet(owner)
-	hasEmptyDir := slices.ContainsFunc(pod.Spec.Volumes, func(volume v1.Volume) bool { return volume.EmptyDir != nil })
+	hasEmptyDir := HasEmptyDir(pod)
 	switch {
 	case kube.IsMirror(pod) || !d.pods.Matches(labels.Set(pod.Labels)) || d.skipWaitAfter > 0 && pod.DeletionTimestamp != nil:
 		return verdict{}
@@ -184,4 +184,9 @@ func (d *drainOptions) evict(s *session, pod kinds.Object) error {
 		return s.Delete(now, d.options)
 	}
 	return s.Evict(now.(*v1.Pod), d.options)
+}
+
+// HasEmptyDir reports whether a drain needs --delete-emptydir-data for a pod.
+func HasEmptyDir(pod *v1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Volumes, func(volume v1.Volume) bool { return volume.EmptyDir != nil })
 }

@@ -123,7 +123,7 @@ func (d nodeDifferences) apply(node *v1.Node) {
 func (s *session) addNodes(model nodeModel, count int, differences nodeDifferences) {
 	if zone, moves := differences.labels[v1.LabelTopologyZone]; moves {
 		model.node = model.node.DeepCopy()
-		moveToZone(model.node, zone, nodetype.FirstInZone(s.nodes(), zone))
+		moveToZone(model.node, zone, firstInZone(s.nodes(), zone))
 	}
 	serial := 0
 	for range count {

@@ -6,7 +6,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-sched/berth/internal/ask/internal/lists"
 	"github.com/berth-sched/berth/internal/kube"
@@ -32,17 +31,12 @@ type Miss struct {
 	*Class
 }
 
-// isControlPlane reports whether the node has a role of the control plane, tainted or not.
-func (m *Miss) isControlPlane() bool {
-	return slices.ContainsFunc(kube.ControlPlaneRoles, labels.Set(m.Labels).Has)
-}
-
 // WorkersFirst yields the misses in order, but those of the control plane last.
 func WorkersFirst(misses []*Miss) iter.Seq[*Miss] {
 	return func(yield func(*Miss) bool) {
 		for _, controlPlane := range []bool{false, true} {
 			for _, m := range misses {
-				if m.isControlPlane() == controlPlane && !yield(m) {
+				if kube.IsControlPlane(m.Labels) == controlPlane && !yield(m) {
 					return
 				}
 			}
