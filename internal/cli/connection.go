@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // The auth-provider of a kubeconfig, for every command.
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/berth-sched/berth/internal/input/fetch"
@@ -36,18 +38,48 @@ var errNoKubeconfig = errors.New("no kubeconfig names a cluster")
 
 // connect also returns the namespace of the kubeconfig's context.
 func (f *connectionFlags) connect(ctx context.Context) (cluster *fetch.Cluster, namespace string, err error) {
+	config, namespace, err := f.load()
+	if err != nil {
+		return nil, "", err
+	}
+	cluster, err = fetch.Connect(ctx, config)
+	return cluster, namespace, err
+}
+
+func (f *connectionFlags) load() (config *rest.Config, namespace string, err error) {
 	loader := kubeconfigLoader(f.kubeconfig, &f.overrides)
-	config, err := loader.ClientConfig()
+	config, err = loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, "", errNoKubeconfig
 	} else if err != nil {
 		return nil, "", err
 	}
-	if namespace, _, err = loader.Namespace(); err != nil {
-		return nil, "", err
+	namespace, _, err = loader.Namespace()
+	return config, namespace, err
+}
+
+// pinContext keeps every later connection to the context that is now the current one. It returns a name for the cluster, and its namespace.
+func (f *connectionFlags) pinContext() (name, namespace string, err error) {
+	config, namespace, err := f.load()
+	if err != nil {
+		return "", "", err
 	}
-	cluster, err = fetch.Connect(ctx, config)
-	return cluster, namespace, err
+	kubeconfig, err := kubeconfigLoader(f.kubeconfig, &f.overrides).RawConfig()
+	f.overrides.CurrentContext = cmp.Or(f.overrides.CurrentContext, kubeconfig.CurrentContext)
+	return cmp.Or(f.overrides.ClusterInfo.Server, f.overrides.Context.Cluster, f.overrides.CurrentContext, config.Host), namespace, err
+}
+
+// clusterFlagNames are the flags that choose a cluster. Credentials are left out, since commands get copied into chats and tickets.
+var clusterFlagNames = []string{"kubeconfig", "context", "cluster", "user"}
+
+// kubectlFlags returns those of them that were given.
+func kubectlFlags(cmd *cobra.Command) (given []string) {
+	for _, name := range clusterFlagNames {
+		if flag := cmd.Flag(name); flag != nil && flag.Changed {
+			given = append(given, "--"+name+"="+flag.Value.String())
+		}
+	}
+	return given
 }
 
 // kubeconfigLoader falls back, with no path, on kubectl's usual places and then on a pod's own credentials.

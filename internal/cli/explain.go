@@ -96,7 +96,7 @@ func (f *inquiryFlags) explain(cmd *cobra.Command, args []string, streams generi
 		if f.output == report.Text {
 			_, err = explainer.Groups(cmd.Context(), report.GroupsShown)
 		} else {
-			result.Pods, err = explainer.Stuck(cmd.Context(), explainer.Affordable())
+			result.Pods, err = explainer.Stuck(cmd.Context(), explain.Affordable(len(s.cluster.List(kinds.Node, ""))))
 		}
 		if err != nil {
 			return err
@@ -115,12 +115,6 @@ func (f *inquiryFlags) explain(cmd *cobra.Command, args []string, streams generi
 }
 
 func (s *simulation) explainOptions(cmd *cobra.Command) (options explain.Options) {
-	options.Namespace = s.namespace
-	// Credentials are left out, since fixes get copied into chats and tickets.
-	for _, name := range []string{"kubeconfig", "context", "cluster", "user"} {
-		if flag := cmd.Flag(name); flag != nil && flag.Changed {
-			options.KubectlFlags = append(options.KubectlFlags, "--"+name+"="+flag.Value.String())
-		}
-	}
+	options.Namespace, options.KubectlFlags = s.namespace, kubectlFlags(cmd)
 	return options
 }

@@ -30,7 +30,8 @@ func within(path string, roots ...string) bool {
 
 // below lists, for each folder of internal/, the folders that its product code may import.
 var below = map[string][]string{
-	"./cli":       {"./report", "./ask", "./sim", "./sandbox", "./live", "./input", "./scheduler", "./kube", "./text"},
+	"./cli":       {"./watch", "./report", "./ask", "./sim", "./sandbox", "./live", "./input", "./scheduler", "./kube", "./text"},
+	"./watch":     {"./report", "./ask", "./sim", "./input", "./scheduler", "./kube", "./text"},
 	"./report":    {"./ask", "./sim", "./input", "./scheduler", "./kube", "./text"},
 	"./ask":       {"./sim", "./input", "./scheduler", "./kube", "./text"},
 	"./sim":       {"./input", "./scheduler", "./kube", "./text"},

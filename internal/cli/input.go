@@ -44,6 +44,9 @@ type inputFlags struct {
 	kubernetes  kubernetesVersionFlag
 	seed        uint64
 	ignoreKinds []string
+
+	// mayBeEmpty allows an input with no nodes. checkAccess is for a cluster that may be starting.
+	mayBeEmpty, checkAccess bool
 }
 
 func (f *inputFlags) register(cmd *cobra.Command) {
@@ -60,14 +63,20 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 	set.StringVar(&f.nodeSize, "node-size", "", "their `size`, as in cpu=8,memory=32Gi (default cpu=4,memory=16Gi,pods=110)")
 	set.IntVar(&f.synthetic.GPUs, "gpus", 0, gpusUsage)
 	set.StringVar(&f.synthetic.ControlPlane, "control-plane", "", "make up one more node with this `name`, labelled and tainted as kubeadm's is")
-	set.StringVar(&f.nodeTypes, "node-types", "", "a `file` of Nodes that can be bought, one for each type and zone")
-	set.StringArrayVar(&f.pools, "pool", nil, "a `group` of nodes that cluster-autoscaler grows, as SELECTOR:min=N,max=N; repeatable")
-	set.StringVar(&f.config, "config", "", "a KubeSchedulerConfiguration `file`")
+	f.registerScheduling(cmd)
 	f.kubernetes.register(cmd, "the cluster's, or else the newest")
 	set.Uint64Var(&f.seed, "seed", 0, "breaks ties; the same input and seed give the same result")
 	set.StringArrayVar(&f.ignoreKinds, "ignore-kind", nil, "this `kind` makes no pods, so that it is skipped and not unjudged; repeatable")
 	markNodeFlagsExclusive(cmd)
 	cmd.Args = adviseOnArguments(cmd.Args)
+}
+
+// registerScheduling adds the flags for what a cluster's objects do not tell of how it places pods.
+func (f *inputFlags) registerScheduling(cmd *cobra.Command) {
+	set := cmd.Flags()
+	set.StringVar(&f.nodeTypes, "node-types", "", "a `file` of Nodes that can be bought, one for each type and zone")
+	set.StringArrayVar(&f.pools, "pool", nil, "a `group` of nodes that cluster-autoscaler grows, as SELECTOR:min=N,max=N; repeatable")
+	set.StringVar(&f.config, "config", "", "a KubeSchedulerConfiguration `file`")
 }
 
 // loadedInput is what the input flags name.
@@ -128,7 +137,7 @@ func (f *inputFlags) load(ctx context.Context, streams genericiooptions.IOStream
 		generated = slices.DeleteFunc(generated, isGPUClass)
 	}
 	input.Objects = append(generated, input.Objects...)
-	if len(nodeTypes) == 0 && !slices.ContainsFunc(input.Objects, func(o *manifest.Object) bool { return o.Kind == kinds.Node }) {
+	if len(nodeTypes) == 0 && !f.mayBeEmpty && !slices.ContainsFunc(input.Objects, func(o *manifest.Object) bool { return o.Kind == kinds.Node }) {
 		return nil, errors.New("the input has no nodes; make some up with --nodes 3, or start from a cluster with --live")
 	}
 	warnings, err := checkGroups(groups, input.Objects, nodeTypes)
@@ -187,7 +196,9 @@ func (f *inputFlags) connect(ctx context.Context) (cluster *fetch.Cluster, names
 	if !f.live && (len(f.read.Files) > 0 || f.read.Kustomize != "" || len(f.releases) > 0) {
 		return nil, "", nil
 	}
-	cluster, namespace, err = f.connection.connect(ctx)
+	if cluster, namespace, err = f.connection.connect(ctx); err == nil && f.checkAccess {
+		err = cluster.CheckAccess(ctx)
+	}
 	switch {
 	case f.live || !errors.Is(err, errNoKubeconfig):
 		return cluster, namespace, err

@@ -38,10 +38,12 @@ func errorIf(fails bool) error {
 	return nil
 }
 
-// allSkipped returns what the inputs and the steps did not read. What --ignore-kind names counts as judged.
-func (s *simulation) allSkipped() []manifest.Skipped {
+func (s *simulation) allSkipped() []manifest.Skipped { return s.skippedUpTo(len(s.steps)) }
+
+// skippedUpTo returns what the inputs and so many steps did not read. What --ignore-kind names counts as judged.
+func (s *simulation) skippedUpTo(steps int) []manifest.Skipped {
 	all := slices.Clone(s.skipped)
-	for _, next := range s.steps {
+	for _, next := range s.steps[:steps] {
 		all = append(all, next.Skipped()...)
 	}
 	for i := range all {

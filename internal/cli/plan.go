@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"iter"
@@ -9,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/berth-sched/berth/internal/ask/explain"
 	"github.com/berth-sched/berth/internal/ask/plan"
 	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/input/manifest"
@@ -88,20 +88,29 @@ func (f *planFlags) run(cmd *cobra.Command, streams genericiooptions.IOStreams) 
 		return err
 	}
 	defer s.progress.stop()
-	var baseline *plan.Baseline
-	if slices.Contains(f.failOn, failOnNew) {
-		s.begin("playing the cluster as it was")
-		if baseline, err = plan.NewBaseline(ctx, s.options, s.objects); err != nil {
-			return err
+	var recorder *pageRecorder
+	if f.output == report.HTML {
+		recorder = &pageRecorder{Timeline: page.Timeline{Namespace: s.namespace}, simulation: s, cmd: cmd}
+	}
+	baseline, err := f.playBefore(ctx, s, recorder)
+	if err != nil {
+		return err
+	}
+	soFar := func() *plan.Plan {
+		p := plan.New(s.cluster, s.results, s.skippedUpTo(len(s.results)-1), baseline)
+		p.ForbidsPreemption = slices.Contains(f.failOn, failOnPreemption)
+		return p
+	}
+	var result report.Plan
+	if recorder != nil {
+		result.Timeline = &recorder.Timeline
+		s.afterStep = func() error {
+			result.Plan = soFar()
+			return recorder.record(ctx, result.Plan)
 		}
 	}
-	var timeline *page.Timeline
-	if f.output == report.HTML {
-		timeline = s.recordTimeline(cmd)
-	}
-	var review report.Review
 	if f.output == report.Markdown {
-		review.Sources = s.sources()
+		result.Review.Sources = s.sources()
 	}
 	if err := s.play(ctx); err != nil {
 		return err
@@ -112,8 +121,9 @@ func (f *planFlags) run(cmd *cobra.Command, streams genericiooptions.IOStreams) 
 			return fmt.Errorf("--save: %w", err)
 		}
 	}
-	result := report.Plan{Plan: plan.New(s.cluster, s.results, s.allSkipped(), baseline), Timeline: timeline, Review: review}
-	result.ForbidsPreemption = slices.Contains(f.failOn, failOnPreemption)
+	if result.Plan == nil {
+		result.Plan = soFar()
+	}
 	if f.output == report.Markdown {
 		options := s.explainOptions(cmd)
 		options.Progress = s.counting("explaining problem")
@@ -126,6 +136,27 @@ func (f *planFlags) run(cmd *cobra.Command, streams genericiooptions.IOStreams) 
 		return err
 	}
 	return errorIf(result.IsStuck() || result.Verdict() == trial.No || result.NewlyUnjudged() > 0 && slices.Contains(f.failOn, failOnUnjudged))
+}
+
+// playBefore plays the cluster without the manifests, if --fail-on new or the page needs that. Only the former gets a baseline.
+func (f *planFlags) playBefore(ctx context.Context, s *simulation, recorder *pageRecorder) (baseline *plan.Baseline, err error) {
+	compares, shows := slices.Contains(f.failOn, failOnNew), recorder != nil && s.changesACluster()
+	if !compares && !shows {
+		return nil, nil
+	}
+	s.begin("playing the cluster as it was")
+	c, result, err := plan.PlayFacts(ctx, s.options, s.objects)
+	if err != nil {
+		return nil, err
+	}
+	if compares {
+		baseline = plan.NewBaseline(c, s.objects)
+	}
+	if shows {
+		skipped := slices.DeleteFunc(s.skippedUpTo(0), func(skipped manifest.Skipped) bool { return !skipped.Fact })
+		err = recorder.recordBefore(ctx, plan.New(c, []sim.Result{result}, skipped, nil))
+	}
+	return baseline, err
 }
 
 // sources says where each object was last declared, among the manifests and the files of the steps. A dump declares nothing.
@@ -153,21 +184,4 @@ func (s *simulation) objectsToSave() iter.Seq[kinds.Object] {
 			}
 		}
 	}
-}
-
-// recordTimeline returns a timeline that grows as the steps are played. Only the last step gets fixes, since they are for the end state.
-func (s *simulation) recordTimeline(cmd *cobra.Command) *page.Timeline {
-	timeline := page.NewTimeline()
-	s.afterStep = func(result sim.Result) error {
-		withFixes := 0
-		if len(s.results) > len(s.steps) {
-			withFixes = report.GroupsShown
-		}
-		options := s.explainOptions(cmd)
-		options.Progress = s.counting(fmt.Sprintf("page, view %d of %d: problem", len(s.results), len(s.steps)+1))
-		stuck, err := explain.New(s.cluster, options).Groups(cmd.Context(), withFixes)
-		timeline.Record(s.cluster, result, stuck)
-		return err
-	}
-	return timeline
 }

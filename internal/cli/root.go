@@ -98,7 +98,7 @@ cluster's scheduler, and starts clusters with simulated nodes for real kubectl.`
 	})
 	addGroup(root, "Ask about a cluster, and change nothing:",
 		newPlanCommand(streams), newExplainCommand(streams), newCapacityCommand(streams), newSurviveCommand(streams), newSizeCommand(streams),
-		newSnapshotCommand(streams))
+		newWatchCommand(streams), newSnapshotCommand(streams))
 	addGroup(root, "Schedule a cluster:", newRunCommand(streams), newSandboxCommand(streams))
 	root.AddCommand(newVersionCommand(streams))
 	return root

@@ -118,5 +118,5 @@ func (s *sandboxCommands) printNext(outcome sandbox.Outcome) {
 		sandbox.Resumed:        "is up again, with the objects that it had.",
 		sandbox.AlreadyRunning: "is already running.",
 	}[outcome]
-	fmt.Fprintf(s.Out, "The sandbox %s Next:\n\n  eval \"$(%s)\"\n  kubectl get nodes\n  %s\n", state, s.line("env"), s.line("down"))
+	fmt.Fprintf(s.Out, "The sandbox %s Next:\n\n  eval \"$(%s)\"\n  kubectl get nodes\n  berth watch &    # a live picture of it, in your browser\n  %s\n", state, s.line("env"), s.line("down"))
 }

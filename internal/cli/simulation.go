@@ -30,7 +30,7 @@ func (f *simulationFlags) register(cmd *cobra.Command) {
 type simulation struct {
 	// A command may set more options, and afterStep, before it calls play.
 	options   sim.Options
-	afterStep func(sim.Result) error // also called after the inputs
+	afterStep func() error // also called after the inputs
 
 	objects     []*manifest.Object // dropped by play
 	releases    []*step.Release    // dropped by play
@@ -52,14 +52,18 @@ func (f *simulationFlags) read(ctx context.Context, streams genericiooptions.IOS
 	if err != nil {
 		return nil, err
 	}
-	s := &simulation{
-		options: sim.Options{Engine: loaded.Engine, NodeTypes: loaded.NodeTypes, Groups: loaded.Groups},
-		objects: loaded.Input.Objects, releases: loaded.Releases,
-		skipped: loaded.Input.Skipped, ignoreKinds: f.input.ignoreKinds, namespace: loaded.Namespace,
-	}
+	s := f.input.simulationOf(loaded)
 	s.showProgress(streams.ErrOut)
 	s.steps, err = step.ParseAll(ctx, f.then, loaded.stepOptions(ctx))
 	return s, err
+}
+
+func (f *inputFlags) simulationOf(loaded *loadedInput) *simulation {
+	return &simulation{
+		options: sim.Options{Engine: loaded.Engine, NodeTypes: loaded.NodeTypes, Groups: loaded.Groups},
+		objects: loaded.Input.Objects, releases: loaded.Releases,
+		skipped: loaded.Input.Skipped, ignoreKinds: f.ignoreKinds, namespace: loaded.Namespace,
+	}
 }
 
 func existsAmong(objects []*manifest.Object) func(kind *kinds.Kind, namespace, name string) bool {
@@ -98,7 +102,7 @@ func (s *simulation) play(ctx context.Context) error {
 	s.cluster = sim.New(s.options)
 	keep := func(result sim.Result, err error) error {
 		if s.results = append(s.results, result); err == nil && s.afterStep != nil {
-			return s.afterStep(result)
+			return s.afterStep()
 		}
 		return err
 	}

@@ -11,10 +11,16 @@ import (
 	"github.com/berth-sched/berth/internal/sim"
 )
 
-// parseSubject reads NAME, KIND/NAME, KIND NAME, or NAMESPACE/POD as a plan prints it. What is not given stays empty.
+// parseSubject reads NAME, KIND/NAME, KIND NAME, NAMESPACE/POD as a plan prints it, or NAMESPACE/KIND/NAME. What is not given stays empty.
 func parseSubject(args []string) (kube.Ref, error) {
 	text := strings.Join(args, "/")
 	first, name, qualified := strings.Cut(text, "/")
+	if first != "" && len(args) == 1 && strings.Count(name, "/") == 1 {
+		if ref, err := parseSubject([]string{name}); err == nil && ref.Namespace == "" {
+			ref.Namespace = first
+			return ref, nil
+		}
+	}
 	kind := kinds.Lookup(first)
 	switch {
 	case len(args) == 0:
@@ -35,6 +41,9 @@ func parseSubject(args []string) (kube.Ref, error) {
 
 // readingsOf returns what a subject may mean. The first word of rollout/web is a namespace, or else an operator's kind.
 func readingsOf(subject kube.Ref, namespace string) []kube.Ref {
+	if subject.Namespace != "" && subject.Kind != kinds.Pod.Name {
+		return []kube.Ref{subject}
+	}
 	own := kube.Ref{Kind: cmp.Or(subject.Namespace, subject.Kind), Namespace: namespace, Name: subject.Name}
 	if subject.Namespace != "" {
 		return []kube.Ref{subject, own}

@@ -247,10 +247,10 @@ func writeFix(p *layout.Printer, rank int, f explain.Fix) {
 		p.Line(7, diffLine(strings.TrimSuffix(line, "\n")))
 	}
 	if f.Replaces {
-		p.Line(7, layout.Faint("This cannot be patched: edit the manifest, and then use kubectl replace --force -f on it."))
+		p.Line(7, layout.Faint(digest.ReplaceAdvice))
 	}
 	if len(f.Then) > 0 {
-		p.Line(7, layout.Faint("Then delete the waiting pods, since they keep their old claims:"))
+		p.Line(7, layout.Faint(digest.ThenAdvice))
 	}
 	for _, step := range f.Then {
 		p.Line(7, layout.Green(digest.Pasteable(step)))

@@ -8,7 +8,6 @@ import (
 
 	"github.com/berth-sched/berth/internal/ask/explain"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
-	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/report/digest"
 	"github.com/berth-sched/berth/internal/report/layout"
 )
@@ -35,7 +34,7 @@ func (e *Explanation) AddGroup(w io.Writer, format Format, g explain.ProblemGrou
 		p.Gap()
 		if len(g.Members) > 1 {
 			p.Line(0, layout.Bold(digest.GroupSize(g.Members, g.Pods)+" with one cause"+digest.ShortOf(g.Resource, g.Oversized)+": "),
-				layout.Plain(digest.Members(g.Members, nameWithNamespace)+". For example:"))
+				layout.Plain(digest.Members(g.Members, digest.Name)+". For example:"))
 		}
 		if writeVerdictOn(p, g.Example, e.isUnjudged(g.Example)); e.lines < linesInFull {
 			writeGroupInFull(p, g)
@@ -45,13 +44,6 @@ func (e *Explanation) AddGroup(w io.Writer, format Format, g explain.ProblemGrou
 		}
 		e.lines += p.Lines
 	}, nil)
-}
-
-func nameWithNamespace(ref kube.Ref) string {
-	if ref.Namespace == v1.NamespaceDefault {
-		return ref.String()
-	}
-	return ref.String() + " in " + ref.Namespace
 }
 
 func writeGroupInFull(p *layout.Printer, g explain.ProblemGroup) {

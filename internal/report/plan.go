@@ -28,7 +28,7 @@ func (p Plan) Write(w io.Writer, format Format) error {
 	case JSON:
 		err = p.writeJSON(out)
 	case HTML:
-		err = page.Write(out, p.Plan, *p.Timeline)
+		err = p.Timeline.Write(out)
 	case Markdown:
 		_, err = out.WriteString(p.comment())
 	default:

@@ -68,7 +68,7 @@ func firstOf[T any](list []T, limit int, word func(int, T) string) iter.Seq[stri
 	}
 }
 
-func codeName(ref kube.Ref) string { return markdown.Code(nameWithNamespace(ref)) }
+func codeName(ref kube.Ref) string { return markdown.Code(digest.Name(ref)) }
 
 func bullet(label, sentence string) string {
 	if sentence == "" {
@@ -95,7 +95,7 @@ func (p Plan) problemItem(place int, stuck plan.Problem) string {
 	if stuck.Unsure {
 		mark = "?"
 	}
-	subject, state := headline(&stuck, nameWithNamespace)
+	subject, state := digest.Headline(&stuck, digest.Name)
 	if len(workloads) > 1 {
 		subject = markdown.Text(subject)
 	} else {
@@ -172,7 +172,7 @@ func fixItem(g explain.ProblemGroup) string {
 func (p Plan) preemptedSection() markdown.Section {
 	all := p.Preemptions()
 	return markdown.Section{Title: "Preempted", Count: len(all), Noun: "workload", Share: 1, Items: firstOf(all, rowsInComment, func(_ int, lost plan.Preemption) string {
-		return "- " + codeName(lost.Victim) + ": " + preemptedState(lost, codeName) + "\n"
+		return "- " + codeName(lost.Victim) + ": " + digest.PreemptedState(lost, codeName) + "\n"
 	})}
 }
 

@@ -18,8 +18,7 @@ import (
 func (t planText) nodeLoads() []*digest.Load {
 	var loads []*digest.Load
 	for _, obj := range t.Cluster.List(kinds.Node, "") {
-		l, _ := digest.LoadOn(t.Cluster, obj.(*v1.Node))
-		loads = append(loads, l)
+		loads = append(loads, digest.LoadOn(t.Cluster, obj.(*v1.Node)))
 	}
 	return loads
 }
@@ -33,7 +32,12 @@ func (t planText) writeNodes() {
 	for _, l := range loads {
 		total.Include(l)
 	}
-	resources := digest.ShownResources(total)
+	resources := []v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory}
+	for _, name := range total.OtherResources() {
+		if t.wide || total.IsInUse(name) {
+			resources = append(resources, name)
+		}
+	}
 	t.Gap()
 	if counts := t.Cluster.Devices(); counts != nil {
 		defer t.Paragraph(0, layout.Plain("Devices of "+digest.Devices(counts)+"."))

@@ -1,18 +1,13 @@
 package report
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/ask/plan"
 	"github.com/berth-sched/berth/internal/ask/trial"
-	"github.com/berth-sched/berth/internal/kube"
-	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/report/digest"
 	"github.com/berth-sched/berth/internal/report/layout"
-	"github.com/berth-sched/berth/internal/sim"
 )
 
 func (t planText) writeProblems() {
@@ -26,7 +21,7 @@ func (t planText) writeProblems() {
 	t.Heading("Problems")
 	shown := t.limit(len(preemptions), changesShown)
 	for _, p := range preemptions[:shown] {
-		t.Line(2, markOf(trial.No), layout.Bold(t.name(p.Victim)), layout.Plain(": "+preemptedState(p, t.name)))
+		t.Line(2, markOf(trial.No), layout.Bold(t.name(p.Victim)), layout.Plain(": "+digest.PreemptedState(p, t.name)))
 	}
 	t.More(2, len(preemptions)-shown, "preempted workload", seeWide)
 	shown = t.limit(len(t.Problems), problemsShown)
@@ -40,7 +35,7 @@ func (t planText) writeProblems() {
 }
 
 func (t planText) writeProblem(p *plan.Problem) {
-	subject, state := headline(p, t.name)
+	subject, state := digest.Headline(p, t.name)
 	if p.Preexisting {
 		t.Line(2, layout.Yellow("· "), layout.Bold(subject), layout.Plain(": "+state), layout.Faint(" (already stuck)"))
 	} else {
@@ -61,7 +56,7 @@ func (t planText) writeProblem(p *plan.Problem) {
 		if m == p.Example {
 			cause = addedCause(p)
 		}
-		t.Line(4, layout.Plain(t.name(m.Ref)+": "+memberState(p.Outcome, m)))
+		t.Line(4, layout.Plain(t.name(m.Ref)+": "+digest.MemberState(p.Outcome, m)))
 		t.writeReasons(6, cause, m.Messages)
 	}
 }
@@ -87,63 +82,4 @@ func addedCause(p *plan.Problem) string {
 		return ""
 	}
 	return p.Cause
-}
-
-// headline says what is stuck, and how.
-func headline(p *plan.Problem, name func(kube.Ref) string) (subject, state string) {
-	switch f := p.Example.Finding; {
-	case p.Outcome == problem.StepRefused && f.Step == 0:
-		return "The inputs", "not all applied"
-	case p.Outcome == problem.StepRefused:
-		return fmt.Sprintf("Step %d, %s", f.Step, f.Command), "refused"
-	case len(p.Members) == 1:
-		return name(p.Example.Ref), memberState(p.Outcome, p.Example)
-	case slices.Contains(ofWholeWorkloads, p.Outcome):
-		return digest.GroupSize(p.Workloads(), 0), stateOf(p.Outcome)
-	}
-	return digest.GroupSize(p.Workloads(), p.Pods), stateOf(p.Outcome) + digest.ShortOf(p.Resource, p.Oversized)
-}
-
-// ofWholeWorkloads are the outcomes that are not those of some of a workload's pods.
-var ofWholeWorkloads = []problem.Outcome{problem.JobFailed, problem.Loop, problem.Stalled}
-
-func memberState(outcome problem.Outcome, m *plan.Member) string {
-	if slices.Contains(ofWholeWorkloads, outcome) {
-		return stateOf(outcome)
-	}
-	return podsThat(m.Ref, m.Pods, stateOf(outcome))
-}
-
-func stateOf(outcome problem.Outcome) string {
-	switch sim.FindingKind(outcome) {
-	case sim.NotCreated:
-		return "not created"
-	case sim.PodRejected:
-		return "rejected by the kubelet"
-	case sim.Stranded:
-		return "down and not replaced"
-	case sim.NotReady:
-		return "not ready"
-	case sim.JobFailed:
-		return "failed"
-	case sim.Loop:
-		return "in a loop"
-	case sim.Stalled:
-		return "stalled"
-	}
-	return string(outcome)
-}
-
-func preemptedState(p plan.Preemption, name func(kube.Ref) string) string {
-	if len(p.By) == 0 {
-		return podsThat(p.Victim, p.Pods, "preempted")
-	}
-	return podsThat(p.Victim, p.Pods, "preempted by "+digest.Members(p.By, name))
-}
-
-func podsThat(workload kube.Ref, pods int, state string) string {
-	if workload.Kind == kinds.Pod.Name {
-		return state
-	}
-	return layout.Count(pods, "pod") + " " + state
 }

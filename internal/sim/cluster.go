@@ -43,7 +43,7 @@ type Options struct {
 
 // A Cluster is a simulated cluster. It is not safe for concurrent use.
 type Cluster struct {
-	store *store.Store
+	stored
 	actors
 	// act lets the actors take turns until none has anything to do at this instant.
 	act     func()
@@ -62,7 +62,7 @@ type Cluster struct {
 // New returns an empty cluster.
 func New(opts Options) *Cluster {
 	c := &Cluster{
-		store:       store.New(engine.New(opts.Engine), store.Limits{MaxEvents: MaxEvents, Progress: opts.Progress}),
+		stored:      stored{store.New(engine.New(opts.Engine), store.Limits{MaxEvents: MaxEvents, Progress: opts.Progress})},
 		changes:     &changeTracker{},
 		nodeTypes:   opts.NodeTypes,
 		refusedPods: map[store.Key]*refusedPod{},
@@ -74,10 +74,6 @@ func New(opts Options) *Cluster {
 	c.budgets.Broken = c.changes.budgetBroken
 	return c
 }
-
-// Engine returns the scheduling engine, which mirrors the cluster. Callers may ask it questions,
-// and must leave it as they found it.
-func (c *Cluster) Engine() *engine.Engine { return c.store.Engine }
 
 // Kubernetes returns the release that the cluster plays.
 func (c *Cluster) Kubernetes() release.Release { return c.store.Engine.Kubernetes() }
@@ -100,16 +96,6 @@ func (c *Cluster) Checkpoint() Checkpoint { return c.store.Checkpoint() }
 // The checkpoint stays valid, and later ones do not. Engine handles of pods that were deleted
 // in between are stale, and slices that Decisions returned in between will be overwritten.
 func (c *Cluster) Rollback(to Checkpoint) { c.store.Rollback(to) }
-
-// Get returns an object as it is stored, or nil. Statuses are complete only in Objects.
-func (c *Cluster) Get(kind *kinds.Kind, namespace, name string) kinds.Object {
-	return c.store.Get(kind, namespace, name)
-}
-
-// List returns the stored objects of a kind in one namespace, or in all if it is "", by name.
-func (c *Cluster) List(kind *kinds.Kind, namespace string) []kinds.Object {
-	return c.store.List(kind, namespace)
-}
 
 // Objects yields the cluster as an API server would list it, by kind, namespace and name. The
 // controllers keep counts and not statuses, so those are written here.

@@ -70,15 +70,6 @@ func (c *Cluster) Handle(namespace, name string) *engine.Pod {
 	return nil
 }
 
-// PodsOn returns the pods that name a node, oldest first.
-func (c *Cluster) PodsOn(name string) []*v1.Pod {
-	n := c.store.Node(name)
-	if n == nil {
-		return nil
-	}
-	return store.Objects(n.SortedPods())
-}
-
 // SelectPods returns the pods of a namespace that a selector picks, oldest first.
 func (c *Cluster) SelectPods(namespace string, selector *metav1.LabelSelector) []*v1.Pod {
 	return store.Objects(c.store.SelectPods(namespace, selector))

@@ -28,11 +28,13 @@ type Workload struct {
 	refused *refusedPod
 }
 
-func (c *Cluster) workloadOf(root store.Root) Workload {
+func (c *Cluster) workloadOf(root store.Root) Workload { return newWorkload(root, c.workloads.Wanted) }
+
+func newWorkload(root store.Root, wanted func(*store.Owner) int) Workload {
 	counts := root.Counts()
 	w := Workload{Running: counts.Running, Ready: readyIn(root, counts), Waiting: counts.Unstarted, root: root}
 	if o := root.Owner; o != nil {
-		w.Ref, w.Object, w.Wanted = o.Ref, o.Object, c.workloads.Wanted(o)
+		w.Ref, w.Object, w.Wanted = o.Ref, o.Object, wanted(o)
 	} else if p := root.Pod; p.Object != nil {
 		w.Ref, w.Object, w.Wanted = kube.RefOf(p.Object), p.Object, index.One(!p.Is(store.Finished) || p.Rejected)
 	}
@@ -48,21 +50,26 @@ func readyIn(root store.Root, counts store.PodCounts) int {
 
 // Workloads returns every workload that the cluster holds or has pods of, by name.
 func (c *Cluster) Workloads() []Workload {
-	var workloads []Workload
-	for o := range c.store.Owners() {
-		if o.Parent == nil && o.Ref.Kind != kinds.Node.Name && (o.Object != nil || o.Active+o.Terminating+len(o.Children)+c.dump.Unreplaced(o) > 0) {
-			workloads = append(workloads, c.workloadOf(store.Root{Owner: o}))
-		}
-	}
-	for p := range c.store.Pods() {
-		if root := p.Root(); root.Pod != nil && (!p.Is(store.Finished) || p.Rejected) {
-			workloads = append(workloads, c.workloadOf(root))
-		}
-	}
+	workloads := c.storedWorkloads(c.workloads.Wanted, c.dump.Unreplaced)
 	for _, refused := range c.refusedPods {
 		workloads = append(workloads, refused.workload())
 	}
 	slices.SortFunc(workloads, compareWorkloads)
+	return workloads
+}
+
+// storedWorkloads also has those that the cluster knows only from pods which were not replaced.
+func (c stored) storedWorkloads(wanted, unreplaced func(*store.Owner) int) (workloads []Workload) {
+	for o := range c.store.Owners() {
+		if o.Parent == nil && o.Ref.Kind != kinds.Node.Name && (o.Object != nil || o.Active+o.Terminating+len(o.Children)+unreplaced(o) > 0) {
+			workloads = append(workloads, newWorkload(store.Root{Owner: o}, wanted))
+		}
+	}
+	for p := range c.store.Pods() {
+		if root := p.Root(); root.Pod != nil && (!p.Is(store.Finished) || p.Rejected) {
+			workloads = append(workloads, newWorkload(root, wanted))
+		}
+	}
 	return workloads
 }
 
@@ -86,14 +93,6 @@ func (c *Cluster) Workload(ref kube.Ref) (Workload, bool) {
 		return Workload{}, false
 	}
 	return c.workloadOf(store.Root{Owner: o.Root()}), true
-}
-
-// WorkloadRef names the workload of one of the cluster's pods, without the work of counting its pods.
-func (c *Cluster) WorkloadRef(obj *v1.Pod) kube.Ref {
-	if o := c.store.PodOf(obj).Root().Owner; o != nil {
-		return o.Ref
-	}
-	return kube.RefOf(obj)
 }
 
 // Pods returns a workload's present pods, finished and terminating ones too, oldest first.

@@ -108,7 +108,7 @@ func (e *Explainer) addFixesForSuccessor(ctx context.Context, d *Diagnosis, w si
 		}
 		return nil
 	}
-	successor, err := after.diagnose(ctx, p, true)
+	successor, err := after.diagnose(ctx, p, withFixes)
 	if d.Fixes, d.Tried = successor.Fixes, successor.Tried; p.Pod == nil || p.Pod.Status.Reason != pod.Status.Reason {
 		d.addDetails("the fixes are for what stops a new pod today: " + successor.Reason.Clause)
 	}

@@ -75,7 +75,7 @@ func (e *Explainer) Explain(ctx context.Context, ref kube.Ref) (Diagnosis, error
 	if set, ok := w.Object.(*appsv1.DaemonSet); ok && pod == nil {
 		skips = e.skipsOf(w, set)
 	}
-	d, err := e.diagnose(ctx, p, true)
+	d, err := e.diagnose(ctx, p, withFixes)
 	for _, clause := range skipClauses(skips) {
 		d.addDetails("it also leaves nodes out: " + clause)
 	}
@@ -94,7 +94,16 @@ func (e *Explainer) drainHeldUpBy(w sim.Workload, pod *v1.Pod) *problem.Problem 
 	return nil
 }
 
-func (e *Explainer) diagnose(ctx context.Context, p *problem.Problem, inDetail bool) (Diagnosis, error) {
+// A depth is how much of a diagnosis is worked out. Each has what those before it have.
+type depth int
+
+const (
+	causeOnly depth = iota
+	withNodes
+	withFixes
+)
+
+func (e *Explainer) diagnose(ctx context.Context, p *problem.Problem, wanted depth) (Diagnosis, error) {
 	if d, ok := e.withheld(p); ok {
 		return d, nil
 	}
@@ -103,12 +112,12 @@ func (e *Explainer) diagnose(ctx context.Context, p *problem.Problem, inDetail b
 		d.Pod = p.Workload.Namespace + "/" + p.Workload.Name
 	}
 	d.Outcome, d.Message, d.Step, d.Count = p.Outcome, p.Message, p.Step, e.before.Shortfall[p.Workload.Ref]
-	if p.Fit != nil && inDetail {
+	if p.Fit != nil && wanted >= withNodes {
 		d.addNodes(p.Fit)
 	}
 	d.Origins, d.Reason, d.Pools = cause.Origins(p), cause.Of(p), PoolRefusals(p.Pools)
 	var found search.Result
-	if inDetail {
+	if wanted == withFixes {
 		var err error
 		p.Peers = max(p.Peers, e.rivals(p))
 		if found, err = search.Run(ctx, p, e.before, e.options.Options); err != nil {

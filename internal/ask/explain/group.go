@@ -71,6 +71,13 @@ func (e *Explainer) Group(ctx context.Context, example func(problem.Finder) *pro
 	return g, err
 }
 
+// Outline is Group without the search for fixes.
+func (e *Explainer) Outline(ctx context.Context, example func(problem.Finder) *problem.Problem, members []kube.Ref) (ProblemGroup, error) {
+	d, err := e.diagnose(ctx, example(e.finder), withNodes)
+	d.Abridged = true
+	return ProblemGroup{Members: members, Pods: e.before.StuckPods(members...), Example: d}, err
+}
+
 func (e *Explainer) refusals() (groups []ProblemGroup) {
 	for _, f := range e.before.Findings {
 		if f.Kind == sim.StepRefused {
@@ -131,8 +138,11 @@ func (e *Explainer) diagnoseMember(ctx context.Context, p *problem.Problem, g *P
 	if len(g.Members) > 1 {
 		p.Peers = g.Pods - e.before.StuckPods(p.Workload.Ref)
 	}
-	d, err := e.diagnose(ctx, p, inDetail)
-	d.Abridged = !inDetail
+	if inDetail {
+		return e.diagnose(ctx, p, withFixes)
+	}
+	d, err := e.diagnose(ctx, p, causeOnly)
+	d.Abridged = true
 	return d, err
 }
 

@@ -12,9 +12,9 @@ import (
 const All = math.MaxInt
 
 // Affordable is the limit that keeps the work and the size of an answer about the same in a cluster of any size.
-func (e *Explainer) Affordable() int {
+func Affordable(nodes int) int {
 	const least, allowance, nodesPerSearch = 10, 25_000, 250
-	return max(least, allowance/(len(e.finder.Nodes.All)+nodesPerSearch))
+	return max(least, allowance/(nodes+nodesPerSearch))
 }
 
 // Stuck diagnoses each refused step, and one pod of each workload that is stuck, in order of name. So many as limit get

@@ -37,18 +37,20 @@ type findingKey struct {
 	generation int64 // of a stalled workload, so that a rollout on top of a stalled one is a new problem
 }
 
-// NewBaseline simulates the facts among the inputs by themselves.
-func NewBaseline(ctx context.Context, opts sim.Options, inputs []*manifest.Object) (*Baseline, error) {
-	facts := slices.DeleteFunc(slices.Clone(inputs), func(input *manifest.Object) bool { return !input.Fact })
+// PlayFacts simulates the facts among the inputs by themselves.
+func PlayFacts(ctx context.Context, opts sim.Options, inputs []*manifest.Object) (*sim.Cluster, sim.Result, error) {
 	opts.BeforeBind = nil
 	c := sim.New(opts)
-	if _, err := c.Load(ctx, facts); err != nil {
-		return nil, err
-	}
+	result, err := c.Load(ctx, slices.DeleteFunc(slices.Clone(inputs), func(input *manifest.Object) bool { return !input.Fact }))
+	return c, result, err
+}
+
+// NewBaseline takes stock of the cluster that PlayFacts made of the inputs.
+func NewBaseline(c *sim.Cluster, inputs []*manifest.Object) *Baseline {
 	b := &Baseline{waiting: countWaiting(c), findings: map[findingKey]int{}, unjudged: trial.UnjudgedIn(c, nil)}
 	inDump := map[podSource]int{}
-	for _, fact := range facts {
-		if obj, ok := fact.Object.(*v1.Pod); ok && obj.Spec.NodeName == "" && obj.DeletionTimestamp == nil && !kube.IsFinished(obj) {
+	for _, input := range inputs {
+		if obj, ok := input.Object.(*v1.Pod); ok && input.Fact && obj.Spec.NodeName == "" && obj.DeletionTimestamp == nil && !kube.IsFinished(obj) {
 			source := sourceOf(obj)
 			inDump[source]++
 			b.waiting[source] = max(b.waiting[source], inDump[source])
@@ -57,7 +59,7 @@ func NewBaseline(ctx context.Context, opts sim.Options, inputs []*manifest.Objec
 	for _, f := range c.Findings() {
 		b.findings[keyOf(c, f)] += f.Count
 	}
-	return b, nil
+	return b
 }
 
 func sourceOf(obj *v1.Pod) podSource {

@@ -21,12 +21,13 @@ func TestBaselineExcusesOnlyWhatWasStuck(t *testing.T) {
 		{"a new template that is stuck too", simtest.Workload("Deployment", "stuck", "8", "", ""), 1},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			baseline, err := NewBaseline(t.Context(), simtest.Options(), simtest.Read(t, dump, test.applied))
+			inputs := simtest.Read(t, dump, test.applied)
+			before, _, err := PlayFacts(t.Context(), simtest.Options(), inputs)
 			if err != nil {
 				t.Fatal(err)
 			}
 			c := simtest.Load(t, dump, test.applied)
-			p := New(c.Cluster, nil, nil, baseline)
+			p := New(c.Cluster, nil, nil, NewBaseline(before, inputs))
 			news := 0
 			for _, d := range p.Waiting {
 				if !d.Preexisting {

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"slices"
 
@@ -77,39 +76,6 @@ func (p *Plan) NewProblems() []Problem {
 		return p.Problems[:i]
 	}
 	return p.Problems
-}
-
-// Explain seeks fixes for the first few new problems.
-func (p *Plan) Explain(ctx context.Context, limit int, options explain.Options) (groups []explain.ProblemGroup, err error) {
-	news := p.NewProblems()
-	if news = news[:min(limit, len(news))]; len(news) == 0 {
-		return nil, nil
-	}
-	explainer := explain.New(p.Cluster, options)
-	groups = make([]explain.ProblemGroup, len(news))
-	for i := range news {
-		if options.Progress != nil {
-			options.Progress(i, len(news))
-		}
-		if groups[i], err = explainer.Group(ctx, news[i].find, news[i].Workloads()); err != nil {
-			return nil, err
-		}
-	}
-	return groups, nil
-}
-
-// find gathers the facts about the example.
-func (p *Problem) find(finder problem.Finder) *problem.Problem {
-	m := p.Example
-	if p.Outcome == problem.StepRefused {
-		return finder.OfRefusal(m.Finding.Command, m.Finding.Err)
-	}
-	if m.Finding == nil {
-		pod := lookup.Get[*v1.Pod](finder.Cluster, m.Namespace, m.Pod)
-		return finder.OfPod(finder.WorkloadOf(pod), pod)
-	}
-	w, _ := finder.Cluster.Workload(m.Ref)
-	return finder.OfFindings(w, []sim.Finding{m.Finding.Finding})
 }
 
 // findProblems lists the refused steps in order, and then the others, those with most pods first.

@@ -31,6 +31,8 @@ const pageTimeout = 75 * time.Second
 type Cluster struct {
 	client  *rest.RESTClient
 	timeout time.Duration
+	// versions are those at which the whole lists were taken.
+	versions map[collection]string
 	// Kubernetes is its release, or zero if it does not tell.
 	Kubernetes release.Number
 	// Warnings say what a plan of this cluster cannot know. They are complete once Pages has ended.
@@ -55,7 +57,7 @@ func Connect(ctx context.Context, given *rest.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Unlisted: map[*kinds.Kind]string{}, Listed: []*kinds.Kind{}, client: client, timeout: timeout}
+	c := &Cluster{Unlisted: map[*kinds.Kind]string{}, Listed: []*kinds.Kind{}, client: client, timeout: timeout, versions: map[collection]string{}}
 	var info version.Info
 	body, err := c.get(ctx, client.Get().AbsPath("/version"))
 	if err == nil {
@@ -91,7 +93,7 @@ func (c *Cluster) Pages(ctx context.Context) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		c.Listed = c.Listed[:0]
 		for _, kind := range kinds.All {
-			switch err := c.list(ctx, collection{kind.APIPath(), kind.Resource, ""}, func(page []byte) bool { return yield(page, nil) }); {
+			switch err := c.list(ctx, collectionOf(kind), func(page []byte) bool { return yield(page, nil) }); {
 			case err == nil && (kind.Recent || kind.Autoscaler), apierrors.IsNotFound(err) && kind == kinds.DeviceTaintRule:
 				c.Listed = append(c.Listed, kind)
 			case err == nil:
@@ -131,32 +133,42 @@ var errStopped = errors.New("the reader has stopped")
 // A collection is the objects of one resource in one namespace, or in all if that is "".
 type collection struct{ apiPath, resource, namespace string }
 
+func collectionOf(kind *kinds.Kind) collection { return collection{kind.APIPath(), kind.Resource, ""} }
+
+func (c *Cluster) request(of collection, options metav1.ListOptions) *rest.Request {
+	return c.client.Get().AbsPath(of.apiPath).NamespaceIfScoped(of.namespace, of.namespace != "").Resource(of.resource).
+		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+}
+
 // list hands each page to take as it arrives. The pager is given only the pages' metadata, so it holds no item.
 func (c *Cluster) list(ctx context.Context, of collection, take func(page []byte) bool) error {
+	var version string // of the first page, since a later one may be from a later moment
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		page, err := c.page(ctx, of, options)
 		if err != nil {
 			return nil, err
 		}
-		token, err := continueToken(page)
+		meta, err := metadataOf(page)
 		if err != nil {
 			return nil, fmt.Errorf("the answer is not a list: %w", err)
 		}
-		if !take(page) {
+		if version = cmp.Or(version, meta.ResourceVersion); !take(page) {
 			return nil, errStopped
 		}
-		return &metav1.List{ListMeta: metav1.ListMeta{Continue: token}}, nil
+		return &metav1.List{ListMeta: metav1.ListMeta{Continue: meta.Continue}}, nil
 	})
 	pages.FullListIfExpired = false // That would be the whole list in one piece.
-	_, _, err := pages.List(ctx, metav1.ListOptions{})
-	return err
+	if _, _, err := pages.List(ctx, metav1.ListOptions{}); err != nil {
+		return err
+	}
+	c.versions[of] = version
+	return nil
 }
 
 // page gets one page. If its continue token has expired, it goes on with the one that the server offers instead.
 func (c *Cluster) page(ctx context.Context, of collection, options metav1.ListOptions) ([]byte, error) {
 	for {
-		request := c.client.Get().AbsPath(of.apiPath).NamespaceIfScoped(of.namespace, of.namespace != "").Resource(of.resource)
-		page, err := c.get(ctx, request.SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion))
+		page, err := c.get(ctx, c.request(of, options))
 		status, ok := errors.AsType[*apierrors.StatusError](err)
 		if !ok || !apierrors.IsResourceExpired(err) || status.ErrStatus.Continue == "" || status.ErrStatus.Continue == options.Continue {
 			return page, err
@@ -166,25 +178,24 @@ func (c *Cluster) page(ctx context.Context, of collection, options metav1.ListOp
 	}
 }
 
-// continueToken reads no further than a list's metadata, which stands before its items.
-func continueToken(page []byte) (string, error) {
-	decoder := json.NewDecoder(bytes.NewReader(page))
+// metadataOf reads no further than the metadata of a list or an object, which stands before the bulk of it.
+func metadataOf(text []byte) (meta metav1.ListMeta, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(text))
 	if _, err := decoder.Token(); err != nil {
-		return "", err
+		return meta, err
 	}
 	for decoder.More() {
 		name, err := decoder.Token()
 		if err != nil {
-			return "", err
+			return meta, err
 		}
 		if name == "metadata" {
-			var meta metav1.ListMeta
 			err := decoder.Decode(&meta)
-			return meta.Continue, err
+			return meta, err
 		}
 		if err := decoder.Decode(new(json.RawMessage)); err != nil {
-			return "", err
+			return meta, err
 		}
 	}
-	return "", errors.New("it has no metadata")
+	return meta, errors.New("it has no metadata")
 }

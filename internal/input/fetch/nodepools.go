@@ -27,8 +27,7 @@ func (c *Cluster) goWithoutNodePools(ctx context.Context, refusal error) {
 
 // hasKarpenterNode is also true if the server does not tell.
 func (c *Cluster) hasKarpenterNode(ctx context.Context) bool {
-	nodes := collection{kinds.Node.APIPath(), kinds.Node.Resource, ""}
-	page, err := c.page(ctx, nodes, metav1.ListOptions{LabelSelector: karpenter.NodePoolLabel, Limit: 1})
+	page, err := c.page(ctx, collectionOf(kinds.Node), metav1.ListOptions{LabelSelector: karpenter.NodePoolLabel, Limit: 1})
 	var list metav1.PartialObjectMetadataList
 	return err != nil || json.Unmarshal(page, &list) != nil ||
 		slices.ContainsFunc(list.Items, func(node metav1.PartialObjectMetadata) bool { return node.Labels[karpenter.NodePoolLabel] != "" })

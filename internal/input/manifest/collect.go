@@ -19,8 +19,8 @@ import (
 	"github.com/berth-sched/berth/internal/kube/strip"
 )
 
-// keepWholePods is the number of pods in a dump above which strip.Bulk is applied to them.
-const keepWholePods = 10_000
+// KeepWholePods is the number of pods in a dump above which strip.Bulk is applied to them.
+const KeepWholePods = 10_000
 
 var (
 	errNoObjects       = errors.New("there is no object in it")
@@ -193,12 +193,12 @@ func (c *collector) keep(o *Object) {
 	}
 
 	if o.Kind == kinds.Pod {
-		if c.pods++; c.pods == keepWholePods+1 {
+		if c.pods++; c.pods == KeepWholePods+1 {
 			for _, earlier := range c.input.Objects {
 				stripBulk(earlier)
 			}
 		}
-		if c.pods > keepWholePods {
+		if c.pods > KeepWholePods {
 			stripBulk(o)
 		}
 	}

@@ -182,7 +182,7 @@ func TestListsAreReadInPieces(t *testing.T) {
 }
 
 func TestLargeDumpsKeepOnlyWhatIsNeeded(t *testing.T) {
-	for pods, wantEnvironment := range map[int]bool{3: true, keepWholePods + 1: false} {
+	for pods, wantEnvironment := range map[int]bool{3: true, KeepWholePods + 1: false} {
 		var dump strings.Builder
 		for i := range pods {
 			dump.WriteString(benchload.DumpedPod(i))

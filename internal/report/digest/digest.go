@@ -19,21 +19,10 @@ import (
 // Verdict is the last line of a plan, without its mark.
 func Verdict(p *plan.Plan) string {
 	s := p.Summary()
-	text := layout.Count(s.Running, "pod") + " running"
-	if s.NotReady > 0 {
-		text += " (" + layout.Number(s.Running-s.NotReady) + " ready)"
-	}
-	for _, part := range []struct {
-		n    int
-		what string
-	}{
+	text := Running(s.Running, s.NotReady) + Tallies([]Tally{
 		{s.Pending, "Pending"}, {s.NotStarted, "not started"}, {s.Gated, "gated"}, {s.Unsupported, "unsupported"}, {s.NotCreated, "not created"},
 		{s.Rejected, "rejected"}, {s.Evicted, "evicted"}, {s.Terminating, "stuck Terminating"}, {s.Unreachable, "unreachable"},
-	} {
-		if part.n > 0 {
-			text += ", " + layout.Number(part.n) + " " + part.what
-		}
-	}
+	}...)
 	switch {
 	case len(p.AddedNodes) == 0:
 	case len(p.Waiting)+len(p.Findings) == 0:
@@ -41,15 +30,65 @@ func Verdict(p *plan.Plan) string {
 	default:
 		text += ". That is with " + MoreNodes(p.Growth)
 	}
+	text += refusals(p)
 	switch verdict := p.Verdict(); {
 	case p.ForbiddenPreemptions() > 0:
 		return text + ". Preemption ends " + layout.Count(p.ForbiddenPreemptions(), "pod") + "."
 	case verdict == trial.Unknown:
-		return text + ". Whether all is well depends on what is not judged."
+		return text + ". " + DependsOnUnjudged
 	case verdict == trial.Yes && len(p.Waiting)+len(p.Findings) > 0:
 		return text + ". Nothing is stuck that was not stuck before."
 	}
 	return text + "."
+}
+
+// refusals tells of what fails a plan though no count of pods shows it.
+func refusals(p *plan.Plan) string {
+	var steps []string
+	for i, result := range p.Results {
+		if i > 0 && len(result.Refusals) > 0 {
+			steps = append(steps, layout.Number(i))
+		}
+	}
+	text := ""
+	if len(p.Results) > 0 && len(p.Results[0].Refusals) > 0 {
+		text = ". The inputs were not all applied"
+	}
+	switch len(steps) {
+	case 0:
+		return text
+	case 1:
+		return text + ". Step " + steps[0] + " was refused"
+	}
+	return text + ". Steps " + layout.Some(steps, 3) + " were refused"
+}
+
+// DependsOnUnjudged ends a verdict that is unknown.
+const DependsOnUnjudged = "Whether all is well depends on what is not judged."
+
+// Running begins a verdict.
+func Running(pods, notReady int) string {
+	text := layout.Count(pods, "pod") + " running"
+	if notReady > 0 {
+		text += " (" + layout.Number(pods-notReady) + " ready)"
+	}
+	return text
+}
+
+// A Tally counts the pods in one state.
+type Tally struct {
+	Pods  int
+	State string
+}
+
+// Tallies follows Running with those that are not zero.
+func Tallies(all ...Tally) (text string) {
+	for _, t := range all {
+		if t.Pods > 0 {
+			text += ", " + layout.Number(t.Pods) + " " + t.State
+		}
+	}
+	return text
 }
 
 // SkippedKinds counts the kinds that have no bearing on placement, and the built-in ones that would have made pods.
@@ -84,6 +123,12 @@ func DecidedAs(kubernetes string) string { return "Decided as Kubernetes " + kub
 func NotPlayedNote(counts []string) string {
 	return "Not played, so the pods that they would add or remove are not in this plan: " + strings.Join(counts, ", ") + "."
 }
+
+// ReplaceAdvice follows the diff of a fix that has Replaces set, and ThenAdvice leads its Then.
+const (
+	ReplaceAdvice = "This cannot be patched: edit the manifest, and then use kubectl replace --force -f on it."
+	ThenAdvice    = "Then delete the waiting pods, since they keep their old claims:"
+)
 
 // Mistake words a likely mistake with its workload.
 func Mistake(m lint.Mistake) string {

@@ -1,7 +1,6 @@
 package digest
 
 import (
-	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -16,7 +15,7 @@ import (
 // NoZone stands for the zone of a node that has none.
 const NoZone = "no zone"
 
-// Amounts are quantities of resources, roughly: they are only ever shown as percentages.
+// Amounts are quantities of resources, roughly: they are only ever shown rounded.
 type Amounts map[v1.ResourceName]float64
 
 func (a Amounts) add(list v1.ResourceList) {
@@ -67,8 +66,8 @@ func (l *Load) Include(other *Load) {
 	}
 }
 
-// LoadOn returns the load of one node, and the pods that make it.
-func LoadOn(c *sim.Cluster, node *v1.Node) (*Load, []*v1.Pod) {
+// LoadOn returns the load of one node.
+func LoadOn(c sim.State, node *v1.Node) *Load {
 	l := NewLoad(node.Name)
 	pods := slices.DeleteFunc(c.PodsOn(node.Name), kube.IsFinished)
 	l.Nodes, l.Pods, l.Zone = 1, len(pods), kube.ZoneOf(node)
@@ -82,7 +81,7 @@ func LoadOn(c *sim.Cluster, node *v1.Node) (*Load, []*v1.Pod) {
 	if state := StateOf(node); state != "" {
 		l.States[state]++
 	}
-	return l, pods
+	return l
 }
 
 // A NodeState is why a node may take no pods.
@@ -114,16 +113,21 @@ const Epsilon = 1e-9
 // Percent rounds a share down.
 func Percent(share float64) int { return int(math.Floor(share*100 + Epsilon)) }
 
-// ShownResources are cpu and memory, the most used other resource, such as a GPU, and the most used driver's devices.
-func ShownResources(total *Load) []v1.ResourceName {
-	resources := []v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory}
-	others := slices.DeleteFunc(slices.Sorted(maps.Keys(total.Requested)), func(name v1.ResourceName) bool {
-		return slices.Contains(resources, name) || name == v1.ResourcePods || total.Allocatable[name] == 0
-	})
-	for _, isDriver := range []bool{false, true} {
-		if like := slices.DeleteFunc(slices.Clone(others), func(name v1.ResourceName) bool { return total.drivers[name] != isDriver }); len(like) > 0 {
-			resources = append(resources, slices.MaxFunc(like, func(a, b v1.ResourceName) int { return cmp.Compare(total.Share(a), total.Share(b)) }))
+// OtherResources are those besides cpu, memory and pod slots that are requested, or that are counted in pieces, as GPUs are.
+// They are in order of name, but a driver's devices come last.
+func (l *Load) OtherResources() []v1.ResourceName {
+	var resources, drivers []v1.ResourceName
+	for _, name := range slices.Sorted(maps.Keys(l.Allocatable)) {
+		switch {
+		case l.Allocatable[name] == 0 || name == v1.ResourceCPU || name == v1.ResourceMemory || name == v1.ResourcePods:
+		case l.drivers[name]:
+			drivers = append(drivers, name)
+		case l.Requested[name] > 0 || kube.IsExtended(name):
+			resources = append(resources, name)
 		}
 	}
-	return resources
+	return append(resources, drivers...)
 }
+
+// IsInUse reports whether a resource is requested, or is a driver's devices.
+func (l *Load) IsInUse(name v1.ResourceName) bool { return l.Requested[name] > 0 || l.drivers[name] }

@@ -1,17 +1,19 @@
-// Package page writes a plan as one HTML file that needs nothing else.
+// Package page is the picture of a cluster in a browser: one HTML file that needs nothing else.
+//
+// A Picture is where the pods are at one moment, and a Judgement is what berth makes of that. A Frame takes the page from
+// one picture to the next. The page of a plan holds a frame for each step, and the live page is sent one for each change.
 package page
 
 import (
 	"crypto/sha256"
-	_ "embed"
+	"embed"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
 
-	"github.com/berth-sched/berth/internal/ask/plan"
-	"github.com/berth-sched/berth/internal/report/digest"
+	"github.com/berth-sched/berth/internal/kube/kinds"
 )
 
 var (
@@ -19,38 +21,66 @@ var (
 	pageHTML string
 	//go:embed page.css
 	pageCSS string
-	//go:embed page.js
-	pageJS string
+	//go:embed script
+	scripts embed.FS
 )
 
-// Write puts a plan and its timeline into the page as JSON, in which the encoder escapes all markup.
-// The script only ever makes text nodes of it, and the page's policy lets nothing else run or load.
-func Write(w io.Writer, p *plan.Plan, timeline Timeline) error {
-	timeline.Verdict, timeline.Answer = digest.Verdict(p), p.Verdict()
-	for _, u := range p.Unjudged {
-		timeline.Notes = append(timeline.Notes, "Not judged: "+digest.UnjudgedName(u)+": "+u.Reason)
-	}
-	if _, notPlayed := digest.SkippedKinds(p); len(notPlayed) > 0 {
-		timeline.Notes = append(timeline.Notes, digest.NotPlayedNote(notPlayed))
-	}
-	if len(p.AddedNodes) > 0 {
-		timeline.Notes = append(timeline.Notes, digest.Estimate(p.AddedNodes))
-	}
-	for _, m := range p.Mistakes {
-		timeline.Notes = append(timeline.Notes, "Likely mistake: "+digest.Mistake(m))
-	}
-	timeline.Notes = printableLines(append(timeline.Notes, p.Cluster.Warnings()...))
-	timeline.Notes = append(timeline.Notes, digest.DecidedAs(p.Cluster.Kubernetes().String()))
+// A document is the data that the page starts with.
+type document struct {
+	// Live names the cluster whose frames are to be fetched, if Frames is nil.
+	Live   string  `json:"live,omitempty"`
+	Frames []Frame `json:"frames,omitempty"`
+	// Namespace is the one that a command means if it names none.
+	Namespace string `json:"namespace"`
+	// Kinds has the words by which kubectl knows each kind, for the search.
+	Kinds map[string]string `json:"kinds"`
+}
 
-	policy := fmt.Sprintf("default-src 'none'; img-src data:; style-src %s; script-src %s", allowByHash(pageCSS), allowByHash(pageJS))
-	page := strings.NewReplacer("{{policy}}", policy, "{{style}}", pageCSS, "{{script}}", pageJS).Replace(pageHTML)
-	head, tail, _ := strings.Cut(page, "{{timeline}}")
-	fmt.Fprint(w, head)
-	if err := json.NewEncoder(w).Encode(timeline); err != nil {
+// WriteLive writes the page that asks its own address for "frames", as server-sent events, and for "explain", a Diagnosis.
+func WriteLive(w io.Writer, cluster, namespace string) error {
+	return write(w, "berth watch", "; connect-src 'self'", document{Live: cluster, Namespace: namespace})
+}
+
+// write puts the data into the page as JSON, in which the encoder escapes all markup.
+// The script only ever makes text nodes of it, and the page's policy lets nothing else run or load.
+func write(w io.Writer, title, alsoAllowed string, data document) error {
+	script, err := wholeScript()
+	if err != nil {
 		return err
 	}
-	_, err := fmt.Fprint(w, tail)
+	data.Kinds = map[string]string{}
+	for _, kind := range kinds.All {
+		data.Kinds[kind.Resource] = kind.Name
+		if kind.ShortName != "" {
+			data.Kinds[kind.ShortName] = kind.Name
+		}
+	}
+	policy := fmt.Sprintf("default-src 'none'; img-src data:; style-src %s; script-src %s%s", allowByHash(pageCSS), allowByHash(script), alsoAllowed)
+	page := strings.NewReplacer("{{title}}", title, "{{policy}}", policy, "{{style}}", pageCSS, "{{script}}", script).Replace(pageHTML)
+	head, tail, _ := strings.Cut(page, "{{data}}")
+	fmt.Fprint(w, head)
+	if err := json.NewEncoder(w).Encode(data); err != nil {
+		return err
+	}
+	_, err = fmt.Fprint(w, tail)
 	return err
+}
+
+// wholeScript joins the files. They only declare, so their order does not matter.
+func wholeScript() (string, error) {
+	files, err := scripts.ReadDir("script")
+	if err != nil {
+		return "", err
+	}
+	script := "\"use strict\";\n"
+	for _, file := range files {
+		text, err := scripts.ReadFile("script/" + file.Name())
+		if err != nil {
+			return "", err
+		}
+		script += "\n" + string(text)
+	}
+	return script + "\nstart();\n", nil
 }
 
 // allowByHash hashes text as a browser sees it, whatever line endings a checkout gave the file.

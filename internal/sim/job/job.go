@@ -41,7 +41,7 @@ func New(workloads *workload.Controllers) workload.Controller {
 	return workload.Controller{
 		Kinds: []*kinds.Kind{kinds.Job}, Sync: c.sync, WithStatus: c.withStatus,
 		Replicas: func(obj kinds.Object) int { return parallelismOf(obj.(*batchv1.Job)) },
-		Wanted:   func(o *store.Owner) int { return wantedPods(o, o.Object.(*batchv1.Job)) },
+		Wanted:   func(o *store.Owner) int { return WantedPods(o, o.Object.(*batchv1.Job)) },
 		AwaitsTermination: func(o *store.Owner) bool {
 			job, ok := o.Object.(*batchv1.Job)
 			return ok && awaitsTermination(job)
@@ -55,7 +55,7 @@ func (c *controller) sync(o *store.Owner) {
 		return
 	}
 	job = c.enforceLimits(o, job)
-	wanted := wantedPods(o, job)
+	wanted := WantedPods(o, job)
 	if o.Active > wanted {
 		c.scalingDown = o
 		for _, p := range c.workloads.LeastWanted(o, o.Active-wanted) {
@@ -114,8 +114,8 @@ func parallelismOf(job *batchv1.Job) int {
 	return max(int(parallelism), 0)
 }
 
-// wantedPods also goes by the Job's pods, whose successes its status may not show yet.
-func wantedPods(o *store.Owner, job *batchv1.Job) int {
+// WantedPods also goes by the Job's pods, whose successes its status may not show yet.
+func WantedPods(o *store.Owner, job *batchv1.Job) int {
 	wanted, succeeded := parallelismOf(job), int(job.Status.Succeeded)
 	if o.Finished > succeeded {
 		seen := 0

@@ -66,6 +66,9 @@ func (s Splitter) spareText() []byte {
 	}
 }
 
+// ClusterFile stands for a live cluster.
+func ClusterFile() *File { return &File{Name: "the cluster", Live: true} }
+
 // ErrStopped ends the splitting early.
 var ErrStopped = errors.New("reading was stopped")
 
@@ -76,7 +79,7 @@ func (s Splitter) Run() error {
 			if err != nil {
 				return err
 			}
-			if err := s.stream(&File{Name: "the cluster", Live: true}, bytes.NewReader(page)); err != nil {
+			if err := s.stream(ClusterFile(), bytes.NewReader(page)); err != nil {
 				return err
 			}
 		}

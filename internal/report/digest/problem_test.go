@@ -1,4 +1,4 @@
-package report
+package digest
 
 import (
 	"testing"
@@ -8,7 +8,7 @@ import (
 
 func TestAnOutcomeWithNoWordingIsToldByItsName(t *testing.T) {
 	for outcome, want := range map[problem.Outcome]string{problem.Stalled: "stalled", "Novel": "Novel"} {
-		if got := stateOf(outcome); got != want {
+		if got := OutcomeInWords(outcome); got != want {
 			t.Errorf("%s: got %q, want %q", outcome, got, want)
 		}
 	}

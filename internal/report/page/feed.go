@@ -1,0 +1,140 @@
+package page
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/report/digest"
+	"github.com/berth-sched/berth/internal/report/layout"
+)
+
+// A Happening is a line of the live page's feed.
+type Happening struct {
+	ID   int       `json:"id"`
+	At   time.Time `json:"at"`
+	Text string    `json:"text"`
+	// OfNodes tells those that a busy cluster's pods should not crowd out.
+	OfNodes bool `json:"ofNodes,omitempty"`
+}
+
+// mostAtOnce is how many lines of one sort a change of the picture may add.
+const mostAtOnce = 6
+
+// With returns the next moment, whose feed tells how its picture differs.
+func (l Live) With(next *Picture, at time.Time) Live {
+	const kept = 60
+	before := l.Picture
+	if l.Picture = next; before == nil {
+		return l
+	}
+	l.Feed = slices.Clone(l.Feed)
+	tell := func(lines []string, ofNodes bool) {
+		if len(lines) > mostAtOnce+1 {
+			lines = append(lines[:mostAtOnce], "… and "+layout.Count(len(lines)-mostAtOnce, "more change"))
+		}
+		for _, line := range lines {
+			h := Happening{At: at, Text: line, OfNodes: ofNodes}
+			if len(l.Feed) > 0 {
+				h.ID = l.Feed[len(l.Feed)-1].ID + 1
+			}
+			l.Feed = append(l.Feed, h)
+		}
+	}
+	tell(nodeHappenings(before, next), true)
+	tell(workloadHappenings(before, next), false)
+	tell(podHappenings(before, next), false)
+	l.Feed = l.Feed[max(len(l.Feed)-kept, 0):]
+	return l
+}
+
+// groups gather those to which the same thing happened, in the order of the first of each.
+type groups[K comparable, T any] struct {
+	keys    []K
+	members map[K][]T
+}
+
+func (g *groups[K, T]) add(key K, member T) {
+	if g.members == nil {
+		g.members = map[K][]T{}
+	}
+	if g.members[key] == nil {
+		g.keys = append(g.keys, key)
+	}
+	g.members[key] = append(g.members[key], member)
+}
+
+func nodeHappenings(before, after *Picture) (lines []string) {
+	var all groups[string, string]
+	for _, name := range changedKeys(before.nodes, after.nodes, viewOfNode) {
+		for _, what := range nodeChanges(before.nodes[name], after.nodes[name]) {
+			all.add(what, name)
+		}
+	}
+	for _, what := range all.keys {
+		lines = append(lines, layout.Some(all.members[what], 2)+": "+what)
+	}
+	return lines
+}
+
+func nodeChanges(was, now shownNode) (changes []string) {
+	switch {
+	case was.node == nil:
+		return []string{"joined"}
+	case now.node == nil:
+		return []string{"removed"}
+	}
+	flip := func(was, now bool, on, off string) {
+		if now && !was {
+			changes = append(changes, on)
+		} else if was && !now {
+			changes = append(changes, off)
+		}
+	}
+	flip(kube.IsDown(was.node), kube.IsDown(now.node), "down", "ready")
+	flip(was.node.Spec.Unschedulable, now.node.Spec.Unschedulable, "cordoned", "uncordoned")
+	missing := func(all, from []string, words string) {
+		for _, entry := range all {
+			if !slices.Contains(from, entry) {
+				changes = append(changes, words+entry)
+			}
+		}
+	}
+	missing(ownTaints(now.node), ownTaints(was.node), "tainted ")
+	missing(ownTaints(was.node), ownTaints(now.node), "no longer tainted ")
+	missing(now.view.Labels, was.view.Labels, "labelled ")
+	missing(was.view.Labels, now.view.Labels, "no longer labelled ")
+	return changes
+}
+
+// ownTaints leaves out those that only repeat a cordon, or that the node is down.
+func ownTaints(node *v1.Node) (taints []string) {
+	for _, taint := range node.Spec.Taints {
+		if taint.Key != v1.TaintNodeUnschedulable && taint.Key != v1.TaintNodeNotReady && taint.Key != v1.TaintNodeUnreachable {
+			taints = append(taints, taint.ToString())
+		}
+	}
+	return taints
+}
+
+// workloadHappenings leaves out the kinds whose size follows from something else.
+func workloadHappenings(before, after *Picture) (lines []string) {
+	for _, ref := range changedKeys(before.workloads, after.workloads, viewOfWorkload) {
+		was, now := before.workloads[ref], after.workloads[ref]
+		existed, exists := was != nil && !was.Gone, now != nil && !now.Gone
+		switch kind := kinds.Named(ref.Kind); {
+		case kind == nil || kind == kinds.Pod || kind == kinds.ReplicaSet:
+		case exists && !existed:
+			lines = append(lines, digest.Name(ref)+": created")
+		case existed && !exists:
+			lines = append(lines, digest.Name(ref)+": deleted")
+		case exists && was.Wanted != now.Wanted && kind != kinds.Job && kind != kinds.DaemonSet:
+			lines = append(lines, fmt.Sprintf("%s: scaled from %s to %s", digest.Name(ref), layout.Number(was.Wanted), layout.Number(now.Wanted)))
+		}
+	}
+	return lines
+}

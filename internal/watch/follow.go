@@ -1,0 +1,132 @@
+package watch
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/berth-sched/berth/internal/input/fetch"
+	"github.com/berth-sched/berth/internal/input/manifest"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/report/page"
+	"github.com/berth-sched/berth/internal/sim"
+)
+
+const (
+	// framePause lets the changes of one kubectl command gather, and bounds the rate at which a page is drawn.
+	framePause = 200 * time.Millisecond
+	// The pause before the cluster is listed again doubles from the first of these to the second.
+	firstRetry, lastRetry = time.Second / 2, 4 * time.Second
+)
+
+// A session lasts from a listing until one of its watches fails.
+type session struct {
+	facts  *facts
+	mirror *sim.Mirror
+}
+
+// begin shows a listing.
+func (w *watcher) begin(listing *Listing) session {
+	s := session{newFacts(*listing), sim.NewMirror(listing.Simulation.Engine)}
+	for _, o := range listing.Objects {
+		s.mirror.Put(o.Object)
+	}
+	listing.Objects = nil
+	w.show(s)
+	return s
+}
+
+func (w *watcher) show(s session) {
+	last, _ := w.now()
+	next := last.With(cmp.Or(last.Picture, &page.Picture{}).Next(s.mirror), time.Now())
+	w.update(func(now *state) {
+		if now.facts != s.facts && now.Trouble != "" {
+			now.Judgement = nil // It is from before the cluster was away.
+		}
+		now.Picture, now.Feed, now.Trouble, now.facts = next.Picture, next.Feed, "", s.facts
+	})
+}
+
+// follow keeps the picture up to date until the context ends.
+func (w *watcher) follow(ctx context.Context, s session) error {
+	troubled := false
+	trouble := func(err error) {
+		if ctx.Err() != nil {
+			return
+		}
+		if !troubled {
+			w.Troubled(err)
+		}
+		troubled = true
+		w.update(func(now *state) { now.Trouble = err.Error() })
+	}
+	for {
+		// That the server's history has moved on, or a custom kind has gone, takes a new list and is no trouble.
+		if err := w.run(ctx, s); !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) && !apierrors.IsNotFound(err) {
+			trouble(err)
+		}
+		for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
+			if err := sleep(ctx, pause); err != nil {
+				return err
+			}
+			listing, err := w.List(ctx)
+			if err == nil {
+				s = w.begin(listing)
+				break
+			}
+			trouble(err)
+		}
+		if troubled {
+			w.Troubled(nil)
+		}
+		troubled = false
+	}
+}
+
+// run returns the error that ends a session.
+func (w *watcher) run(ctx context.Context, s session) error {
+	watches, ctx := errgroup.WithContext(ctx)
+	for _, kind := range s.facts.listing.Cluster.Watchable() {
+		watches.Go(func() error { return s.watch(ctx, kind) })
+	}
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-s.facts.arrived:
+			began := time.Now()
+			s.applyChanges()
+			w.show(s)
+			_ = sleep(ctx, max(framePause, 2*time.Since(began)))
+		}
+	}
+	return watches.Wait()
+}
+
+func (s session) watch(ctx context.Context, kind *kinds.Kind) error {
+	reader, cluster := manifest.NewFactReader(), s.facts.listing.Cluster
+	err := cluster.Watch(ctx, kind, func(event fetch.Event) error {
+		o, err := reader.Read(event.JSON)
+		if err == nil {
+			s.facts.set(o, event.Deleted)
+		}
+		return err
+	})
+	if apierrors.IsForbidden(err) && kind.UnknownWithout != "" {
+		s.facts.noteUnwatched(kind)
+		return nil
+	}
+	return err
+}
+
+func (s session) applyChanges() {
+	for ref, o := range s.facts.takeChanges() {
+		if o == nil {
+			s.mirror.Remove(ref)
+		} else {
+			s.mirror.Put(o.Object)
+		}
+	}
+}
