@@ -23,6 +23,9 @@ var update = flag.Bool("update", false, "rewrite the outputs in the tutorial")
 // volatile matches ages, addresses, the endings of generated names, and the padding that follows from them.
 var volatile = regexp.MustCompile(`\b(\d+m)?\d+s\b|\b\d+m\b  |\b10(\.\d+){3}\b|(-[bcdfghjklmnpqrstvwxz2456789]{5,10})+\b|\s+`)
 
+// noJobsLeft fails a block that leaves a process in the background, and ends that process, also when the block has failed.
+const noJobsLeft = `trap 'left=$(jobs -pr); if [ -n "$left" ]; then echo "left running: $(jobs -r)" >&2; kill $left; wait; exit 1; fi' EXIT`
+
 func TestTutorial(t *testing.T) {
 	text, err := os.ReadFile(page)
 	if err != nil {
@@ -31,7 +34,7 @@ func TestTutorial(t *testing.T) {
 	dir, berth := t.TempDir(), harness.BerthPath(t)
 	// Each block has a shell of its own, which takes over the last one's variables.
 	shell := func(commands string) harness.Result {
-		command := exec.Command("bash", "-e", "-c", "touch variables; source variables\n"+commands+"export -p > variables")
+		command := exec.Command("bash", "-e", "-c", noJobsLeft+"\ntouch variables; source variables\n"+commands+"export -p > variables")
 		command.Dir = dir
 		command.Env = append(os.Environ(), "PATH="+filepath.Dir(berth)+":"+os.Getenv("PATH"),
 			"XDG_STATE_HOME="+dir, "KUBECACHEDIR="+dir, "KUBERC=off", "KUBECONFIG="+filepath.Join(dir, "none"), harness.OwnedByTest())
