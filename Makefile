@@ -5,7 +5,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 TAGS = kustomize_disable_go_plugin_support
 GOLANGCI_LINT ?= golangci-lint
 # The other packages start no goroutine, so the race detector would only make their random tests ten times slower.
-CONCURRENT = ./internal/cli/... ./internal/input/... ./internal/live/... ./internal/sandbox/... ./internal/sim/deployment
+CONCURRENT = ./internal/cli/... ./internal/input/... ./internal/live/... ./internal/sandbox/... ./internal/sim/deployment ./internal/watch
 BENCH = go test -run '^$$' -timeout 2h
 
 .PHONY: build
@@ -18,7 +18,7 @@ dist: ## Build archives for Linux, macOS and Windows in dist/
 
 .PHONY: help
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' Makefile
 
 .PHONY: test
 test: test-unit test-conformance test-e2e ## Run the tests; the first run installs etcd, Kubernetes and Helm for them
@@ -100,6 +100,10 @@ bench-size: ## Measure how long berth size takes, and its prices beside the real
 .PHONY: bench-live
 bench-live: ## Measure berth run beside the stock scheduler, on real control planes
 	go run ./e2e/livebench $(ARGS)
+
+.PHONY: bench-watch
+bench-watch: ## Measure the live page in Chromium, on a sandbox of 1,000 nodes and 20,000 pods under churn
+	$(BENCH) -bench Watch -benchtime 1x ./e2e/webpage $(ARGS)
 
 .PHONY: bench-sandbox
 bench-sandbox: ## Measure how fast a sandbox starts, and run 10,000 pods on 1,000 nodes

@@ -1,4 +1,4 @@
-// Package webpage_test uses the page of `berth plan -o html` in headless Chromium.
+// Package webpage_test uses the page of `berth plan -o html` and `berth watch` in headless Chromium.
 package webpage_test
 
 import (
@@ -17,7 +17,7 @@ import (
 
 // A browser is one tab, driven through the DevTools protocol on a pipe.
 type browser struct {
-	t        *testing.T
+	t        testing.TB
 	commands *os.File
 	pipe     *os.File
 	answers  *bufio.Reader
@@ -30,7 +30,7 @@ type browser struct {
 
 type object = map[string]any
 
-func findChromium(t *testing.T) string {
+func findChromium(t testing.TB) string {
 	for _, name := range []string{os.Getenv("BERTH_TEST_CHROMIUM"), "chromium", "chromium-browser", "google-chrome"} {
 		if path, err := exec.LookPath(name); err == nil {
 			return path
@@ -43,7 +43,7 @@ func findChromium(t *testing.T) string {
 	return ""
 }
 
-func startBrowser(t *testing.T) *browser {
+func startBrowser(t testing.TB) *browser {
 	t.Helper()
 	// Not t.TempDir, which fails a test if one of Chromium's children is still writing there.
 	profile, err := os.MkdirTemp("", "chromium")
@@ -51,7 +51,7 @@ func startBrowser(t *testing.T) *browser {
 	t.Cleanup(func() { _ = os.RemoveAll(profile) })
 	command := exec.Command(findChromium(t), "--headless", "--remote-debugging-pipe", "--user-data-dir="+profile, "--hide-scrollbars",
 		"--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync",
-		"--host-resolver-rules=MAP * ~NOTFOUND")
+		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
 	if os.Geteuid() == 0 {
 		command.Args = append(command.Args, "--no-sandbox") // Chromium does not start as root otherwise
 	}
@@ -83,7 +83,7 @@ func startBrowser(t *testing.T) *browser {
 	return b
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -91,6 +91,11 @@ func must(t *testing.T, err error) {
 }
 
 func (b *browser) call(method string, params object, result any) {
+	b.t.Helper()
+	must(b.t, b.tryCall(method, params, result))
+}
+
+func (b *browser) tryCall(method string, params object, result any) error {
 	b.t.Helper()
 	b.serial++
 	request := object{"id": b.serial, "method": method, "params": params}
@@ -119,12 +124,11 @@ func (b *browser) call(method string, params object, result any) {
 			b.complaints = append(b.complaints, string(text))
 		case message.ID != b.serial:
 		case message.Error != nil:
-			b.t.Fatalf("%s: %s", method, message.Error)
+			return fmt.Errorf("%s: %s", method, message.Error)
+		case result == nil:
+			return nil
 		default:
-			if result != nil {
-				must(b.t, json.Unmarshal(message.Result, result))
-			}
-			return
+			return json.Unmarshal(message.Result, result)
 		}
 	}
 }
@@ -139,27 +143,53 @@ func (b *browser) prefer(scheme string) {
 
 func (b *browser) open(address string) {
 	b.t.Helper()
-	b.call("Page.navigate", object{"url": address}, nil)
+	b.navigate("Page.navigate", object{"url": address})
+}
+
+func (b *browser) reload() { b.navigate("Page.reload", object{}) }
+
+// navigate returns once another document has loaded, or has come back from the browser's cache.
+func (b *browser) navigate(method string, params object) {
+	b.t.Helper()
+	b.eval(`(window.isLeft = true, addEventListener("pageshow", () => (window.isLeft = false)))`)
+	b.call(method, params, nil)
 	harness.Eventually(b.t, func() error {
-		if state := b.eval(`location.protocol + document.readyState`); state != "file:complete" {
-			return fmt.Errorf("the page is at %s", state)
+		if state, err := b.tryEval(`!window.isLeft && document.readyState`); state != "complete" {
+			return fmt.Errorf("the page is at %q: %w", state, err)
 		}
 		return nil
 	})
 }
 
+// back goes back from another document.
+func (b *browser) back() {
+	var history struct {
+		CurrentIndex int
+		Entries      []struct{ ID int }
+	}
+	b.call("Page.getNavigationHistory", object{}, &history)
+	b.navigate("Page.navigateToHistoryEntry", object{"entryId": history.Entries[history.CurrentIndex-1].ID})
+}
+
 // eval returns the value of a JavaScript expression, as text.
 func (b *browser) eval(expression string) string {
 	b.t.Helper()
+	value, err := b.tryEval(expression)
+	must(b.t, err)
+	return value
+}
+
+// tryEval waits for a value that is a promise.
+func (b *browser) tryEval(expression string) (string, error) {
 	var answer struct {
 		Result           struct{ Value string }
 		ExceptionDetails json.RawMessage
 	}
-	b.call("Runtime.evaluate", object{"expression": "String(" + expression + ")"}, &answer)
+	err := b.tryCall("Runtime.evaluate", object{"expression": "Promise.resolve(" + expression + ").then(String)", "awaitPromise": true}, &answer)
 	if answer.ExceptionDetails != nil {
-		b.t.Fatalf("%s: %s", expression, answer.ExceptionDetails)
+		err = fmt.Errorf("%s: %s", expression, answer.ExceptionDetails)
 	}
-	return answer.Result.Value
+	return answer.Result.Value, err
 }
 
 var keyCodes = map[string]int{"Tab": 9, "Enter": 13, "Escape": 27, "ArrowLeft": 37, "ArrowRight": 39}
@@ -182,6 +212,25 @@ func (b *browser) press(keys ...string) {
 			}
 		}
 	}
+}
+
+// click uses the mouse on the first element that a selector finds and that has some text.
+func (b *browser) click(selector, text string) {
+	b.t.Helper()
+	var at struct{ X, Y float64 }
+	must(b.t, json.Unmarshal([]byte(b.eval(fmt.Sprintf(`((e) => {
+		e.scrollIntoView({block: "nearest"});
+		const box = e.getClientRects()[0];
+		return JSON.stringify({x: box.x + Math.min(box.width / 2, 20), y: box.y + Math.min(box.height / 2, 20)});
+	})(%s)`, element(selector, text)))), &at))
+	for _, event := range []string{"mousePressed", "mouseReleased"} {
+		b.call("Input.dispatchMouseEvent", object{"type": event, "x": at.X, "y": at.Y, "button": "left", "clickCount": 1}, nil)
+	}
+}
+
+// element is the expression for the first element that a selector finds and that has some text, or that in its title.
+func element(selector, text string) string {
+	return fmt.Sprintf("[...document.querySelectorAll(%q)].find((e) => (e.textContent + e.title).includes(%q))", selector, text)
 }
 
 func (b *browser) screenshot() []byte {

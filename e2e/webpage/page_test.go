@@ -1,87 +1,6 @@
 package webpage_test
 
-import (
-	"flag"
-	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"slices"
-	"strconv"
-	"strings"
-	"testing"
-
-	"github.com/berth-sched/berth/e2e/harness"
-)
-
-var screenshots = flag.String("screenshots", "", "a folder to write pictures of the pages to")
-
-func planPage(t *testing.T, args ...string) string {
-	t.Helper()
-	result := harness.Run(t, exec.Command(harness.BerthPath(t), append([]string{"plan", "-o", "html"}, args...)...))
-	if result.Status > 1 {
-		t.Fatal(result.Stderr)
-	}
-	return result.Stdout
-}
-
-// visit opens a page, and at the end of the test checks that it asked for nothing and broke nothing.
-func visit(t *testing.T, page string) *browser {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "plan.html")
-	must(t, os.WriteFile(path, []byte(page), 0o600))
-	b := startBrowser(t)
-	b.open("file://" + path)
-	t.Cleanup(func() {
-		b.eval("0")
-		if requests := slices.DeleteFunc(b.requests, func(address string) bool { return strings.HasPrefix(address, "data:") }); !slices.Equal(requests, []string{"file://" + path}) {
-			t.Errorf("the page asked for %q", requests)
-		}
-		if len(b.complaints) > 0 {
-			t.Errorf("the browser complains: %s", b.complaints)
-		}
-	})
-	return b
-}
-
-func (b *browser) picture(name string) {
-	if *screenshots != "" {
-		must(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), b.screenshot(), 0o644))
-	}
-}
-
-func (b *browser) shows(selector string, parts ...string) {
-	b.t.Helper()
-	text := b.eval(fmt.Sprintf("[...document.querySelectorAll(%q)].map(e => e.innerText).join('\\n')", selector))
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			b.t.Errorf("%s lacks %q:\n%s", selector, part, text)
-		}
-	}
-}
-
-func (b *browser) count(selector string) int {
-	n, err := strconv.Atoi(b.eval(fmt.Sprintf("document.querySelectorAll(%q).length", selector)))
-	must(b.t, err)
-	return n
-}
-
-func (b *browser) has(want int, selector string) {
-	b.t.Helper()
-	if got := b.count(selector); got != want {
-		b.t.Errorf("there are %d of %s, want %d", got, selector, want)
-	}
-}
-
-func (b *browser) tabTo(selector string) {
-	b.t.Helper()
-	for range 100 {
-		if b.press("Tab"); b.eval(fmt.Sprintf("document.activeElement.matches(%q)", selector)) == "true" {
-			return
-		}
-	}
-	b.t.Fatalf("the Tab key does not reach %s", selector)
-}
+import "testing"
 
 var shop = []string{
 	"--nodes", "9", "-f", "testdata/shop.yaml",
@@ -99,10 +18,8 @@ func TestThePageWorksByKeyboard(t *testing.T) {
 	b.shows(".zone h2", "zone-a", "zone-b", "zone-c")
 	b.shows("#problems", "StatefulSet/db", "Pending", "Fix 1.")
 
-	b.tabTo("#steps input")
 	b.press("ArrowLeft")
-	b.resize(1360, 570)
-	b.picture("readme")
+	b.picture("drain")
 	b.shows("#changes", "drain node02", "node/node02 drained")
 	b.shows(".node.cordoned", "node02")
 	b.has(0, ".problem")

@@ -47,7 +47,7 @@ func TestLinksInTheDocs(t *testing.T) {
 				target = filepath.Join(filepath.Dir(path), link[1])
 			}
 			text, err := os.ReadFile(target)
-			heading := regexp.MustCompile(`(?im)^#+ ` + strings.ReplaceAll(link[2], "-", "[- ]") + `$`)
+			heading := regexp.MustCompile(`(?im)^#+ ` + strings.ReplaceAll(link[2], "-", "[.,:]?[- ]") + `$`)
 			if err != nil || link[2] != "" && !heading.Match(text) {
 				t.Errorf("%s links to %s, which is not there", path, link[0])
 			}

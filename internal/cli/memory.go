@@ -20,12 +20,19 @@ const (
 
 var changing atomic.Bool
 
+var pacing sync.Once
+
 // paceCollector sets GOGC after every collection, unless the user has set it.
-var paceCollector = sync.OnceFunc(func() {
-	if os.Getenv("GOGC") == "" {
-		paceUntilExit(struct{}{})
-	}
-})
+func paceCollector() {
+	pacing.Do(func() {
+		if os.Getenv("GOGC") == "" {
+			paceUntilExit(struct{}{})
+		}
+	})
+}
+
+// leaveCollector is for a command that runs for long, and so should not hold many times the memory that it needs.
+func leaveCollector() { pacing.Do(func() {}) }
 
 func paceUntilExit(struct{}) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}

@@ -76,7 +76,7 @@ func (f *watchFlags) run(cmd *cobra.Command, streams genericiooptions.IOStreams)
 			fmt.Fprintln(streams.ErrOut, "The cluster can be read again.")
 		}
 	}
-	expectGarbage()
+	leaveCollector()
 	return watch.Run(cmd.Context(), options)
 }
 

@@ -3,6 +3,7 @@ package watch
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -18,8 +19,10 @@ import (
 const (
 	// framePause lets the changes of one kubectl command gather, and bounds the rate at which a page is drawn.
 	framePause = 200 * time.Millisecond
-	// The pause before the cluster is listed again doubles from the first of these to the second.
-	firstRetry, lastRetry = time.Second / 2, 4 * time.Second
+	// The pause between lists that fail doubles from the first of these to the second.
+	firstRetry, lastRetry = time.Second / 2, 3 * time.Second
+	// That between sessions which end before steadySession doubles up to lastRelist.
+	steadySession, lastRelist = 10 * time.Second, time.Minute
 )
 
 // A session lasts from a listing until one of its watches fails.
@@ -50,39 +53,52 @@ func (w *watcher) show(s session) {
 	})
 }
 
-// follow keeps the picture up to date until the context ends.
+// follow keeps the picture up to date until the context ends, or the user turns out to lack the right to watch.
 func (w *watcher) follow(ctx context.Context, s session) error {
-	troubled := false
-	trouble := func(err error) {
-		if ctx.Err() != nil {
-			return
+	pause := firstRetry
+	for first := true; ; first = false {
+		began := time.Now()
+		err := w.run(ctx, s)
+		if _, denied := errors.AsType[*fetch.DeniedError](err); denied && first {
+			return err
 		}
-		if !troubled {
-			w.Troubled(err)
-		}
-		troubled = true
-		w.update(func(now *state) { now.Trouble = err.Error() })
-	}
-	for {
 		// That the server's history has moved on, or a custom kind has gone, takes a new list and is no trouble.
-		if err := w.run(ctx, s); !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) && !apierrors.IsNotFound(err) {
-			trouble(err)
+		if !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) && !apierrors.IsNotFound(err) {
+			w.setTrouble(ctx, err)
 		}
-		for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
-			if err := sleep(ctx, pause); err != nil {
-				return err
-			}
-			listing, err := w.List(ctx)
-			if err == nil {
-				s = w.begin(listing)
-				break
-			}
-			trouble(err)
+		// A list is costly, so one whose watches fail at once is followed by an ever longer pause.
+		if pause = min(2*pause, lastRelist); time.Since(began) > steadySession {
+			pause = firstRetry
 		}
-		if troubled {
-			w.Troubled(nil)
+		listing, err := w.listAgain(ctx, pause)
+		if err != nil {
+			return err
 		}
-		troubled = false
+		s = w.begin(listing)
+	}
+}
+
+// listAgain fails only when the context ends.
+func (w *watcher) listAgain(ctx context.Context, pause time.Duration) (*Listing, error) {
+	for ; sleep(ctx, pause) == nil; pause = min(2*pause, lastRetry) {
+		listing, err := w.List(ctx)
+		if w.setTrouble(ctx, err); err == nil {
+			return listing, nil
+		}
+	}
+	return nil, ctx.Err()
+}
+
+// setTrouble tells the terminal when trouble begins and ends. The page stays troubled until it has a new picture.
+func (w *watcher) setTrouble(ctx context.Context, err error) {
+	if ctx.Err() != nil {
+		return
+	}
+	if now, _ := w.now(); (now.Trouble == "") != (err == nil) {
+		w.Troubled(err)
+	}
+	if err != nil {
+		w.update(func(now *state) { now.Trouble = err.Error() })
 	}
 }
 
@@ -114,7 +130,7 @@ func (s session) watch(ctx context.Context, kind *kinds.Kind) error {
 		}
 		return err
 	})
-	if apierrors.IsForbidden(err) && kind.UnknownWithout != "" {
+	if _, denied := errors.AsType[*fetch.DeniedError](err); denied && kind.UnknownWithout != "" {
 		s.facts.noteUnwatched(kind)
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -40,17 +41,22 @@ func (c *Cluster) Watchable() (listed []*kinds.Kind) {
 }
 
 // Watch hands take each change of a kind since Pages listed it. It returns only with an error, after which the
-// cluster has to be listed again. Several kinds may be watched at once.
+// cluster has to be listed again. That is a DeniedError if the user may not watch the kind at all. Several kinds may be watched at once.
 func (c *Cluster) Watch(ctx context.Context, kind *kinds.Kind, take func(Event) error) error {
 	w := watcher{client: c, kind: kind, take: take, version: c.versions[collectionOf(kind)], period: watchPeriod}
 	if kind == kinds.Node {
 		w.period = nodeWatchPeriod
 	}
 	w.period = max(min(w.period, c.timeout/2), time.Second)
-	for {
+	for first := true; ; first = false {
 		// This spares a server, or a proxy, that ends every watch at once.
 		pause := time.After(time.Second / 2)
 		if err := w.watchOnce(ctx); err != nil {
+			if failed, ok := errors.AsType[*url.Error](err); ok {
+				err = failed.Err // The address with its parameters would bury the reason.
+			} else if first {
+				err = deniedIfForbidden(kind, err)
+			}
 			return fmt.Errorf("cannot watch %s: %w", kind.Resource, err)
 		}
 		select {

@@ -54,7 +54,7 @@ function fix({ warning, givesUp, owner, diff, diffAdvice, commands, commandsAdvi
   const change = (line) => ({ "+": "good", "-": "bad", "@": "faint" })[line[0]];
   return el("div", "fix",
     warning && el("p", "bad", el("b", "", "Warning: "), warning), el("p", "faint", `Gives up: ${givesUp}.`), owner && el("p", "unsure", owner),
-    diff && [el("p", "", diffAdvice), copyable(diff, change)],
+    diff && [el("p", "", diffAdvice), copyable(diff, "diff", change)],
     commands && [commandsAdvice && el("p", "", commandsAdvice), copyable(commands)]);
 }
 

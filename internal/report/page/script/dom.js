@@ -37,16 +37,16 @@ const button = (className, ...children) => set(el("button", className, ...childr
 const choice = (className, change, ...children) => leading(change, button(className, ...children));
 
 // breakable lets a long name wrap after its punctuation, as it does after its hyphens.
-const breakable = (name) => name.split(/(?<=[./=:])(?=\S)/).flatMap((part, i) => [i > 0 && el("wbr"), part]);
+const breakable = (name) => name.split(/(?<=[./=:,{])(?=\S)/).flatMap((part, i) => [i > 0 && el("wbr"), part]);
 
 function details(key, open, summary, ...body) {
   return Object.assign(keyed(key, el("details", "", el("summary", "", summary), ...body)), { open });
 }
 
-// copyable gives each line an element, so that one which wraps is indented.
-function copyable(text, classOf = () => "") {
-  const lines = text.split(/(?<=\n)/).map((line) => el("span", classOf(line), line));
-  return el("div", "code", el("pre", "", lines), set(button("link", "Copy"), { "data-copy": "" }));
+// copyable gives each line an element, so that one which wraps is indented, and each word, so that it does not wrap at a hyphen.
+function copyable(text, className = "", classOf = () => "") {
+  const lines = text.split(/(?<=\n)/).map((line) => el("span", classOf(line), line.split(/(\s+)/).map((part, i) => (i % 2 ? part : part && el("span", "word", breakable(part))))));
+  return el("div", "code", el("pre", className, lines), set(button("link", "Copy"), { "data-copy": "" }));
 }
 
 // copy also selects the text, since a browser lets only some pages write to the clipboard.

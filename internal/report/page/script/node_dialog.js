@@ -3,11 +3,12 @@
 function drawNodeDialog(fits) {
   const dialog = $("dialog"), node = cluster.node(view.node);
   if (!node) return dialog.close();
+  const added = cluster.judgement.added?.[node.id];
   const part = (title, items) => items?.length > 0 && keyed(title, el("div", "stack", el("h3", "", title), items));
   const lines = (title, texts) => part(title, texts?.length > 0 && [el("ul", "", texts.map((text) => el("li", "", breakable(text))))]);
   show(dialog, keyed(node.id, el("div", "stack",
     el("h2", "spread", el("span", "", breakable(node.id), " ", el("small", "", node.zone), " ", stateBadge(node)), choice("link whole", { node: "" }, "Close")),
-    el("p", "good", cluster.judgement.added?.[node.id]),
+    added && el("p", "good", added),
     part("What keeps pods off it", turnedAway(node, fits)),
     lines("Room", node.gauges.map((g) => `${g.resource}: ${g.requested} of ${g.has} requested (${g.percent}%), ${g.free} free`)),
     lines("Devices", node.devices),

@@ -39,7 +39,7 @@ const MARKS = { yes: ["good", "✓ "], no: ["bad", "✗ "], unknown: ["unsure", 
 
 function drawHeader() {
   const { answer, verdict, trouble } = cluster.frame;
-  show($("#trouble"), connection.lost || trouble && `The cluster cannot be read, so this picture is out of date. berth keeps trying. (${trouble})`);
+  show($("#trouble"), connection.lost || trouble && ["The cluster cannot be read, so this picture is out of date. berth keeps trying.", el("small", "", trouble)]);
   show($("#verdict"), verdict && el("span", ...MARKS[connection.lost ? "unknown" : answer]), verdict || "Connecting…");
   show($("#steps"), data.frames?.length > 1 && data.frames.map(({ step }, i) => {
     const checked = i === stepShown();
