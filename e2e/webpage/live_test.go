@@ -18,6 +18,7 @@ import (
 // A watch is a process of berth watch.
 type watch struct {
 	address string
+	pid     int
 	log     string // the path of its standard error
 	// interrupt returns its exit status.
 	interrupt func() int
@@ -36,7 +37,7 @@ func startWatch(t testing.TB, c *harness.Cluster, env ...string) watch {
 	exited, err := controlplane.StartTied(command)
 	must(t, err)
 	out.Close()
-	w := watch{log: log.Name(), interrupt: func() int {
+	w := watch{pid: command.Process.Pid, log: log.Name(), interrupt: func() int {
 		_ = command.Process.Signal(os.Interrupt)
 		<-exited
 		return command.ProcessState.ExitCode()
@@ -134,6 +135,13 @@ func TestTheLivePageFollowsKubectl(t *testing.T) {
 	b.comesToShow("#trouble", "!cannot be read")
 	b.shows("#chosen", "picky")
 
+	t.Log("berth itself is suspended for a while.")
+	must(t, syscall.Kill(w.pid, syscall.SIGSTOP))
+	t.Cleanup(func() { _ = syscall.Kill(w.pid, syscall.SIGCONT) })
+	b.comesToShow("#trouble", "berth watch does not answer")
+	must(t, syscall.Kill(w.pid, syscall.SIGCONT))
+	b.comesToShow("#trouble", "!does not answer")
+
 	t.Log("The fix from the page works.")
 	b.comesToShow("#chosen", "Fix 1.")
 	harness.MustRun(t, s.Command(t.Context(), "sh", "-c", fmt.Sprintf("kubectl() { %q \"$@\"; }; %s", s.KubectlPath, b.text(`#chosen [data-key="fix 0"] pre`))))
@@ -146,6 +154,43 @@ func TestTheLivePageFollowsKubectl(t *testing.T) {
 	}
 	b.comesToShow("#trouble", "berth watch does not answer")
 	b.shows("#verdict", "?")
+}
+
+func TestTheLivePageShowsWhatFailsOrOnlySeemsToRun(t *testing.T) {
+	s := harness.StartSandbox(t, "--nodes", "2")
+	b := visitLive(t, startWatch(t, &s.Cluster))
+	const three = `containers: [{name: a, image: a, resources: {requests: {cpu: 3}}}]`
+	s.Apply(t, `{apiVersion: apps/v1, kind: Deployment, metadata: {name: big}, spec: {replicas: 2, selector: {matchLabels: {app: big}},
+  template: {metadata: {labels: {app: big}}, spec: {`+three+`}}}}`)
+	b.comesToShow("#verdict", "✓ 2 pods running.")
+
+	s.Apply(t, `{apiVersion: v1, kind: Pod, metadata: {name: vetoed}, spec: {nodeName: node01, `+three+`}}`)
+	b.comesToShow("#feed", "vetoed: failed (OutOfcpu) on node01")
+	b.shows("#verdict", "1 failed")
+	b.click(".node .pod.finished", "vetoed")
+	b.comesToShow("#chosen", "failed (OutOfcpu)", "Fix 1.")
+
+	s.Kubectl(t, "run", "slow", "--image=a", "--annotations=sandbox.berth.dev/waiting-reason=ContainerCreating")
+	b.comesToShow("#verdict", "?", "Pod/slow has 0 of 1 pod ready")
+	b.comesToShow("#feed", "slow: placed on")
+	b.click(".node .pod.stalled", "slow")
+	b.comesToShow("#chosen", "not started", "berth expects it to become ready")
+	s.Kubectl(t, "delete", "pod", "slow")
+
+	s.Apply(t, `{apiVersion: batch/v1, kind: Job, metadata: {name: late}, spec: {activeDeadlineSeconds: 1, template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}`)
+	b.comesToShow("#workloads .bad", "Failed")
+	b.shows("#feed", "Job/late: Failed")
+
+	t.Log("The pod garbage collector takes a minute to notice a deleted node.")
+	s.Kubectl(t, "delete", "node", "node02")
+	b.comesToShow("#verdict", "✗", "1 unreachable")
+	b.shows("#workloads", "Deployment/big 1/2")
+	b.comesToShow("#unplaced", "node02, which does not exist")
+	if plan := s.Berth(t, "plan"); plan.Status != 1 || !strings.Contains(plan.Stdout, "Deployment/big: 1 pod Pending") {
+		t.Errorf("the plan gives %+v", plan)
+	}
+	s.Kubectl(t, "delete", "deployment", "big")
+	b.comesToShow("#feed", "Deployment/big: deleted", "!scaled")
 }
 
 func TestWatchNeedsOnlyToReadAndNoticesAServerThatHangs(t *testing.T) {

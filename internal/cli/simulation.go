@@ -60,7 +60,7 @@ func (f *simulationFlags) read(ctx context.Context, streams genericiooptions.IOS
 
 func (f *inputFlags) simulationOf(loaded *loadedInput) *simulation {
 	return &simulation{
-		options: sim.Options{Engine: loaded.Engine, NodeTypes: loaded.NodeTypes, Groups: loaded.Groups},
+		options: sim.Options{Engine: loaded.Engine, NodeTypes: loaded.NodeTypes, Groups: loaded.Groups, HasAllNodes: loaded.cluster != nil},
 		objects: loaded.Input.Objects, releases: loaded.Releases,
 		skipped: loaded.Input.Skipped, ignoreKinds: f.ignoreKinds, namespace: loaded.Namespace,
 	}

@@ -7,9 +7,11 @@ import (
 	"io"
 	"net"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
+	"github.com/berth-sched/berth/internal/input/fetch"
 	"github.com/berth-sched/berth/internal/text/printable"
 	"github.com/berth-sched/berth/internal/watch"
 )
@@ -77,7 +79,12 @@ func (f *watchFlags) run(cmd *cobra.Command, streams genericiooptions.IOStreams)
 		}
 	}
 	leaveCollector()
-	return watch.Run(cmd.Context(), options)
+	// client-go would log each request that is cut short.
+	err = watch.Run(logr.NewContext(cmd.Context(), logr.Discard()), options)
+	if _, denied := errors.AsType[*fetch.DeniedError](err); denied {
+		return fmt.Errorf("%w; berth explain answers with fewer rights", err)
+	}
+	return err
 }
 
 func (f *watchFlags) list(ctx context.Context, streams genericiooptions.IOStreams) (*watch.Listing, error) {

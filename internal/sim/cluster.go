@@ -33,6 +33,8 @@ type Options struct {
 	NodeTypes nodetype.Catalog
 	// Groups are the nodes that cluster-autoscaler grows.
 	Groups []nodepools.Group
+	// HasAllNodes means that a node which the inputs lack has been deleted. Otherwise they may merely leave it out.
+	HasAllNodes bool
 	// FixedNodes keeps every autoscaler from adding nodes.
 	FixedNodes bool
 	// Progress, if set, is called now and then with the number of decisions made so far.
@@ -48,8 +50,9 @@ type Cluster struct {
 	// act lets the actors take turns until none has anything to do at this instant.
 	act     func()
 	changes *changeTracker
-	// nodeTypes never change.
-	nodeTypes nodetype.Catalog
+	// These never change.
+	nodeTypes   nodetype.Catalog
+	hasAllNodes bool
 	// listedAutoscalers are set by Load.
 	listedAutoscalers []*kinds.Kind
 
@@ -65,6 +68,7 @@ func New(opts Options) *Cluster {
 		stored:      stored{store.New(engine.New(opts.Engine), store.Limits{MaxEvents: MaxEvents, Progress: opts.Progress})},
 		changes:     &changeTracker{},
 		nodeTypes:   opts.NodeTypes,
+		hasAllNodes: opts.HasAllNodes,
 		refusedPods: map[store.Key]*refusedPod{},
 
 		droppedResources: map[kube.Ref]*v1.ResourceRequirements{},

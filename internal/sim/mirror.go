@@ -34,14 +34,19 @@ func (m *Mirror) Put(obj kinds.Object) {
 		m.Remove(kube.RefOf(old))
 	}
 	m.store.Put(obj)
-	if node, isNode := obj.(*v1.Node); isNode {
-		n := m.store.Node(node.Name)
-		for _, p := range store.Filter(n.Pods, func(p *store.Pod) bool { return p.Unreachable != n.Down }) {
-			m.store.SetPodState(p, store.PodState{Object: p.Object, Unreachable: n.Down})
-		}
-	} else if pod, isPod := obj.(*v1.Pod); isPod {
-		if p := m.store.PodOf(pod); p.Node != nil && p.Unreachable != p.Node.Down {
-			m.store.SetPodState(p, store.PodState{Object: pod, Unreachable: p.Node.Down})
+	switch obj := obj.(type) {
+	case *v1.Node:
+		m.noteReach(m.store.Node(obj.Name).SortedPods()...)
+	case *v1.Pod:
+		m.noteReach(m.store.PodOf(obj))
+	}
+}
+
+// noteReach keeps the pods of a node that is down or gone from counting as running.
+func (m *Mirror) noteReach(pods ...*store.Pod) {
+	for _, p := range pods {
+		if unreachable := p.Node != nil && (p.Node.Down || !p.Node.Exists()); unreachable != p.Unreachable {
+			m.store.SetPodState(p, store.PodState{Object: p.Object, Unreachable: unreachable})
 		}
 	}
 }
@@ -53,6 +58,9 @@ func (m *Mirror) Remove(ref kube.Ref) {
 		return
 	case *v1.Pod:
 		m.store.RemovePod(m.store.PodOf(obj))
+	case *v1.Node:
+		m.store.Remove(obj)
+		m.noteReach(m.store.Node(obj.Name).SortedPods()...)
 	default:
 		m.store.Remove(obj)
 	}

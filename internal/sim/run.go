@@ -86,6 +86,9 @@ func (c *Cluster) Load(ctx context.Context, inputs []*manifest.Object, releases 
 			refuse(release.Deploy(server, each))
 		}
 		s.EnsureNamespace(metav1.NamespaceDefault)
+		if c.hasAllNodes {
+			c.nodes.CollectOrphans()
+		}
 		return result
 	})
 }

@@ -15,6 +15,7 @@ import (
 type State interface {
 	Engine() *engine.Engine
 	List(kind *kinds.Kind, namespace string) []kinds.Object
+	IsReachable(*v1.Pod) bool
 	Pods() iter.Seq[*v1.Pod]
 	PodsOn(node string) []*v1.Pod
 	WorkloadRef(*v1.Pod) kube.Ref
@@ -48,6 +49,9 @@ func (c stored) Pods() iter.Seq[*v1.Pod] {
 		}
 	}
 }
+
+// IsReachable is false for one of the cluster's pods if its node does not answer.
+func (c stored) IsReachable(obj *v1.Pod) bool { return !c.store.PodOf(obj).Unreachable }
 
 // PodsOn returns the pods that name a node, oldest first.
 func (c stored) PodsOn(name string) []*v1.Pod {

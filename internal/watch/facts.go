@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-sched/berth/internal/input/manifest"
 	"github.com/berth-sched/berth/internal/kube"
@@ -25,12 +26,16 @@ type facts struct {
 	objects map[kube.Ref]*manifest.Object
 	pods    int
 	// changes has the latest of each object since it was last taken, which is nil for one that is deleted.
-	changes   map[kube.Ref]*manifest.Object
-	unwatched []manifest.Skipped
+	changes map[kube.Ref]*manifest.Object
+	// deletedPods are those among the changes, as they last were.
+	deletedPods map[types.UID]*v1.Pod
+	unwatched   []manifest.Skipped
 }
 
 func newFacts(listing Listing) *facts {
-	f := &facts{arrived: make(chan struct{}, 1), objects: map[kube.Ref]*manifest.Object{}, changes: map[kube.Ref]*manifest.Object{}}
+	f := &facts{
+		arrived: make(chan struct{}, 1), objects: map[kube.Ref]*manifest.Object{}, changes: map[kube.Ref]*manifest.Object{}, deletedPods: map[types.UID]*v1.Pod{},
+	}
 	for _, o := range listing.Objects {
 		f.objects[kube.RefOf(o.Object)] = o
 		if o.Kind == kinds.Pod {
@@ -48,15 +53,18 @@ func (f *facts) set(o *manifest.Object, deleted bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	defer f.signal()
-	if o.Kind == kinds.Pod && f.objects[ref] != nil {
+	pod, isPod := o.Object.(*v1.Pod)
+	if isPod && f.objects[ref] != nil {
 		f.pods--
 	}
 	if deleted {
 		delete(f.objects, ref)
-		f.changes[ref] = nil
+		if f.changes[ref] = nil; isPod {
+			f.deletedPods[pod.UID] = pod
+		}
 		return
 	}
-	if pod, isPod := o.Object.(*v1.Pod); isPod {
+	if isPod {
 		if f.pods++; f.pods > manifest.KeepWholePods {
 			strip.Bulk(pod)
 		}
@@ -81,12 +89,12 @@ func (f *facts) signal() {
 	}
 }
 
-func (f *facts) takeChanges() map[kube.Ref]*manifest.Object {
+func (f *facts) takeChanges() (map[kube.Ref]*manifest.Object, map[types.UID]*v1.Pod) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	changes := f.changes
-	f.changes = map[kube.Ref]*manifest.Object{}
-	return changes
+	changes, deletedPods := f.changes, f.deletedPods
+	f.changes, f.deletedPods = map[kube.Ref]*manifest.Object{}, map[types.UID]*v1.Pod{}
+	return changes, deletedPods
 }
 
 // snapshot returns the objects of each kind in the order of a list, and what is not read.

@@ -42,9 +42,18 @@ func (w *watcher) begin(listing *Listing) session {
 	return s
 }
 
+// show draws the picture with the changes that have arrived.
 func (w *watcher) show(s session) {
+	changes, deletedPods := s.facts.takeChanges()
+	for ref, o := range changes {
+		if o == nil {
+			s.mirror.Remove(ref)
+		} else {
+			s.mirror.Put(o.Object)
+		}
+	}
 	last, _ := w.now()
-	next := last.With(cmp.Or(last.Picture, &page.Picture{}).Next(s.mirror), time.Now())
+	next := last.With(cmp.Or(last.Picture, &page.Picture{}).Next(s.mirror), deletedPods, time.Now())
 	w.update(func(now *state) {
 		if now.facts != s.facts && now.Trouble != "" {
 			now.Judgement = nil // It is from before the cluster was away.
@@ -113,7 +122,6 @@ func (w *watcher) run(ctx context.Context, s session) error {
 		case <-ctx.Done():
 		case <-s.facts.arrived:
 			began := time.Now()
-			s.applyChanges()
 			w.show(s)
 			_ = sleep(ctx, max(framePause, 2*time.Since(began)))
 		}
@@ -135,14 +143,4 @@ func (s session) watch(ctx context.Context, kind *kinds.Kind) error {
 		return nil
 	}
 	return err
-}
-
-func (s session) applyChanges() {
-	for ref, o := range s.facts.takeChanges() {
-		if o == nil {
-			s.mirror.Remove(ref)
-		} else {
-			s.mirror.Put(o.Object)
-		}
-	}
 }

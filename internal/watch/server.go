@@ -84,6 +84,9 @@ func (s server) sendFrames(w http.ResponseWriter, r *http.Request) {
 	})
 	w.Header().Set("Content-Type", "text/event-stream")
 	fmt.Fprint(w, "retry: 1000\n\n")
+	// Without this sign of life, a page could not tell a quiet cluster from a berth that is suspended.
+	alive := time.NewTicker(2 * time.Second)
+	defer alive.Stop()
 	var sent page.Live
 	for {
 		now, changed := s.now()
@@ -99,6 +102,10 @@ func (s server) sendFrames(w http.ResponseWriter, r *http.Request) {
 		}
 		select {
 		case <-changed:
+		case <-alive.C:
+			if fmt.Fprint(w, "event: alive\ndata:\n\n"); http.NewResponseController(w).Flush() != nil {
+				return
+			}
 		case <-r.Context().Done():
 			return
 		}

@@ -32,8 +32,8 @@ type Fix struct {
 	Actions []fix.Action `json:"-"`
 	// Replaces means that the first manifest in Diff is that of an object that exists and cannot be patched.
 	Replaces bool `json:"-"`
-	// Configures means that Diff is a configuration of the scheduler, and no manifest.
-	Configures bool `json:"-"`
+	// Config is the scheduler's configuration that Diff shows as a new file, or "".
+	Config string `json:"-"`
 }
 
 // fixes returns those that end the problem, and the one that helps most if that is the better advice.
@@ -53,7 +53,7 @@ func fixes(found search.Result, refusedPod bool) []Fix {
 			f.Steps, f.Then = nil, a.Commands
 		}
 		if change := a.Choices.Changes()[0]; change.Config != "" {
-			f = Fix{Summary: f.Summary, GivesUp: f.GivesUp, Diff: fix.NewFile("scheduler.yaml", change.Config), Configures: true, StillStuck: a.Lacking}
+			f = Fix{Summary: f.Summary, GivesUp: f.GivesUp, Diff: fix.NewFile("scheduler.yaml", change.Config), Config: change.Config, StillStuck: a.Lacking}
 		}
 		if a.CreatesPod {
 			f.Summary += ", and then apply the pod again"

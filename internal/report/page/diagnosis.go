@@ -63,8 +63,9 @@ type fixView struct {
 	Warning string `json:"warning,omitempty"`
 	GivesUp string `json:"givesUp"`
 	Owner   string `json:"owner,omitempty"`
-	// DiffAdvice says what to do with Diff, and CommandsAdvice when to run Commands.
+	// DiffAdvice says what to do with Diff or File, and CommandsAdvice when to run Commands.
 	Diff           string `json:"diff,omitempty"`
+	File           string `json:"file,omitempty"`
 	DiffAdvice     string `json:"diffAdvice,omitempty"`
 	Commands       string `json:"commands,omitempty"`
 	CommandsAdvice string `json:"commandsAdvice,omitempty"`
@@ -152,8 +153,8 @@ func viewFix(f explain.Fix) fixView {
 	view := fixView{Summary: f.Summary, Warning: f.Warning, GivesUp: f.GivesUp, Owner: f.Owner, Diff: f.Diff, Commands: lines(slices.Concat(f.Steps, f.Then))}
 	switch {
 	case f.Diff == "":
-	case f.Configures:
-		view.DiffAdvice = "Save the added lines as a file, and give it to the scheduler with --config."
+	case f.Config != "":
+		view.Diff, view.File, view.DiffAdvice = "", f.Config, "Save this as a file, and give it to the scheduler with --config."
 	case f.Replaces:
 		view.DiffAdvice = digest.ReplaceAdvice
 	default:
@@ -161,6 +162,8 @@ func viewFix(f explain.Fix) fixView {
 	}
 	if len(f.Then) > 0 {
 		view.CommandsAdvice = digest.ThenAdvice
+	} else if slices.ContainsFunc(f.Steps, func(step fix.Command) bool { return step.Remark != "" }) {
+		view.CommandsAdvice = "kubectl has no command for the line that starts with #, so that part is yours to do."
 	}
 	return view
 }

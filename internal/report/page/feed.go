@@ -6,6 +6,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
@@ -25,8 +26,8 @@ type Happening struct {
 // mostAtOnce is how many lines of one sort a change of the picture may add.
 const mostAtOnce = 6
 
-// With returns the next moment, whose feed tells how its picture differs.
-func (l Live) With(next *Picture, at time.Time) Live {
+// With returns the next moment, whose feed tells how its picture differs. Deleted has the pods that have gone in between, as they last were.
+func (l Live) With(next *Picture, deleted map[types.UID]*v1.Pod, at time.Time) Live {
 	const kept = 60
 	before := l.Picture
 	if l.Picture = next; before == nil {
@@ -47,7 +48,7 @@ func (l Live) With(next *Picture, at time.Time) Live {
 	}
 	tell(nodeHappenings(before, next), true)
 	tell(workloadHappenings(before, next), false)
-	tell(podHappenings(before, next), false)
+	tell(podHappenings(before, next, deleted), false)
 	l.Feed = l.Feed[max(len(l.Feed)-kept, 0):]
 	return l
 }
@@ -125,13 +126,15 @@ func ownTaints(node *v1.Node) (taints []string) {
 func workloadHappenings(before, after *Picture) (lines []string) {
 	for _, ref := range changedKeys(before.workloads, after.workloads, viewOfWorkload) {
 		was, now := before.workloads[ref], after.workloads[ref]
-		existed, exists := was != nil && !was.Gone, now != nil && !now.Gone
+		existed, exists := was != nil && was.exists, now != nil && now.exists
 		switch kind := kinds.Named(ref.Kind); {
 		case kind == nil || kind == kinds.Pod || kind == kinds.ReplicaSet:
 		case exists && !existed:
 			lines = append(lines, digest.Name(ref)+": created")
 		case existed && !exists:
 			lines = append(lines, digest.Name(ref)+": deleted")
+		case exists && now.Ended != was.Ended:
+			lines = append(lines, digest.Name(ref)+": "+string(now.Ended))
 		case exists && was.Wanted != now.Wanted && kind != kinds.Job && kind != kinds.DaemonSet:
 			lines = append(lines, fmt.Sprintf("%s: scaled from %s to %s", digest.Name(ref), layout.Number(was.Wanted), layout.Number(now.Wanted)))
 		}

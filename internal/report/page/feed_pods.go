@@ -6,10 +6,12 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/report/digest"
 	"github.com/berth-sched/berth/internal/report/layout"
+	"github.com/berth-sched/berth/internal/sim"
 )
 
 // A podNews is something that happened to a pod.
@@ -20,20 +22,23 @@ type podNews struct {
 }
 
 // podHappenings has a line for each workload and sort of news, or only for each sort if that would be too many.
-func podHappenings(before, after *Picture) []string {
+func podHappenings(before, after *Picture, deleted map[types.UID]*v1.Pod) []string {
 	var departures, others []podNews
 	for _, name := range changedKeys(before.pods, after.pods, viewOfPod) {
 		was, now := before.pods[name], after.pods[name]
 		if was.view != nil && (now.view == nil || now.view.Since != was.view.Since) {
-			if was.view.State != podTerminating {
-				departures = append(departures, podNews{was, departure(was)})
+			if was.view.State != podTerminating && !was.view.State.isFinished() {
+				departures = append(departures, podNews{was, departure(cmp.Or(deleted[was.pod.UID], was.pod))})
 			}
 			was = shownPod{}
 		}
 		switch old := cmp.Or(was.view, &podView{}); {
 		case now.view == nil:
+		case now.view.State == podTerminating && old.State.isFinished():
 		case now.view.State == podTerminating && old.State != podTerminating:
-			departures = append(departures, podNews{now, departure(now)})
+			departures = append(departures, podNews{now, departure(now.pod)})
+		case old.Node != now.view.Node && after.nodes[now.view.Node].view == nil:
+			others = append(others, podNews{now, "names the missing node"})
 		case progress(old, now.view) != "":
 			others = append(others, podNews{now, progress(old, now.view)})
 		}
@@ -75,27 +80,27 @@ func tellPods(all []podNews, subjectOf func(shownPod) kube.Ref) (lines []string)
 // disruptions are the words for the reasons of a DisruptionTarget condition.
 var disruptions = map[string]string{
 	v1.PodReasonPreemptionByScheduler: "preempted on",
-	"EvictionByEvictionAPI":           "evicted from",
-	"DeletionByTaintManager":          "evicted by a taint from",
+	sim.ReasonDrain:                   "evicted from",
+	sim.ReasonTaint:                   "evicted by a taint from",
+	sim.ReasonNodeDeleted:             "deleted with",
 }
 
-// departure is for a pod that has begun to terminate, or for the last that was seen of one that is gone or has finished.
-func departure(p shownPod) string {
-	target := kube.PodCondition(p.pod, v1.DisruptionTarget)
+func departure(pod *v1.Pod) string {
+	target := kube.PodCondition(pod, v1.DisruptionTarget)
 	switch {
-	case p.view.Node == "":
-		return "deleted"
+	case pod.Spec.NodeName == "":
+		return "deleted while Pending"
 	case target != nil && target.Status == v1.ConditionTrue && disruptions[target.Reason] != "":
 		return disruptions[target.Reason]
-	case p.view.State == podTerminating:
-		return "deleted from"
 	}
-	return "left"
+	return "deleted from"
 }
 
 // progress words any other change, unless it is only a part of starting. The old view of a new pod is zero.
 func progress(old, now *podView) string {
 	switch {
+	case now.State.isFinished() && !old.State.isFinished() && now.Node != "":
+		return now.Status + " on"
 	case now.Node == "" && old.Status != now.Status:
 		return now.Status
 	case old.Node != now.Node:

@@ -37,6 +37,8 @@ type problemView struct {
 	Workload  string   `json:"workload,omitempty"`
 	Pods      []string `json:"pods,omitempty"`
 	Workloads []string `json:"workloads,omitempty"`
+	// Step is the one that was refused, if that is the problem.
+	Step string `json:"step,omitempty"`
 	// Fixable means that berth explain seeks fixes for it.
 	Fixable bool `json:"fixable,omitempty"`
 	// Diagnosis is nil beyond the number of problems that get one.
@@ -96,7 +98,8 @@ func viewProblem(p *plan.Problem) problemView {
 	view := problemView{Answer: trial.VerdictOf(!p.Unsure, true), Old: p.Preexisting, Cause: p.Cause, Messages: m.Messages, Fixable: p.MayHaveFix()}
 	view.Subject, view.State = digest.Headline(p, digest.Name)
 	if p.Outcome == problem.StepRefused {
-		view.ID = fmt.Sprint("step/", m.Finding.Step)
+		view.Step = fmt.Sprint(m.Finding.Step)
+		view.ID = "step/" + view.Step
 		return view
 	}
 	view.Workload = workloadID(m.Ref)
@@ -124,7 +127,7 @@ func viewPreemptions(p *plan.Plan) (views []problemView) {
 }
 
 func growthNote(p *plan.Plan) string {
-	return "That is with " + digest.MoreNodes(p.Growth) + ". " + digest.Estimate(p.AddedNodes)
+	return "berth expects the pools to add " + digest.MoreNodes(p.Growth) + ". " + digest.Estimate(p.AddedNodes)
 }
 
 func notesOf(p *plan.Plan) (notes []string) {
@@ -133,9 +136,6 @@ func notesOf(p *plan.Plan) (notes []string) {
 	}
 	if len(p.AddedNodes) > 0 {
 		notes = append(notes, growthNote(p))
-	}
-	if counts := p.Cluster.Devices(); counts != nil {
-		notes = append(notes, "Devices of "+digest.Devices(counts)+".")
 	}
 	for _, m := range p.Mistakes {
 		notes = append(notes, "Likely mistake: "+digest.Mistake(m))

@@ -2,10 +2,13 @@ package page
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/berth-sched/berth/internal/ask/trial"
+	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/report/digest"
+	"github.com/berth-sched/berth/internal/report/layout"
 )
 
 // Live is all that the live page shows at one moment. What it points to never changes.
@@ -37,44 +40,46 @@ func (l Live) FrameSince(before Live) Frame {
 	return frame
 }
 
-// verdict counts the pods as they are. It is yes only if they are all well now, and will be once the cluster has settled.
+// verdict is yes only if all is well now, and will be once the cluster has settled.
 func (l Live) verdict() (trial.Verdict, string) {
-	var running, unready, pending, notStarted, terminating, unreachable int
-	for _, pod := range l.Picture.pods {
-		switch pod.view.State {
-		case podUnready:
-			running, unready = running+1, unready+1
-		case podReady:
-			running++
-		case podTerminating:
-			terminating++
-		case podUnreachable:
-			unreachable++
-		default:
-			if pod.view.Node == "" {
-				pending++
-			} else {
-				notStarted++
-			}
+	text := l.Picture.podCounts()
+	var short []*workloadView
+	for _, w := range l.Picture.workloads {
+		if w.Short {
+			short = append(short, w)
 		}
 	}
-	text := digest.Running(running, unready) + digest.Tallies(
-		digest.Tally{Pods: pending, State: "Pending"}, digest.Tally{Pods: notStarted, State: "not started"},
-		digest.Tally{Pods: terminating, State: "Terminating"}, digest.Tally{Pods: unreachable, State: "unreachable"},
-	) + "."
-	short := unreachable > 0
-	for _, w := range l.Picture.workloads {
-		short = short || w.Short
-	}
-	switch {
+	switch j := l.Judgement; {
 	case l.Trouble != "":
 		return trial.Unknown, "When last seen: " + text
-	case l.Judgement == nil:
+	case j == nil:
 		return trial.Unknown, text
-	case l.Judgement.answer == trial.Unknown:
+	case j.answer == trial.No:
+		return trial.No, text + " " + layout.Count(len(j.Problems), "problem") + "."
+	case j.answer == trial.Unknown:
 		return trial.Unknown, text + " " + digest.DependsOnUnjudged
-	case l.Judgement.answer == trial.Yes && short:
-		return trial.Unknown, text + " The cluster has not settled."
+	case len(short) == 1:
+		w := short[0]
+		return trial.Unknown, fmt.Sprintf("%s %s has %s of %s ready so far.", text,
+			digest.Name(kube.Ref{Kind: w.Kind, Namespace: w.Namespace, Name: w.Name}), layout.Number(w.Ready), layout.Count(w.Wanted, "pod"))
+	case len(short) > 1:
+		return trial.Unknown, text + " " + layout.Count(len(short), "workload") + " are still short of pods."
 	}
-	return l.Judgement.answer, text
+	return trial.Yes, text
+}
+
+func (p *Picture) podCounts() string {
+	n, pending := map[podState]int{}, 0
+	for _, pod := range p.pods {
+		if pod.view.State == podWaiting && pod.view.Node == "" {
+			pending++
+		} else {
+			n[pod.view.State]++
+		}
+	}
+	return digest.Running(n[podReady]+n[podUnready], n[podUnready]) + digest.Tallies(
+		digest.Tally{Pods: pending, State: "Pending"}, digest.Tally{Pods: n[podWaiting] + n[podFailing], State: "not started"},
+		digest.Tally{Pods: n[podTerminating], State: "Terminating"}, digest.Tally{Pods: n[podUnreachable], State: "unreachable"},
+		digest.Tally{Pods: n[podFailed], State: "failed"},
+	) + "."
 }

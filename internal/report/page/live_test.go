@@ -9,7 +9,7 @@ import (
 	"github.com/berth-sched/berth/internal/testing/simtest"
 )
 
-func begin(c simtest.Cluster) Live { return Live{}.With(new(Picture).Next(c), time.Time{}) }
+func begin(c simtest.Cluster) Live { return Live{}.With(new(Picture).Next(c), nil, time.Time{}) }
 
 func TestTheFeedTellsWhatHappened(t *testing.T) {
 	c := simtest.Load(t, simtest.Nodes("a", 2), simtest.Workload("StatefulSet", "db", "1", "replicas: 2", ""))
@@ -24,18 +24,18 @@ func TestTheFeedTellsWhatHappened(t *testing.T) {
 	}{
 		{"annotate node a1 note=x", nil},
 		{"cordon a2", []string{"a2: cordoned"}},
-		{"delete pods --all", []string{"StatefulSet/db: 2 pods left a1, a2", "StatefulSet/db: 2 pods placed on a1"}},
+		{"delete pods --all", []string{"StatefulSet/db: 2 pods deleted from a1, a2", "StatefulSet/db: 2 pods placed on a1"}},
 		{"taint nodes --all k=v:NoSchedule", []string{"a1, a2: tainted k=v:NoSchedule"}},
 		{"scale sts/db --replicas=3", []string{"StatefulSet/db: scaled from 2 to 3", "db-2: Pending"}},
 		{"taint node a1 k-", []string{"a1: no longer tainted k=v:NoSchedule", "db-2: placed on a1"}},
 		{simtest.ApplyStep(t, many...), []string{"7 pods placed on a1"}},
-		{"delete sts db", []string{"StatefulSet/db: deleted", "StatefulSet/db: 3 pods left a1"}},
+		{"delete sts db", []string{"StatefulSet/db: deleted", "StatefulSet/db: 3 pods deleted from a1"}},
 		{"lose nodes a2", []string{"a2: down"}},
 		{"delete node a2", []string{"a2: removed"}},
 	} {
 		c.Must(test.step)
 		before := now
-		now = now.With(now.Picture.Next(c), time.Time{})
+		now = now.With(now.Picture.Next(c), nil, time.Time{})
 		var got []string
 		for _, h := range now.FrameSince(before).Feed {
 			got = append(got, h.Text)
@@ -48,7 +48,7 @@ func TestAFrameHasOnlyWhatChanged(t *testing.T) {
 	c := simtest.Load(t, simtest.Nodes("a", 3), simtest.Workload("DaemonSet", "agent", "1", "", ""))
 	before := begin(c)
 	c.Must("lose nodes a1")
-	frame := before.With(before.Picture.Next(c), time.Time{}).FrameSince(before)
+	frame := before.With(before.Picture.Next(c), nil, time.Time{}).FrameSince(before)
 	if len(frame.Nodes.Set) != 1 || len(frame.Pods.Set) != 1 || frame.Pods.Set[0].State != podUnreachable || frame.Pods.Set[0].Node != "a1" {
 		t.Errorf("got %+v, want only a1 and its unreachable pod", frame)
 	}

@@ -1,6 +1,7 @@
 package page
 
 import (
+	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -31,8 +32,13 @@ type workloadView struct {
 	Running   int    `json:"running"`
 	Ready     int    `json:"ready"`
 	Short     bool   `json:"short,omitempty"`
-	// Gone means that only pods which are ending are left of it.
+	// Ended is set for a Job that has.
+	Ended batchv1.JobConditionType `json:"ended,omitempty"`
+	// Gone means that only pods which are ending, or have ended, are left of it.
 	Gone bool `json:"gone,omitempty"`
+
+	// exists means that the cluster has its object.
+	exists bool
 }
 
 func workloadID(ref kube.Ref) string { return ref.Namespace + "/" + ref.Kind + "/" + ref.Name }
@@ -55,9 +61,7 @@ func (p *Picture) Next(c sim.State) *Picture {
 		}
 	}
 	for pod := range c.Pods() {
-		if !kube.IsFinished(pod) {
-			next.addPod(p, pod, c.WorkloadRef(pod))
-		}
+		next.addPod(p, c, pod)
 	}
 	return next
 }
@@ -65,7 +69,7 @@ func (p *Picture) Next(c sim.State) *Picture {
 func (p *Picture) addWorkload(before *Picture, w sim.Workload) {
 	view := workloadView{
 		Kind: w.Kind, Namespace: w.Namespace, Name: w.Name, Wanted: w.Wanted, Running: w.Running, Ready: w.Ready, Short: digest.IsShort(w),
-		Gone: w.Object == nil && w.Wanted+w.Running+w.Waiting == 0,
+		Gone: w.Object == nil && w.Wanted+w.Running+w.Waiting == 0, Ended: endOf(w.Object), exists: w.Object != nil,
 	}
 	old := before.workloads[w.Ref]
 	if old != nil {
@@ -77,7 +81,19 @@ func (p *Picture) addWorkload(before *Picture, w sim.Workload) {
 	p.workloads[w.Ref] = orSame(old, view)
 }
 
-func (p *Picture) addPod(before *Picture, pod *v1.Pod, workload kube.Ref) {
+func endOf(workload kinds.Object) batchv1.JobConditionType {
+	if job, isJob := workload.(*batchv1.Job); isJob {
+		for _, c := range job.Status.Conditions {
+			if c.Status == v1.ConditionTrue && (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) {
+				return c.Type
+			}
+		}
+	}
+	return ""
+}
+
+func (p *Picture) addPod(before *Picture, c sim.State, pod *v1.Pod) {
+	workload := c.WorkloadRef(pod)
 	name := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
 	old := before.pods[name]
 	view := podView{Node: pod.Spec.NodeName, Since: before.serial}
@@ -93,9 +109,8 @@ func (p *Picture) addPod(before *Picture, pod *v1.Pod, workload kube.Ref) {
 	if view.ID == "" {
 		view.ID = name.String()
 	}
-	node := p.nodes[view.Node].view
 	view.Workload = p.workloads[workload].ID
-	view.State, view.Status = stateOf(pod, node != nil && node.State == digest.Down)
+	view.State, view.Status = stateOf(c, pod)
 	p.pods[name] = shownPod{pod, workload, orSame(old.view, view)}
 }
 

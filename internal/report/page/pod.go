@@ -5,6 +5,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/report/digest"
+	"github.com/berth-sched/berth/internal/sim"
 )
 
 type shownPod struct {
@@ -33,12 +34,24 @@ const (
 	podFailing     podState = "failing"
 	podTerminating podState = "terminating"
 	podUnreachable podState = "unreachable"
+	podFailed      podState = "failed"
+	podCompleted   podState = "completed"
 )
 
-func stateOf(pod *v1.Pod, nodeIsDown bool) (state podState, status string) {
-	switch digest.StatusOf(pod) {
-	case digest.PodTerminating:
+func (s podState) isFinished() bool { return s == podFailed || s == podCompleted }
+
+func stateOf(c sim.State, pod *v1.Pod) (state podState, status string) {
+	if pod.DeletionTimestamp != nil { // as kubectl has it, even once its containers have stopped
 		return podTerminating, "Terminating"
+	}
+	switch digest.StatusOf(pod) {
+	case digest.PodCompleted:
+		return podCompleted, "completed"
+	case digest.PodFailed:
+		if pod.Status.Reason != "" {
+			return podFailed, "failed (" + pod.Status.Reason + ")"
+		}
+		return podFailed, "failed"
 	case digest.PodGated:
 		return podWaiting, "gated"
 	case digest.PodWaiting:
@@ -50,7 +63,7 @@ func stateOf(pod *v1.Pod, nodeIsDown bool) (state podState, status string) {
 		return podWaiting, "Pending"
 	}
 	switch {
-	case nodeIsDown:
+	case !c.IsReachable(pod):
 		return podUnreachable, "unreachable"
 	case !kube.IsReady(pod):
 		return podUnready, "not ready"

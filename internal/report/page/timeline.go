@@ -3,6 +3,7 @@ package page
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 
 	"github.com/berth-sched/berth/internal/ask/explain"
@@ -68,6 +69,9 @@ func (t *Timeline) record(p *plan.Plan, diagnosed []explain.ProblemGroup, step *
 	next := t.last.Next(p.Cluster)
 	frame := next.frameSince(&t.last)
 	frame.Answer, frame.Verdict, frame.Judgement, frame.Step = p.Verdict(), digest.Verdict(p), Judge(p, diagnosed), step
+	if counts := p.Cluster.Devices(); counts != nil {
+		frame.Judgement.Notes = slices.Insert(frame.Judgement.Notes, 0, "Devices of "+digest.Devices(counts)+".")
+	}
 	t.frames, t.last = append(t.frames, frame), *next
 }
 

@@ -123,11 +123,26 @@ func (c *Controller) Lose(n *store.Node) {
 	c.Update(n.Object, obj)
 }
 
+// CollectOrphans deletes the pods that have run on a node which is gone, as the pod garbage collector is about to.
+func (c *Controller) CollectOrphans() {
+	for _, n := range slices.SortedFunc(c.store.Nodes(), store.NodesByName) {
+		if !n.Exists() {
+			for _, p := range store.Filter(n.SortedPods(), func(p *store.Pod) bool { return store.HasStarted(p.Object) }) {
+				c.collect(p)
+			}
+		}
+	}
+}
+
+func (c *Controller) collect(p *store.Pod) {
+	c.store.EvictAtOnce(p, store.Disruption{Reason: ReasonNodeDeleted, Message: "PodGC: node no longer exists"})
+}
+
 // delete also plays the pod garbage collector, which does not wait for a kubelet.
 func (c *Controller) delete(obj *v1.Node) {
 	c.store.Remove(obj)
 	for _, p := range c.store.Node(obj.Name).SortedPods() {
-		c.store.EvictAtOnce(p, store.Disruption{Reason: ReasonNodeDeleted, Message: "PodGC: node no longer exists"})
+		c.collect(p)
 	}
 	if csiNode := c.store.Get(kinds.CSINode, "", obj.Name); csiNode != nil {
 		c.store.Remove(csiNode)

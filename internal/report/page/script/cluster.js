@@ -29,13 +29,17 @@ class Cluster {
   #mark(frame, time) {
     const touch = (id, more) => this.changedNodes.set(id, { ...this.changedNodes.get(id), ...more, time });
     const leave = (pod) => {
-      if (!pod?.node) return;
+      if (!pod?.node || pod.state === "completed") return;
       this.left.set(`${pod.id} ${pod.node} ${pod.since}`, { pod, workload: this.workloads.get(pod.workload), time });
       touch(pod.node);
     };
     for (const id of frame.pods.gone ?? []) leave(this.pods.get(id));
     for (const pod of frame.pods.set ?? []) {
       const old = this.pods.get(pod.id);
+      if (pod.state === "completed") {
+        leave(old);
+        continue;
+      }
       if (pod.node) touch(pod.node);
       if (old && old.node === pod.node && old.since === pod.since) continue;
       leave(old);
@@ -64,12 +68,14 @@ class Cluster {
     return [...this.nodes.values(), ...[...this.changedNodes.values()].map((mark) => mark.removed).filter(Boolean)];
   }
 
-  // on returns the pods of a node and those that have just left it. Under "" are the pods that are on no node.
+  // on returns the pods of a node, but for the completed ones, and those that have just left it. Under "" are those on no node.
   on(id) {
     if (!this.#byNode) {
       this.#byNode = new Map();
       const of = (node) => this.#byNode.get(node) ?? this.#byNode.set(node, { pods: [], left: [] }).get(node);
-      for (const pod of this.pods.values()) of(this.node(pod.node) ? pod.node : "").pods.push(pod);
+      for (const pod of this.pods.values()) {
+        if (this.node(pod.node) ? pod.state !== "completed" : !isFinished(pod)) of(this.node(pod.node) ? pod.node : "").pods.push(pod);
+      }
       for (const mark of this.left.values()) of(mark.pod.node).left.push(mark);
     }
     return this.#byNode.get(id) ?? { pods: [], left: [] };
@@ -82,7 +88,7 @@ class Cluster {
   problemOfPod(id) {
     const pod = this.pods.get(id);
     return this.problems.find((p) => p.pod === id || p.pods?.includes(id)) ??
-      (pod?.state && this.problems.find((p) => !p.pods && p.workloads?.includes(pod.workload)));
+      (pod?.state && !isFinished(pod) && this.problems.find((p) => !p.pods && p.workloads?.includes(pod.workload)));
   }
 
   problemOfWorkload(id) {
@@ -96,6 +102,7 @@ function clusterAfter(frames) {
   return cluster;
 }
 
+const isFinished = (pod) => pod.state === "completed" || pod.state === "failed";
 const isRunning = (pod) => !pod.state || pod.state === "unready";
 
 // A pod's id is namespace/name, and a workload's is namespace/Kind/name.

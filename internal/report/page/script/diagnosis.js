@@ -23,11 +23,14 @@ function fitsOf(diagnosis, isChosen) {
 function diagnosisParts(key, d, open) {
   const paragraphs = (texts, className = "") => texts?.map((text) => el("p", className, text));
   const misses = d.misses?.reduce((sum, miss) => sum + miss.count, 0);
+  // Something that keeps the pod off every node, such as a gate, is no node's own.
+  const isAll = misses === d.fits?.reduce((sum, fit) => sum + (fit.blockers ? fit.nodes.length : 0), 0);
+  const missTitle = d.misses && (isAll ? `${count(misses, "node")} ${misses === 1 ? "does" : "do"} not fit` : `${count(misses, "node")} would not fit in any case`);
   return [
     el("p", "cause", d.cause), paragraphs(d.details, "faint"), paragraphs(d.caveats, "unsure"),
     d.origins && details("origins", open, el("b", "", "Not in the manifest"), paragraphs(d.origins)),
     d.scores && scores(d.scores),
-    d.misses && details("misses", open && !d.scores, el("b", "", `${count(misses, "node")} ${misses === 1 ? "does" : "do"} not fit`), some(`misses ${key}`, d.misses, 6, miss)),
+    d.misses && details("misses", open && !d.scores, el("b", "", missTitle), some(`misses ${key}`, d.misses, 6, miss)),
     d.pools && details("pools", open, el("b", "", "Why no pool adds a node"), paragraphs(d.pools)),
     d.fixes?.map((offered, i) => details(`fix ${i}`, open && i === 0, [el("b", "", `Fix ${i + 1}. `), offered.summary], fix(offered))),
     d.tried ? details("tried", false, "No full fix was found. Tried:", paragraphs(d.tried, "faint")) : d.searched && !d.fixes && el("p", "faint", "No fix was found."),
@@ -35,8 +38,8 @@ function diagnosisParts(key, d, open) {
 }
 
 function miss({ nodes, count, blockers, varies }) {
-  const links = nodes.map((node, i) => [i > 0 && ", ", choice("link", { node }, breakable(node))]);
-  return el("div", "miss", el("p", "", links, count > nodes.length && ` and ${number(count - nodes.length)} more`),
+  const links = nodes.map((node, i) => [choice("link", { node }, breakable(node), i < nodes.length - 1 && ","), " "]);
+  return el("div", "miss", el("p", "", links, count > nodes.length && `and ${number(count - nodes.length)} more`),
     blockers.map(({ rule, detail }, i) => blockerLine({ rule, detail: varies && i === 0 ? `${nodes[0]}: ${detail}` : detail })));
 }
 
@@ -50,16 +53,17 @@ function scores({ today, decidedBy, plugins, nodes }) {
       row("", "th", "total", (node) => String(node.total)))));
 }
 
-function fix({ warning, givesUp, owner, diff, diffAdvice, commands, commandsAdvice }) {
+function fix({ warning, givesUp, owner, diff, file, diffAdvice, commands, commandsAdvice }) {
   const change = (line) => ({ "+": "good", "-": "bad", "@": "faint" })[line[0]];
   return el("div", "fix",
     warning && el("p", "bad", el("b", "", "Warning: "), warning), el("p", "faint", `Gives up: ${givesUp}.`), owner && el("p", "unsure", owner),
     diff && [el("p", "", diffAdvice), copyable(diff, "diff", change)],
+    file && [el("p", "", diffAdvice), copyable(file, "diff")],
     commands && [commandsAdvice && el("p", "", commandsAdvice), copyable(commands)]);
 }
 
 function messages(texts) {
-  return texts?.length > 0 && details("messages", false, el("small", "", "What Kubernetes says"), texts.slice(0, 3).map((text) => el("p", "faint", text)));
+  return texts?.length > 0 && details("messages", false, el("small", "", "The full message"), texts.slice(0, 3).map((text) => el("p", "faint", text)));
 }
 
 // explainCommand tells how to get what the page of a plan does not hold. The subject may be null.

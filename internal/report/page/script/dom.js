@@ -37,7 +37,7 @@ const button = (className, ...children) => set(el("button", className, ...childr
 const choice = (className, change, ...children) => leading(change, button(className, ...children));
 
 // breakable lets a long name wrap after its punctuation, as it does after its hyphens.
-const breakable = (name) => name.split(/(?<=[./=:,{])(?=\S)/).flatMap((part, i) => [i > 0 && el("wbr"), part]);
+const breakable = (name) => name.split(/(?<=[./=:,{])(?=[\w"{[])/).flatMap((part, i) => [i > 0 && el("wbr"), part]);
 
 function details(key, open, summary, ...body) {
   return Object.assign(keyed(key, el("details", "", el("summary", "", summary), ...body)), { open });

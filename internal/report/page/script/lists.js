@@ -32,7 +32,7 @@ function drawWorkloads() {
   drawList("workloads", el("h2", "spread", "Workloads ", el("small", "", "running/wanted")), listed, (w) => {
     const chosen = w.id === view.workload;
     const row = choice("row workload", { workload: chosen ? "" : w.id, pod: "" },
-      swatch(w), el("span", "", breakable(workloadName(w.id))), el("span", w.short ? "bad" : "good", readiness(w)));
+      swatch(w), el("span", "", breakable(workloadName(w.id))), el("span", isWell(w) ? "good" : "bad", readiness(w)));
     return keyed(w.id, set(row, { "aria-pressed": chosen }));
   });
 }

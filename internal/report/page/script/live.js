@@ -1,7 +1,7 @@
 // The live page's two requests: the stream of frames, and the diagnosis of what is chosen.
 
-// How long a change stays marked, in milliseconds.
-const MARK_TIME = 5000;
+// How long a change stays marked, and how long berth may be silent, in milliseconds.
+const MARK_TIME = 5000, SILENCE_TIME = 6000;
 
 const connection = {
   source: null,
@@ -9,6 +9,7 @@ const connection = {
   // lost says why no frames come, or is "".
   lost: "",
   fading: 0,
+  silence: 0,
 
   open() {
     let isFirst;
@@ -20,10 +21,26 @@ const connection = {
       this.take(JSON.parse(message.data), isFirst ? null : performance.now());
       isFirst = false;
     };
-    this.source.onerror = () => {
-      this.lost = "berth watch does not answer. If it has ended, start it again and open the address that it prints.";
-      draw();
-    };
+    this.source.addEventListener("alive", () => this.heard());
+    this.source.onerror = () => this.lose();
+    this.expect();
+  },
+
+  expect() {
+    clearTimeout(this.silence);
+    this.silence = setTimeout(() => this.lose(), SILENCE_TIME);
+  },
+
+  heard() {
+    this.expect();
+    if (!this.lost) return;
+    this.lost = "";
+    draw();
+  },
+
+  lose() {
+    this.lost = "berth watch does not answer. If it is suspended, resume it. If it has ended, start it again and open the address that it prints.";
+    draw();
   },
 
   take(frame, time) {
@@ -32,7 +49,7 @@ const connection = {
     const all = [...this.feed, ...(frame.feed ?? [])];
     const latest = (ofNodes, kept) => all.filter((happening) => Boolean(happening.ofNodes) === ofNodes).slice(-kept);
     this.feed = [...latest(true, 20), ...latest(false, 40)].sort((a, b) => a.id - b.id);
-    this.lost = "";
+    this.heard();
     inquiry.outdate();
     this.fade();
   },
@@ -47,6 +64,7 @@ const connection = {
   // A browser allows only a few connections to one address, and berth need not simulate for a tab that is out of sight.
   followVisibility() {
     this.source.close();
+    clearTimeout(this.silence);
     if (!document.hidden) this.open();
   },
 };

@@ -18,8 +18,8 @@ function gaugeRow({ resource, percent, requested, has, free, pieces }) {
   return [el("span", "", breakable(resource)), level(el("span", "bar"), percent), el("span", "", amount)];
 }
 
-function podCount({ pods }) {
-  const running = pods.filter(isRunning).length;
+function podCount(here) {
+  const pods = here.pods.filter((pod) => !isFinished(pod)), running = pods.filter(isRunning).length;
   return running < pods.length ? `${number(running)} of ${count(pods.length, "pod")} running` : count(pods.length, "pod");
 }
 
@@ -129,14 +129,15 @@ function drawKey(nodes, many, fits) {
   const tile = (className) => level(el("i", `tile ${className}`), 60);
   const entries = [
     marked && [swatch(null, "arrived"), "arrived"], marked && [swatch(null, "left"), "left"],
-    (data.live || pods.some((pod) => !isRunning(pod))) && [swatch(null, "stalled"), "not running"],
+    (data.live || pods.some((pod) => !isRunning(pod) && !isFinished(pod))) && [swatch(null, "stalled"), "not running"],
     (data.live || pods.some((pod) => pod.state === "unready")) && [swatch(null, "unready"), "not ready"],
+    (data.live || pods.some((pod) => pod.state === "failed")) && [swatch(null, "finished"), "failed"],
   ];
   if (many) {
     entries.push([tile(""), "stronger is fuller"], marked && [tile("changed"), "changed"]);
     for (const state of ["tainted", "cordoned", "down", "removed"]) entries.push(nodes.some((node) => node.state === state) && [tile(state), state]);
     if (fits.isChosen) for (const [rules, reason] of fits.reasons) entries.push([blocked(tile(""), reason), `${rules} (${number(reason.nodes)})`]);
   }
-  if (fits.reasons.size > 0) entries.push([el("b", "", `✗ is what keeps ${podName(fits.pod)} off a node`)]);
+  if (fits.reasons.size > 0) entries.push([el("b", "", `✗ is what keeps ${podName(fits.pod)} off a node`), many && !fits.isChosen && choice("link", { pod: fits.pod }, "Show on the map")]);
   show($("#key"), entries.filter(Boolean).map((entry) => el("span", "", entry)));
 }

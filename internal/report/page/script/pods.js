@@ -7,14 +7,19 @@ function swatch(workload, className = "") {
   return square;
 }
 
-const readiness = ({ running, wanted, ready }) => `${number(running)}/${number(wanted)}${ready < running ? ` (${number(ready)} ready)` : ""}`;
-const whereabouts = (pod) => `${pod.status ?? "running"}${pod.node ? ` on ${pod.node}` : ""}`;
+function readiness({ running, wanted, ready, ended }) {
+  return ended ?? `${number(running)}/${number(wanted)}${ready < running ? ` (${number(ready)} ready)` : ""}`;
+}
+
+const isWell = (workload) => !workload.short && workload.ended !== "Failed";
+const missing = (pod) => (pod.node && !cluster.nodes.has(pod.node) ? ", which does not exist" : "");
+const whereabouts = (pod) => `${pod.status ?? "running"}${pod.node ? ` on ${pod.node}` : ""}${missing(pod)}`;
 
 // shownPods returns pods with how to draw them, each workload's together, and then those that have just left.
 function shownPods({ pods, left = [] }) {
   const present = pods.map((pod) => {
     const arrived = pod.node && cluster.arrived.has(pod.id);
-    const look = [!isRunning(pod) && "stalled", pod.state === "unready" && "unready", arrived && "arrived", pod.id === view.pod && "chosen"];
+    const look = [isFinished(pod) ? "finished" : !isRunning(pod) && "stalled", pod.state === "unready" && "unready", arrived && "arrived", pod.id === view.pod && "chosen"];
     return { pod, workload: cluster.workloads.get(pod.workload), look: look.filter(Boolean).join(" "), remarks: [pod.status, arrived && "just arrived"] };
   });
   present.sort((a, b) => a.workload.colour - b.workload.colour || byID(a.pod, b.pod));

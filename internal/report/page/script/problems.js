@@ -17,9 +17,11 @@ function listOf(names) {
   return names.length > 4 ? `${names.slice(0, 3).join(", ")} and ${number(names.length - 3)} more` : names.join(", ");
 }
 
-function problemParts({ id, diagnosis, cause, messages: said }, open) {
+function problemParts(problem, open) {
+  const { id, diagnosis, cause, messages: said } = problem;
   const known = diagnosis ? diagnosisParts(id, diagnosis, open) : el("p", "cause", cause ?? said?.[0]);
-  return [known, (diagnosis || cause) && messages(said)];
+  const isLater = problem.step !== undefined && problem.step !== cluster.frame.step?.id && diagnosis?.fixes;
+  return [isLater && el("p", "unsure", "Its fixes are for trying it again after the last step. Its own view has the command for the fixes at the time."), known, (diagnosis || cause) && messages(said)];
 }
 
 // fixesElsewhere says how to get the fixes that a problem comes without.
@@ -28,12 +30,14 @@ function fixesElsewhere(problem) {
   if (data.live) return exampleOf(problem) && choice("link", exampleOf(problem), "Find fixes");
   const why = stepShown() < data.frames.length - 1 ? "The page has fixes for the last step only." : "The page has fixes for the first problems only.";
   const subject = problem.pod ? podRef(problem.pod) : problem.workload && workloadRef(problem.workload);
-  return explainCommand(`${why} This command gives them:`, subject) ?? el("p", "faint", why);
+  return explainCommand(`${why} This command gives them:`, subject) ?? el("p", "faint", "If it lasts, the last step has its fixes.");
 }
 
 function drawProblems(problems, shownAbove) {
   const all = cluster.problems.length;
-  const size = problems.length < all ? `${number(problems.length)} of ${number(all)} match the search` : data.live && "once the cluster has settled";
+  const old = cluster.problems.filter((problem) => problem.old).length;
+  const whole = data.live ? "once the cluster has settled" : old > 0 && `${number(all - old)} new, ${number(old)} already stuck`;
+  const size = problems.length < all ? `${number(problems.length)} of ${number(all)} match the search` : whole;
   show($("#problems"), all > 0 && [
     el("h2", "", "Problems ", el("small", "", size)),
     some("problems", problems, FIRST_ROWS, (problem, i) => problemCard(problem, { open: i === 0 && !data.live, isShownAbove: problem === shownAbove })),

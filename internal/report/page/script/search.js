@@ -1,4 +1,4 @@
-// The search. It takes a name, kubectl's KIND/NAME, NAMESPACE/NAME, NAMESPACE/KIND/NAME, a label, a taint or a pod's status.
+// The search. It takes a name, kubectl's KIND/NAME, NAMESPACE/NAME, NAMESPACE/KIND/NAME, a namespace, a node's label or taint, or a pod's status.
 
 const EXACT = 0, PREFIX = 1, PART = 2, OTHERWISE = 3, FIRST_RESULTS = 6;
 
@@ -21,10 +21,12 @@ class Search {
       this.#add(this.nodes, node.id, this.rank({ kind: "Node", name: node.id }) ?? (described() ? OTHERWISE : null), nodeResult);
     }
     for (const workload of cluster.workloads.values()) {
-      if (workload.kind !== "Pod" && !workload.gone) this.#add(this.workloads, workload.id, this.rank(workload), workloadResult);
+      if (workload.kind !== "Pod" && !workload.gone) {
+        this.#add(this.workloads, workload.id, this.rank(workload) ?? (workload.namespace === this.text ? OTHERWISE : null), workloadResult);
+      }
     }
     for (const pod of cluster.pods.values()) {
-      this.#add(this.pods, pod.id, this.rank(podRef(pod.id)) ?? (pod.status?.toLowerCase() === this.text ? OTHERWISE : null), podResult);
+      this.#add(this.pods, pod.id, this.rank(podRef(pod.id)) ?? ([pod.status?.toLowerCase(), pod.state].includes(this.text) ? OTHERWISE : null), podResult);
     }
     // Those of one rank stay in order: nodes, workloads, pods.
     this.results.sort((a, b) => a.rank - b.rank);

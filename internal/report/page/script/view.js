@@ -14,8 +14,12 @@ function go(change, { replace = false } = {}) {
   draw();
 }
 
+// revealedFrom gets the keyboard back when what it revealed is closed.
+let revealedFrom;
+
 // reveal brings a pod or a workload that has just been chosen into sight, and the keyboard with it.
-function reveal() {
+function reveal(source) {
+  if (!$("#chosen").contains(source)) revealedFrom = source;
   $("#chosen").focus({ preventScroll: true });
   $("#chosen h2")?.scrollIntoView({ block: matchMedia("(max-width: 860px)").matches ? "start" : "nearest" });
   $("aside").scrollTop = 0;
@@ -29,7 +33,8 @@ function onClick(event) {
   else if (target) {
     const change = JSON.parse(target.dataset.go);
     go(change);
-    if ((change.pod || change.workload) && !target.matches(".workload")) reveal();
+    if ((change.pod || change.workload) && !target.matches(".workload")) reveal(target);
+    else if (!target.isConnected && !view.pod && !view.workload) (revealedFrom?.isConnected ? revealedFrom : $("#unplaced button, .node"))?.focus({ preventScroll: true });
   }
 }
 
