@@ -21,13 +21,13 @@ import (
 var (
 	benchNodes = flag.Int("nodes", 1000, "nodes in BenchmarkWatch")
 	benchPods  = flag.Int("pods", 20000, "pods in BenchmarkWatch")
-	benchChurn = flag.Duration("churn", 12*time.Minute, "how long BenchmarkWatch goes on")
+	benchChurn = flag.Duration("churn", 21*time.Minute, "how long BenchmarkWatch goes on")
 )
 
 const (
 	replicas = 100
-	// restartEvery makes ten pods come and go in a second.
-	restartEvery = replicas * time.Second / 10
+	// restartEvery makes 25 pods come and go in a second.
+	restartEvery = replicas * time.Second / 25
 	// flatGrowth is the most that a heap may grow from the middle third of the churn to the last.
 	flatGrowth = 1.1
 )
@@ -65,7 +65,12 @@ func BenchmarkWatch(b *testing.B) {
 		page.click("#unplaced button", "picky")
 		page.comesToShow("#chosen", "Fix 1.")
 		b.ReportMetric(time.Since(began).Seconds(), "s-to-explain")
+		s.Kubectl(b, "run", "late", "--image=a", `--overrides={"spec": {"nodeSelector": {"gpu": "yes"}}}`)
+		began = time.Now()
+		page.comesToShow("#problems", "late")
+		b.ReportMetric(time.Since(began).Seconds(), "s-to-problem")
 		stop()
+		checkKeptUp(b, s)
 
 		slices.Sort(shown)
 		slices.Sort(typed)
@@ -102,6 +107,22 @@ func restartInTurn(ctx context.Context, s *harness.Sandbox) {
 		// A restart that fails only makes the churn a little less.
 		_, _ = s.Client.AppsV1().Deployments(metav1.NamespaceDefault).Patch(ctx, fmt.Sprint("app-", i%(*benchPods/replicas)), types.MergePatchType, patch, metav1.PatchOptions{})
 		<-tick
+	}
+}
+
+// checkKeptUp fails if the control plane has not made the churn that was asked of it.
+func checkKeptUp(b *testing.B, s *harness.Sandbox) {
+	const underWay = 5
+	deployments, err := s.Client.AppsV1().Deployments(metav1.NamespaceDefault).List(b.Context(), metav1.ListOptions{})
+	must(b, err)
+	behind := 0
+	for _, d := range deployments.Items {
+		if d.Status.ObservedGeneration < d.Generation || d.Status.UpdatedReplicas < replicas {
+			behind++
+		}
+	}
+	if behind > underWay {
+		b.Errorf("%d restarts have not finished", behind)
 	}
 }
 

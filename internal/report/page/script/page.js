@@ -59,6 +59,7 @@ function start() {
   cluster = new Cluster();
   listen();
   if (data.live) {
+    document.body.className = "live";
     show($("#cluster"), data.live);
     document.title = `${printable(data.live)} · ${document.title}`;
     connection.open();

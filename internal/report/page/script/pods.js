@@ -36,9 +36,11 @@ function isWanted(pod) {
   return search.text ? search.hasPod(pod) : !view.workload || pod.workload === view.workload;
 }
 
+// drawUnplaced lists first those that have waited longest. On the live page it always takes one line, so that the nodes stand still.
 function drawUnplaced() {
   const FIRST = 6, pods = shownPods({ pods: cluster.on("").pods.filter(isWanted) });
-  show($("#unplaced"), pods.length > 0 && [
+  pods.sort((a, b) => (a.pod.since ?? 0) - (b.pod.since ?? 0));
+  show($("#unplaced"), (data.live || pods.length > 0) && [
     el("h2", "", "On no node ", el("small", "", count(pods.length, "pod"))),
     some("unplaced", pods, FIRST, ({ pod, workload, look }) =>
       keyed(pod.id, choice("chip", { pod: pod.id }, swatch(workload, look), breakable(podName(pod.id)), " ", el("small", "", whereabouts(pod))))),
