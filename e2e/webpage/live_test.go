@@ -69,7 +69,8 @@ func visitLive(t testing.TB, w watch) *browser {
 
 func TestTheLivePageFollowsKubectl(t *testing.T) {
 	s := harness.NewSandbox(t)
-	if said := s.Up(t, "--nodes", "6").Stdout; !strings.Contains(said, "berth watch") {
+	// The nodes have room for the drained pods in whatever order those come.
+	if said := s.Up(t, "--nodes", "6", "--node-size", "cpu=6,memory=24Gi").Stdout; !strings.Contains(said, "berth watch") {
 		t.Errorf("sandbox up does not mention the page:\n%s", said)
 	}
 	w := startWatch(t, &s.Cluster)
