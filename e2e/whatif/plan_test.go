@@ -40,7 +40,7 @@ func newPlanOf(r release.Release) plan {
 	scored := new([]engine.Decision)
 	return plan{sim.New(sim.Options{
 		Engine: engine.Options{Release: r, Profiles: profile.Defaults(v1.DefaultSchedulerName)},
-		BeforeBind: func(_ *engine.Pod, workload kube.Ref, d engine.Decision) {
+		BeforeBind: func(_ *engine.Engine, _ *engine.Pod, workload kube.Ref, d engine.Decision) {
 			if workload.Name == roaming && d.Feasible > 1 {
 				*scored = append(*scored, d)
 			}

@@ -11,10 +11,8 @@ import (
 	"github.com/berth-sched/berth/internal/ask/lint"
 	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/input/fetch"
-	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/report"
-	"github.com/berth-sched/berth/internal/scheduler/engine"
 	"github.com/berth-sched/berth/internal/sim"
 )
 
@@ -73,9 +71,7 @@ func (f *inquiryFlags) explain(cmd *cobra.Command, args []string, streams generi
 	options.Unlisted = s.unlistedKinds()
 	if len(args) > 0 {
 		options.Placements = explain.NewPlacements(readingsOf(subject, s.namespace)...)
-		s.options.BeforeBind = func(p *engine.Pod, workload kube.Ref, d engine.Decision) {
-			options.Placements.Record(s.cluster.Engine(), p, workload, d)
-		}
+		s.options.BeforeBind = options.Placements.Record
 	}
 	var result report.Explanation
 	err = s.ask(cmd.Context(), "explaining", func() (err error) {
@@ -96,7 +92,7 @@ func (f *inquiryFlags) explain(cmd *cobra.Command, args []string, streams generi
 		if f.output == report.Text {
 			_, err = explainer.Groups(cmd.Context(), report.GroupsShown)
 		} else {
-			result.Pods, err = explainer.Stuck(cmd.Context(), explain.Affordable(len(s.cluster.List(kinds.Node, ""))))
+			result.Pods, err = explainer.Stuck(cmd.Context(), explain.Affordable(s.cluster))
 		}
 		if err != nil {
 			return err

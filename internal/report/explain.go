@@ -13,7 +13,6 @@ import (
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/ask/lint"
 	"github.com/berth-sched/berth/internal/ask/trial"
-	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/report/digest"
 	"github.com/berth-sched/berth/internal/report/layout"
 )
@@ -92,9 +91,7 @@ func (e Explanation) writeText(p *layout.Printer) {
 }
 
 func (e Explanation) isUnjudged(d explain.Diagnosis) bool {
-	return slices.ContainsFunc(e.Unjudged, func(u trial.Unjudged) bool {
-		return d.Ref == kube.Ref{Kind: u.Kind, Namespace: u.Namespace, Name: u.Name}
-	})
+	return slices.ContainsFunc(e.Unjudged, func(u trial.Unjudged) bool { return u.IsAbout(d.Ref) })
 }
 
 func writeVerdictOn(p *layout.Printer, d explain.Diagnosis, unjudged bool) {

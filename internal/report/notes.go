@@ -1,8 +1,6 @@
 package report
 
 import (
-	"slices"
-
 	"github.com/berth-sched/berth/internal/ask/lint"
 	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/report/digest"
@@ -56,9 +54,7 @@ func writeUnjudged(p *layout.Printer, unjudged []trial.Unjudged, limit int, hint
 		return
 	}
 	p.Heading("Not judged")
-	isOld := func(u trial.Unjudged) bool { return u.Preexisting }
-	old := slices.DeleteFunc(slices.Clone(unjudged), func(u trial.Unjudged) bool { return !isOld(u) })
-	unjudged = append(slices.DeleteFunc(slices.Clone(unjudged), isOld), old...)
+	unjudged = digest.NewFirst(unjudged)
 	shown := min(limit, len(unjudged))
 	for _, u := range unjudged[:shown] {
 		if u.Preexisting {

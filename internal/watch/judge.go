@@ -7,9 +7,9 @@ import (
 
 	"github.com/berth-sched/berth/internal/ask/explain"
 	"github.com/berth-sched/berth/internal/ask/plan"
+	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/report/page"
-	"github.com/berth-sched/berth/internal/scheduler/engine"
 	"github.com/berth-sched/berth/internal/sim"
 )
 
@@ -46,10 +46,13 @@ func (w *watcher) judge(ctx context.Context) error {
 }
 
 func (w *watcher) judgement(ctx context.Context, f *facts) (*page.Judgement, error) {
-	p, err := simulate(ctx, f, nil)
+	objects, skipped := f.snapshot()
+	c := sim.New(f.listing.Simulation)
+	result, err := c.Load(ctx, objects)
 	if err != nil {
 		return nil, err
 	}
+	p := plan.New(c, []sim.Result{result}, skipped, nil)
 	diagnosed, err := p.Diagnose(ctx, false, w.explainOptions(f))
 	return page.Judge(p, diagnosed), err
 }
@@ -65,37 +68,23 @@ func (w *watcher) diagnose(ctx context.Context, subject kube.Ref) (*page.Diagnos
 	now, _ := w.now()
 	options := w.explainOptions(now.facts)
 	options.Placements = explain.NewPlacements(subject)
-	p, err := simulate(ctx, now.facts, options.Placements)
+	simulation := now.facts.listing.Simulation
+	simulation.BeforeBind = options.Placements.Record
+	objects, skipped := now.facts.snapshot()
+	c := sim.New(simulation)
+	if _, err := c.Load(ctx, objects); err != nil {
+		return nil, err
+	}
+	growth, unjudged := trial.GrowthOf(c.AddedNodes()), trial.UnjudgedIn(c, skipped)
+	d, err := explain.New(c, options).Explain(ctx, subject)
 	if err != nil {
 		return nil, err
 	}
-	d, err := explain.New(p.Cluster, options).Explain(ctx, subject)
-	if err != nil {
-		return nil, err
-	}
-	return page.Diagnose(p, d), nil
+	return page.Diagnose(d, growth, unjudged), nil
 }
 
 func (w *watcher) explainOptions(f *facts) explain.Options {
 	options := w.Explain
 	options.Unlisted = f.listing.Unlisted
 	return options
-}
-
-// simulate lets the cluster settle from where it is. The placements may be nil.
-func simulate(ctx context.Context, f *facts, placements *explain.Placements) (*plan.Plan, error) {
-	objects, skipped := f.snapshot()
-	options := f.listing.Simulation
-	var c *sim.Cluster
-	if placements != nil {
-		options.BeforeBind = func(pod *engine.Pod, workload kube.Ref, d engine.Decision) {
-			placements.Record(c.Engine(), pod, workload, d)
-		}
-	}
-	c = sim.New(options)
-	result, err := c.Load(ctx, objects)
-	if err != nil {
-		return nil, err
-	}
-	return plan.New(c, []sim.Result{result}, skipped, nil), nil
 }

@@ -30,7 +30,7 @@ func NewPlacements(of ...kube.Ref) *Placements {
 	return &Placements{of: of, byPod: map[types.UID]placement{}, byOwner: map[types.UID]int{}}
 }
 
-// Record is to be called before each pod is bound, as sim.Options.BeforeBind is.
+// Record is for sim.Options.BeforeBind.
 func (p *Placements) Record(e *engine.Engine, pod *engine.Pod, workload kube.Ref, d engine.Decision) {
 	const mostVerdicts = 20_000 // for one revision
 	obj := pod.Object()

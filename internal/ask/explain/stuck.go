@@ -6,15 +6,17 @@ import (
 
 	"github.com/berth-sched/berth/internal/ask/internal/lookup"
 	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/kube/kinds"
+	"github.com/berth-sched/berth/internal/sim"
 )
 
 // All is the limit with which Stuck gives every detail.
 const All = math.MaxInt
 
 // Affordable is the limit that keeps the work and the size of an answer about the same in a cluster of any size.
-func Affordable(nodes int) int {
+func Affordable(c *sim.Cluster) int {
 	const least, allowance, nodesPerSearch = 10, 25_000, 250
-	return max(least, allowance/(nodes+nodesPerSearch))
+	return max(least, allowance/(len(c.List(kinds.Node, ""))+nodesPerSearch))
 }
 
 // Stuck diagnoses each refused step, and one pod of each workload that is stuck, in order of name. So many as limit get

@@ -8,7 +8,6 @@ import (
 	"github.com/berth-sched/berth/internal/ask/explain"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
 	"github.com/berth-sched/berth/internal/ask/internal/lookup"
-	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/sim"
 )
 
@@ -19,7 +18,7 @@ func (p *Plan) Explain(ctx context.Context, limit int, options explain.Options) 
 
 // Diagnose gives each node's blockers for as many of the problems as the cluster's size allows, from the first on.
 func (p *Plan) Diagnose(ctx context.Context, withFixes bool, options explain.Options) ([]explain.ProblemGroup, error) {
-	return p.explain(ctx, min(explain.Affordable(len(p.Cluster.List(kinds.Node, ""))), len(p.Problems)), withFixes, options)
+	return p.explain(ctx, min(explain.Affordable(p.Cluster), len(p.Problems)), withFixes, options)
 }
 
 func (p *Plan) explain(ctx context.Context, count int, withFixes bool, options explain.Options) (groups []explain.ProblemGroup, err error) {

@@ -171,9 +171,7 @@ func (s *sizer) result(x set, shown evidence) Result {
 		switch e := excused[ref]; {
 		case e.sure || ref.Kind == trial.StepKind:
 			r.Stuck = append(r.Stuck, Stuck{Workload: ref.String(), Namespace: ref.Namespace, Lost: e.domain, Message: e.reason})
-		case !slices.ContainsFunc(r.Unjudged, func(u trial.Unjudged) bool {
-			return ref == kube.Ref{Kind: u.Kind, Namespace: u.Namespace, Name: u.Name}
-		}):
+		case !slices.ContainsFunc(r.Unjudged, func(u trial.Unjudged) bool { return u.IsAbout(ref) }):
 			r.Unjudged = append(r.Unjudged, trial.Unjudged{Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name, Reason: "it does not run, and no node would change that: " + e.reason})
 		}
 	}

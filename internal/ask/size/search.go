@@ -4,7 +4,7 @@ import (
 	"context"
 	"math"
 
-	"github.com/berth-sched/berth/internal/ask/internal/lists"
+	"github.com/berth-sched/berth/internal/ask/lists"
 )
 
 // search returns the best set that it finds to hold under every seed.

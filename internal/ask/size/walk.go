@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/berth-sched/berth/internal/ask/internal/lists"
+	"github.com/berth-sched/berth/internal/ask/lists"
 )
 
 // walk goes at random among the sets that are better than the best, and leans towards those that lack few pods.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/ask/explain/cause"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
-	"github.com/berth-sched/berth/internal/ask/internal/lists"
+	"github.com/berth-sched/berth/internal/ask/lists"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/sim"

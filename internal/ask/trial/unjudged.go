@@ -7,8 +7,9 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/berth-sched/berth/internal/ask/internal/lists"
+	"github.com/berth-sched/berth/internal/ask/lists"
 	"github.com/berth-sched/berth/internal/input/manifest"
+	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/sim"
 	"github.com/berth-sched/berth/internal/sim/step"
@@ -22,6 +23,11 @@ type Unjudged struct {
 	Reason    string `json:"reason"`
 	// Preexisting means that the cluster has it without the manifests and steps. Only a plan with a baseline sets it.
 	Preexisting bool `json:"preexisting,omitempty"`
+}
+
+// IsAbout reports whether the entry names an object or a workload.
+func (u Unjudged) IsAbout(ref kube.Ref) bool {
+	return ref == kube.Ref{Kind: u.Kind, Namespace: u.Namespace, Name: u.Name}
 }
 
 // StepKind is the kind of an entry that is about a step. Its name is the command line.

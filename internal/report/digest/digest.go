@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/ask/explain/fix"
 	"github.com/berth-sched/berth/internal/ask/lint"
+	"github.com/berth-sched/berth/internal/ask/lists"
 	"github.com/berth-sched/berth/internal/ask/plan"
 	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/input/manifest"
@@ -101,6 +102,13 @@ func SkippedKinds(p *plan.Plan) (ignored, notPlayed []string) {
 		return entries
 	}
 	return list(true), list(false)
+}
+
+// NewFirst puts what the manifests and steps bring before what the cluster has without them.
+func NewFirst(unjudged []trial.Unjudged) []trial.Unjudged {
+	return append(
+		lists.Filter(unjudged, func(u trial.Unjudged) bool { return !u.Preexisting }),
+		lists.Filter(unjudged, func(u trial.Unjudged) bool { return u.Preexisting })...)
 }
 
 // UnjudgedName names something that is not judged.

@@ -3,6 +3,7 @@ package digest
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -62,11 +63,19 @@ func FixSummary(g explain.ProblemGroup, f explain.GroupFix) string {
 	return fmt.Sprintf("%s This helps %s of the %s.", f.Summary, layout.Number(f.Helps), layout.Count(g.Pods, "pod"))
 }
 
-// Script returns the diff or the command lines of a fix.
+// Script returns the diff and the command lines of a fix.
 func Script(f explain.Fix) string {
-	script := f.Diff
-	for _, step := range slices.Concat(f.Steps, f.Then) {
-		script += Pasteable(step) + "\n"
+	if commands := Commands(f); commands != "" {
+		return f.Diff + commands + "\n"
 	}
-	return script
+	return f.Diff
+}
+
+// Commands returns the command lines of a fix, with no newline after the last, which a shell would run as it is pasted.
+func Commands(f explain.Fix) string {
+	var lines []string
+	for _, step := range slices.Concat(f.Steps, f.Then) {
+		lines = append(lines, Pasteable(step))
+	}
+	return strings.Join(lines, "\n")
 }

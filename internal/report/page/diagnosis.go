@@ -4,13 +4,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/berth-sched/berth/internal/ask/explain"
 	"github.com/berth-sched/berth/internal/ask/explain/fix"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
-	"github.com/berth-sched/berth/internal/ask/plan"
-	"github.com/berth-sched/berth/internal/kube"
+	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/report/digest"
 )
 
@@ -71,14 +69,14 @@ type fixView struct {
 	CommandsAdvice string `json:"commandsAdvice,omitempty"`
 }
 
-// Diagnose takes the diagnosis of one of a plan's pods or workloads.
-func Diagnose(p *plan.Plan, d explain.Diagnosis) *Diagnosis {
+// Diagnose takes the diagnosis of a pod or a workload, and what its simulation added and did not judge.
+func Diagnose(d explain.Diagnosis, growth trial.Growth, unjudged []trial.Unjudged) *Diagnosis {
 	view := viewDiagnosis(d)
-	if len(p.AddedNodes) > 0 {
-		view.Caveats = append(view.Caveats, growthNote(p))
+	if len(growth.AddedNodes) > 0 {
+		view.Caveats = append(view.Caveats, growthNote(growth))
 	}
-	for _, u := range p.Unjudged {
-		if u.Name == "" || d.Ref == (kube.Ref{Kind: u.Kind, Namespace: u.Namespace, Name: u.Name}) {
+	for _, u := range unjudged {
+		if u.Name == "" || u.IsAbout(d.Ref) {
 			view.Caveats = append(view.Caveats, "Not judged: "+u.Reason)
 		}
 	}
@@ -150,7 +148,7 @@ func viewFits(nodes []explain.Node) (fits []fitView) {
 }
 
 func viewFix(f explain.Fix) fixView {
-	view := fixView{Summary: f.Summary, Warning: f.Warning, GivesUp: f.GivesUp, Owner: f.Owner, Diff: f.Diff, Commands: lines(slices.Concat(f.Steps, f.Then))}
+	view := fixView{Summary: f.Summary, Warning: f.Warning, GivesUp: f.GivesUp, Owner: f.Owner, Diff: f.Diff, Commands: digest.Commands(f)}
 	switch {
 	case f.Diff == "":
 	case f.Config != "":
@@ -166,12 +164,4 @@ func viewFix(f explain.Fix) fixView {
 		view.CommandsAdvice = "kubectl has no command for the line that starts with #, so that part is yours to do."
 	}
 	return view
-}
-
-func lines(commands []fix.Command) string {
-	pasteable := make([]string, len(commands))
-	for i, command := range commands {
-		pasteable[i] = digest.Pasteable(command)
-	}
-	return strings.Join(pasteable, "\n")
 }

@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/berth-sched/berth/internal/ask/lists"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/kube/kinds"
 	"github.com/berth-sched/berth/internal/report/digest"
@@ -53,31 +54,20 @@ func (l Live) With(next *Picture, deleted map[types.UID]*v1.Pod, at time.Time) L
 	return l
 }
 
-// groups gather those to which the same thing happened, in the order of the first of each.
-type groups[K comparable, T any] struct {
-	keys    []K
-	members map[K][]T
-}
-
-func (g *groups[K, T]) add(key K, member T) {
-	if g.members == nil {
-		g.members = map[K][]T{}
-	}
-	if g.members[key] == nil {
-		g.keys = append(g.keys, key)
-	}
-	g.members[key] = append(g.members[key], member)
-}
-
 func nodeHappenings(before, after *Picture) (lines []string) {
-	var all groups[string, string]
+	type news struct{ node, what string }
+	var all []news
 	for _, name := range changedKeys(before.nodes, after.nodes, viewOfNode) {
 		for _, what := range nodeChanges(before.nodes[name], after.nodes[name]) {
-			all.add(what, name)
+			all = append(all, news{name, what})
 		}
 	}
-	for _, what := range all.keys {
-		lines = append(lines, layout.Some(all.members[what], 2)+": "+what)
+	for _, alike := range lists.GroupBy(all, func(n news) string { return n.what }) {
+		names := make([]string, len(alike))
+		for i, n := range alike {
+			names[i] = n.node
+		}
+		lines = append(lines, layout.Some(names, 2)+": "+alike[0].what)
 	}
 	return lines
 }
@@ -105,21 +95,11 @@ func nodeChanges(was, now shownNode) (changes []string) {
 			}
 		}
 	}
-	missing(ownTaints(now.node), ownTaints(was.node), "tainted ")
-	missing(ownTaints(was.node), ownTaints(now.node), "no longer tainted ")
+	missing(now.view.OwnTaints, was.view.OwnTaints, "tainted ")
+	missing(was.view.OwnTaints, now.view.OwnTaints, "no longer tainted ")
 	missing(now.view.Labels, was.view.Labels, "labelled ")
 	missing(was.view.Labels, now.view.Labels, "no longer labelled ")
 	return changes
-}
-
-// ownTaints leaves out those that only repeat a cordon, or that the node is down.
-func ownTaints(node *v1.Node) (taints []string) {
-	for _, taint := range node.Spec.Taints {
-		if taint.Key != v1.TaintNodeUnschedulable && taint.Key != v1.TaintNodeNotReady && taint.Key != v1.TaintNodeUnreachable {
-			taints = append(taints, taint.ToString())
-		}
-	}
-	return taints
 }
 
 // workloadHappenings leaves out the kinds whose size follows from something else.

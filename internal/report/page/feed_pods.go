@@ -2,12 +2,12 @@ package page
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/berth-sched/berth/internal/ask/lists"
 	"github.com/berth-sched/berth/internal/kube"
 	"github.com/berth-sched/berth/internal/report/digest"
 	"github.com/berth-sched/berth/internal/report/layout"
@@ -39,8 +39,10 @@ func podHappenings(before, after *Picture, deleted map[types.UID]*v1.Pod) []stri
 			departures = append(departures, podNews{now, departure(now.pod)})
 		case old.Node != now.view.Node && after.nodes[now.view.Node].view == nil:
 			others = append(others, podNews{now, "names the missing node"})
-		case progress(old, now.view) != "":
-			others = append(others, podNews{now, progress(old, now.view)})
+		default:
+			if words := progress(old, now.view); words != "" {
+				others = append(others, podNews{now, words})
+			}
 		}
 	}
 	all := append(departures, others...)
@@ -55,24 +57,18 @@ func tellPods(all []podNews, subjectOf func(shownPod) kube.Ref) (lines []string)
 		subject kube.Ref
 		words   string
 	}
-	var alike groups[key, *podView]
-	for _, news := range all {
-		alike.add(key{subjectOf(news.pod), news.words}, news.pod.view)
-	}
-	for _, k := range alike.keys {
-		pods := alike.members[k]
-		line := layout.Count(len(pods), "pod")
-		if len(pods) == 1 {
-			line = strings.TrimPrefix(pods[0].ID, v1.NamespaceDefault+"/") + ":"
-		} else if k.subject != (kube.Ref{}) {
-			line = digest.Name(k.subject) + ": " + line
+	for _, alike := range lists.GroupBy(all, func(n podNews) key { return key{subjectOf(n.pod), n.words} }) {
+		first, line := alike[0], layout.Count(len(alike), "pod")
+		if len(alike) == 1 {
+			line = strings.TrimPrefix(first.pod.view.ID, v1.NamespaceDefault+"/") + ":"
+		} else if subject := subjectOf(first.pod); subject != (kube.Ref{}) {
+			line = digest.Name(subject) + ": " + line
 		}
-		nodes := make([]string, len(pods))
-		for i, pod := range pods {
-			nodes[i] = pod.Node
+		nodes := make([]string, len(alike))
+		for i, n := range alike {
+			nodes[i] = n.pod.view.Node
 		}
-		slices.Sort(nodes)
-		lines = append(lines, strings.TrimSpace(line+" "+k.words+" "+layout.Some(slices.Compact(nodes), 2)))
+		lines = append(lines, strings.TrimSpace(line+" "+first.words+" "+layout.Some(lists.Distinct(nodes), 2)))
 	}
 	return lines
 }

@@ -68,12 +68,8 @@ func Judge(p *plan.Plan, diagnosed []explain.ProblemGroup) *Judgement {
 	if p.ForbidsPreemption {
 		j.Problems = slices.Insert(j.Problems, len(p.NewProblems()), viewPreemptions(p)...)
 	}
-	for _, old := range []bool{false, true} {
-		for _, u := range p.Unjudged {
-			if u.Preexisting == old {
-				j.Unjudged = append(j.Unjudged, unjudgedView{digest.UnjudgedName(u), u.Reason, old})
-			}
-		}
+	for _, u := range digest.NewFirst(p.Unjudged) {
+		j.Unjudged = append(j.Unjudged, unjudgedView{digest.UnjudgedName(u), u.Reason, u.Preexisting})
 	}
 	j.Added = map[string]string{}
 	for _, purchase := range digest.Purchases(p.AddedNodes) {
@@ -126,8 +122,8 @@ func viewPreemptions(p *plan.Plan) (views []problemView) {
 	return views
 }
 
-func growthNote(p *plan.Plan) string {
-	return "berth expects the pools to add " + digest.MoreNodes(p.Growth) + ". " + digest.Estimate(p.AddedNodes)
+func growthNote(g trial.Growth) string {
+	return "berth expects the pools to add " + digest.MoreNodes(g) + ". " + digest.Estimate(g.AddedNodes)
 }
 
 func notesOf(p *plan.Plan) (notes []string) {
@@ -135,7 +131,7 @@ func notesOf(p *plan.Plan) (notes []string) {
 		notes = append(notes, digest.NotPlayedNote(notPlayed))
 	}
 	if len(p.AddedNodes) > 0 {
-		notes = append(notes, growthNote(p))
+		notes = append(notes, growthNote(p.Growth))
 	}
 	for _, m := range p.Mistakes {
 		notes = append(notes, "Likely mistake: "+digest.Mistake(m))

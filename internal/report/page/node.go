@@ -25,13 +25,15 @@ type shownNode struct {
 }
 
 type nodeView struct {
-	Name    string           `json:"id"`
-	Zone    string           `json:"zone"`
-	State   digest.NodeState `json:"state,omitempty"`
-	Labels  []string         `json:"labels,omitempty"`
-	Taints  []string         `json:"taints,omitempty"`
-	Devices []string         `json:"devices,omitempty"`
-	Gauges  []gauge          `json:"gauges"`
+	Name   string           `json:"id"`
+	Zone   string           `json:"zone"`
+	State  digest.NodeState `json:"state,omitempty"`
+	Labels []string         `json:"labels,omitempty"`
+	Taints []string         `json:"taints,omitempty"`
+	// OwnTaints leaves out those that only repeat a cordon, or that the node is down.
+	OwnTaints []string `json:"ownTaints,omitempty"`
+	Devices   []string `json:"devices,omitempty"`
+	Gauges    []gauge  `json:"gauges"`
 }
 
 // A gauge has its amounts in one unit.
@@ -65,6 +67,9 @@ func viewNode(node *v1.Node, l *digest.Load, counts []devices.Count) *nodeView {
 	}
 	for _, taint := range node.Spec.Taints {
 		view.Taints = append(view.Taints, taint.ToString())
+		if taint.Key != v1.TaintNodeUnschedulable && taint.Key != v1.TaintNodeNotReady && taint.Key != v1.TaintNodeUnreachable {
+			view.OwnTaints = append(view.OwnTaints, taint.ToString())
+		}
 	}
 	for _, count := range counts {
 		view.Devices = append(view.Devices, digest.Devices([]devices.Count{count}))

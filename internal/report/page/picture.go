@@ -69,7 +69,10 @@ func (p *Picture) Next(c sim.State) *Picture {
 func (p *Picture) addWorkload(before *Picture, w sim.Workload) {
 	view := workloadView{
 		Kind: w.Kind, Namespace: w.Namespace, Name: w.Name, Wanted: w.Wanted, Running: w.Running, Ready: w.Ready, Short: digest.IsShort(w),
-		Gone: w.Object == nil && w.Wanted+w.Running+w.Waiting == 0, Ended: endOf(w.Object), exists: w.Object != nil,
+		Gone: w.Object == nil && w.Wanted+w.Running+w.Waiting == 0, exists: w.Object != nil,
+	}
+	if job, isJob := w.Object.(*batchv1.Job); isJob {
+		view.Ended = kube.JobEnd(job)
 	}
 	old := before.workloads[w.Ref]
 	if old != nil {
@@ -79,17 +82,6 @@ func (p *Picture) addWorkload(before *Picture, w sim.Workload) {
 		p.colours++
 	}
 	p.workloads[w.Ref] = orSame(old, view)
-}
-
-func endOf(workload kinds.Object) batchv1.JobConditionType {
-	if job, isJob := workload.(*batchv1.Job); isJob {
-		for _, c := range job.Status.Conditions {
-			if c.Status == v1.ConditionTrue && (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) {
-				return c.Type
-			}
-		}
-	}
-	return ""
 }
 
 func (p *Picture) addPod(before *Picture, c sim.State, pod *v1.Pod) {

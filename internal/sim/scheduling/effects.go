@@ -36,7 +36,7 @@ func (e *effects) Decided(handle *engine.Pod, d engine.Decision) {
 			"berth gave up the search for its devices on some nodes and passed over those; kube-scheduler may search for seconds there, and then fail the pod")
 	}
 	if e.BeforeBind != nil && (d.Outcome == engine.Fits || d.Outcome == engine.Preempts) {
-		e.BeforeBind(handle, e.store.Describe(e.podOf(handle), store.Decision{}).Workload, d)
+		e.BeforeBind(e.store.Engine, handle, e.store.Describe(e.podOf(handle), store.Decision{}).Workload, d)
 	}
 }
 

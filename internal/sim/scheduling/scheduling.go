@@ -19,7 +19,7 @@ import (
 
 // BeforeBind is told when the scheduler has chosen a node, while the engine is still in the state in
 // which it chose. The workload is zero for a pod that has no controller.
-type BeforeBind func(p *engine.Pod, workload kube.Ref, d engine.Decision)
+type BeforeBind func(e *engine.Engine, p *engine.Pod, workload kube.Ref, d engine.Decision)
 
 // Options are what the scheduler is given beside the store.
 type Options struct {

@@ -214,16 +214,11 @@ func resultOf(obj kinds.Object) (ended bool, err error) {
 		}
 		return kube.IsFinished(obj), nil
 	case *batchv1.Job:
-		for _, condition := range obj.Status.Conditions {
-			switch {
-			case condition.Status != v1.ConditionTrue:
-			case condition.Type == batchv1.JobFailed:
-				return true, errors.New("has failed")
-			case condition.Type == batchv1.JobComplete:
-				return true, nil
-			}
+		end := kube.JobEnd(obj)
+		if end == batchv1.JobFailed {
+			return true, errors.New("has failed")
 		}
-		return false, nil
+		return end == batchv1.JobComplete, nil
 	}
 	return true, nil
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
-	"github.com/berth-sched/berth/internal/ask/internal/lists"
 	"github.com/berth-sched/berth/internal/ask/internal/phrase"
+	"github.com/berth-sched/berth/internal/ask/lists"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 	"github.com/berth-sched/berth/internal/sim"
 	"github.com/berth-sched/berth/internal/sim/admission"

@@ -6,7 +6,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/ask/explain/group"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
-	"github.com/berth-sched/berth/internal/ask/internal/lists"
+	"github.com/berth-sched/berth/internal/ask/lists"
 	"github.com/berth-sched/berth/internal/ask/trial"
 	"github.com/berth-sched/berth/internal/sim"
 	"github.com/berth-sched/berth/internal/testing/simtest"

@@ -10,7 +10,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/ask/explain/fix"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
-	"github.com/berth-sched/berth/internal/ask/internal/lists"
+	"github.com/berth-sched/berth/internal/ask/lists"
 	"github.com/berth-sched/berth/internal/scheduler/engine"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/berth-sched/berth/internal/ask/explain/fix"
 	"github.com/berth-sched/berth/internal/ask/explain/problem"
-	"github.com/berth-sched/berth/internal/ask/internal/lists"
+	"github.com/berth-sched/berth/internal/ask/lists"
 )
 
 // otherValues returns what pods have for a label whose value none has: the related values, or failing

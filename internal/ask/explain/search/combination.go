@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/berth-sched/berth/internal/ask/explain/fix"
-	"github.com/berth-sched/berth/internal/ask/internal/lists"
+	"github.com/berth-sched/berth/internal/ask/lists"
 )
 
 // A Choice is a candidate at one strength.

@@ -40,8 +40,7 @@ function card(node, fits) {
     return gone ? square : leading({ pod: pod.id }, square);
   });
   const gauges = node.gauges.filter((gauge) => gauge.resource !== "pods" || gauge.percent >= 50 || view.sort === "free:pods");
-  const taints = node.taints?.filter((taint) => !/^node\.kubernetes\.io\/(unschedulable|unreachable|not-ready):/.test(taint)) ?? [];
-  const added = cluster.judgement.added?.[node.id];
+  const taints = node.ownTaints ?? [], added = cluster.judgement.added?.[node.id];
   return keyed(node.id, choice(`node ${node.state ?? ""}`, { node: node.id },
     el("span", "spread", el("b", "", breakable(node.id)), el("small", "whole", stateBadge(node), added && el("span", "badge good", "added"), " ", podCount(here))),
     taints.map((taint) => el("small", "unsure", breakable(taint))),
@@ -93,7 +92,7 @@ function wantedNodes(nodes, many) {
     const { pods, left } = cluster.on(node.id);
     return search.nodes.has(node.id) || pods.some(isWanted) || left.some(({ pod }) => isWanted(pod));
   });
-  const isElsewhere = !search.text || search.results.length > 0 || cluster.problems.some((problem) => search.hasProblem(problem));
+  const isElsewhere = !search.text || search.results.length > 0 || search.problems.length > 0;
   return new Set(wanted.length === 0 && isElsewhere ? nodes : wanted);
 }
 

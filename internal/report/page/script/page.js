@@ -13,15 +13,15 @@ function draw() {
   view = viewInAddress();
   if (data.frames && cluster.frame !== data.frames[stepShown()]) cluster = clusterAfter(data.frames.slice(0, stepShown() + 1));
   search = new Search(view.q);
-  const focused = document.activeElement, subject = chosenSubject(), problems = cluster.problems.filter((problem) => search.hasProblem(problem));
+  const focused = document.activeElement, subject = chosenSubject();
   // With nothing chosen, the nodes answer for the first pod that fits none of them.
-  const fits = subject ? fitsOf(view.pod || subject.problem ? subject.diagnosis || null : null, true) : fitsOf(problems.find((problem) => problem.diagnosis?.misses)?.diagnosis, false);
+  const fits = subject ? fitsOf(view.pod || subject.problem ? subject.diagnosis || null : null, true) : fitsOf(search.problems.find((problem) => problem.diagnosis?.misses)?.diagnosis, false);
 
   drawHeader();
   drawResults();
   drawChosen(subject);
   if (data.live) drawFeed();
-  drawProblems(problems, subject?.problem);
+  drawProblems(search.problems, subject?.problem);
   drawUnjudged();
   drawChanges(cluster.frame.step);
   drawWorkloads();

@@ -7,6 +7,7 @@ class Search {
   nodes = new Set();
   pods = new Set();
   workloads = new Set();
+  problems = cluster.problems;
 
   constructor(query) {
     this.text = query.trim().toLowerCase();
@@ -34,6 +35,7 @@ class Search {
     if (this.results[0]?.rank === EXACT) {
       for (const { rank, found, id } of this.results) if (rank !== EXACT) found.delete(id);
     }
+    this.problems = this.problems.filter((problem) => this.#hasProblem(problem));
   }
 
   #add(found, id, rank, draw) {
@@ -57,8 +59,7 @@ class Search {
     return this.pods.has(pod.id) || this.workloads.has(pod.workload);
   }
 
-  hasProblem(problem) {
-    if (!this.text) return true;
+  #hasProblem(problem) {
     // A workload that is refused, or a pod that is rejected, is not in the cluster.
     const refs = [...(problem.workloads ?? []).map(workloadRef), ...(problem.pod ? [podRef(problem.pod)] : [])];
     const best = this.results[0]?.rank === EXACT ? EXACT : PART;
@@ -79,7 +80,7 @@ const podResult = (id) => result({ pod: id }, podName(id), `pod · ${whereabouts
 
 function drawResults() {
   if ($("#search").value !== view.q) $("#search").value = view.q;
-  const problems = search.text ? cluster.problems.filter((problem) => search.hasProblem(problem)).length : 0;
+  const problems = search.problems.length;
   show($("#results"), some("results", search.results, FIRST_RESULTS, ({ id, draw }) => draw(id)),
     search.text && search.results.length === 0 && el("p", "faint", problems > 0 ? `It is in ${count(problems, "problem")} below.` : "Nothing matches."));
 }
